@@ -1,0 +1,5 @@
+"""`python -m captionlab` is the `captionlab` command."""
+
+from captionlab.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Photos, datasets, text and the feature cache. Nothing here knows about models."""

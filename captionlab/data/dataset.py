@@ -1,0 +1,52 @@
+"""What every dataset layout is read into."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from PIL import Image
+
+from captionlab.data.photos import Box, crop, load_photo
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One photo with its reference captions."""
+
+    id: str
+    path: Path
+    captions: tuple[str, ...]
+    group: str = ""  # the species, where the layout has one
+    box: Box | None = None
+
+    def load(self) -> Image.Image:
+        """The photo, cut to its box if it has one."""
+        photo = load_photo(self.path)
+        return crop(photo, self.box) if self.box else photo
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Three disjoint splits. `cropped` says that the photos need no locator."""
+
+    root: Path
+    layout: str
+    train: Sequence[Sample]
+    val: Sequence[Sample]
+    test: Sequence[Sample]
+    cropped: bool
+
+
+def spread(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
+    """A fixed sample of `limit` photos, taken from every group in turn, in dataset order."""
+    if limit is None or limit >= len(samples):
+        return list(samples)
+    groups: dict[str, list[int]] = defaultdict(list)
+    for index, sample in enumerate(samples):
+        groups[sample.group].append(index)
+    if len(groups) == 1:
+        return [samples[i * len(samples) // limit] for i in range(limit)]
+    turns = [index for turn in zip_longest(*groups.values()) for index in turn if index is not None]
+    return [samples[index] for index in sorted(turns[:limit])]

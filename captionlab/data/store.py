@@ -1,0 +1,111 @@
+"""Stored things: atomic writes, versioned checkpoint folders, and the files that ship."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from captionlab.errors import UserError
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+FORMAT = 1
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+
+
+def bundled(name: str) -> Path:
+    """The `checkpoints` or `training` folder: inside an installed wheel, beside a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to; it replaces `path` only once it is whole and on disk."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def require_format(found: object, supported: int, what: object) -> None:
+    """Refuse a stored format that this release does not know."""
+    if not isinstance(found, int):
+        raise UserError(f"{what} has no format number, so captionlab did not write it.")
+    if found > supported:
+        raise UserError(
+            f"{what} has format {found}, and this captionlab reads up to {supported}. "
+            "Upgrade captionlab."
+        )
+
+
+def find_checkpoint(name: str | Path) -> Path:
+    """The folder of a shipped checkpoint's name, of a checkpoint, or of a run's best one."""
+    path = Path(name).expanduser()
+    candidates = [path, path / "best", path / "last"]
+    if isinstance(name, str) and name == path.name:
+        candidates.insert(0, bundled("checkpoints") / name)
+    for folder in candidates:
+        if (folder / CONFIG).is_file():
+            return folder
+    if path.is_dir():
+        raise UserError(f"{path} holds no checkpoint: there is no {CONFIG} in it, best/ or last/.")
+    shipped = ", ".join(sorted(p.parent.name for p in bundled("checkpoints").glob(f"*/{CONFIG}")))
+    raise UserError(f"{name} is neither a folder nor a shipped model ({shipped}).")
+
+
+def write_checkpoint(
+    folder: Path, config: Mapping[str, Any], tensors: Mapping[str, "Tensor"]
+) -> None:
+    """Store half-precision weights, then the config that makes the folder a checkpoint."""
+    from safetensors.torch import save
+
+    stored = {
+        key: (value.half() if value.is_floating_point() else value).detach().cpu().contiguous()
+        for key, value in tensors.items()
+    }
+    with atomic(folder / WEIGHTS) as partial:
+        partial.write_bytes(save(stored))
+    write_text(folder / CONFIG, json.dumps({"format": FORMAT, **config}, indent=1) + "\n")
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """A checkpoint's config.json, with its format checked."""
+    path = folder / CONFIG
+    try:
+        config = json.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise UserError(f"{path} is missing, cut off or damaged ({error}).") from error
+    require_format(config.get("format") if isinstance(config, dict) else None, FORMAT, path)
+    return dict(config)
+
+
+def load_weights(
+    folder: Path, module: "nn.Module", optional: Callable[[str], bool] = lambda key: False
+) -> None:
+    """Fill `module` from a checkpoint's weights. Entries that are `optional` may be absent."""
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    path = folder / WEIGHTS
+    try:
+        kept = {key: value for key, value in module.state_dict().items() if optional(key)}
+        module.load_state_dict(kept | load_file(path))
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"{path} is missing, cut off or damaged ({error}).") from error
+    except RuntimeError as error:
+        raise UserError(f"{path} does not fit the model that its {CONFIG} describes.") from error

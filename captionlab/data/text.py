@@ -1,0 +1,141 @@
+"""Captions as words and as token ids.
+
+Id 0 pads a caption to its length, so the first one also ends it. Id 1 stands for a word outside
+the vocabulary and is never sampled. The id after the last token is the diffusion's [MASK].
+"""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from itertools import takewhile
+from typing import Any
+
+from captionlab.errors import UserError
+
+PAD, UNKNOWN = 0, 1
+PAD_TOKEN, UNKNOWN_TOKEN, MASK_TOKEN = "[PAD]", "[UNK]", "[MASK]"
+CLAUSE_STARTS = frozenset({",", "and", "with", "but", "while"})
+
+_WORD = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|,")
+
+
+def words(caption: str) -> list[str]:
+    """Lower-case words and commas. Other marks, emoji and U+FFFD only separate words."""
+    text = unicodedata.normalize("NFKC", caption).lower().replace("’", "'")
+    return _WORD.findall(text)
+
+
+def shorten(tokens: Sequence[str], length: int) -> list[str]:
+    """At most `length` words, cut between clauses so that a model never learns to break off."""
+    if len(tokens) <= length:
+        return list(tokens)
+    cuts = [i for i in range(length // 2, length + 1) if tokens[i] in CLAUSE_STARTS]
+    kept = list(tokens[: max(cuts, default=length)])
+    while len(kept) > 1 and kept[-1] in CLAUSE_STARTS:
+        kept.pop()
+    return kept
+
+
+class Vocabulary(ABC):
+    """`tokens[i]` is how id `i` is shown."""
+
+    tokens: list[str]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def mask_id(self) -> int:
+        return len(self.tokens)
+
+    def token(self, index: int) -> str:
+        """How an id is shown, [MASK] included."""
+        return MASK_TOKEN if index == self.mask_id else self.tokens[index]
+
+    def encode(self, caption: str, length: int) -> list[int]:
+        """Exactly `length` ids."""
+        ids = [i for word in shorten(words(caption), length) for i in self.pieces(word)][:length]
+        return ids + [PAD] * (length - len(ids))
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """The text up to the first padding."""
+        kept = list(takewhile(lambda i: i != PAD, map(int, ids)))
+        return self.join(kept).replace(" ,", ",").strip(" ,")
+
+    def known(self, word: str) -> list[int]:
+        """The ids of a word that a person typed; an unknown word is refused with near matches."""
+        ids = self.pieces(word)
+        if UNKNOWN in ids:
+            near = get_close_matches(word, self.tokens[UNKNOWN + 1 :], n=3)
+            hint = f" Near matches: {', '.join(near)}." if near else ""
+            raise UserError(f"The model does not know the word “{word}”.{hint}")
+        return ids
+
+    @abstractmethod
+    def pieces(self, word: str) -> list[int]:
+        """The ids that spell one word."""
+
+    @abstractmethod
+    def join(self, ids: Sequence[int]) -> str:
+        """The words that `ids` spell, with spaces between."""
+
+    @abstractmethod
+    def to_config(self) -> dict[str, Any]:
+        """What `vocabulary_from_config` needs."""
+
+
+class WordVocabulary(Vocabulary):
+    """One id a word."""
+
+    def __init__(self, known_words: Sequence[str] = ()) -> None:
+        self.tokens = [PAD_TOKEN, UNKNOWN_TOKEN, *known_words]
+        self._ids = {token: i for i, token in enumerate(self.tokens)}
+
+    def grown(self, captions: Iterable[str], min_count: int) -> "WordVocabulary":
+        """This vocabulary, ids unchanged, followed by the new words that occur often enough."""
+        counts = Counter(word for caption in captions for word in words(caption))
+        new = [word for word, n in counts.items() if n >= min_count and word not in self._ids]
+        new.sort(key=lambda word: (-counts[word], word))
+        return WordVocabulary([*self.tokens[UNKNOWN + 1 :], *new])
+
+    def pieces(self, word: str) -> list[int]:
+        return [self._ids.get(word, UNKNOWN)]
+
+    def join(self, ids: Sequence[int]) -> str:
+        return " ".join(map(self.token, ids))
+
+    def to_config(self) -> dict[str, Any]:
+        return {"kind": "words", "words": " ".join(self.tokens[UNKNOWN + 1 :])}
+
+
+class ClipVocabulary(Vocabulary):
+    """CLIP's 49,408 byte-pair ids, with padding and unknown in place of its start and end."""
+
+    _SHIFT = UNKNOWN + 1
+
+    def __init__(self) -> None:
+        from open_clip.tokenizer import SimpleTokenizer
+
+        self._bpe = SimpleTokenizer()
+        pieces = (self._bpe.decoder[i] for i in range(self._bpe.vocab_size - self._SHIFT))
+        self.tokens = [PAD_TOKEN, UNKNOWN_TOKEN, *(p.removesuffix("</w>") for p in pieces)]
+
+    def pieces(self, word: str) -> list[int]:
+        return [i + self._SHIFT for i in self._bpe.encode(word)]
+
+    def join(self, ids: Sequence[int]) -> str:
+        text = self._bpe.decode([i - self._SHIFT for i in ids if UNKNOWN < i < len(self)])
+        return str(text).replace(" - ", "-").replace(" 's ", "'s ")
+
+    def to_config(self) -> dict[str, Any]:
+        return {"kind": "clip-bpe"}
+
+
+def vocabulary_from_config(config: Mapping[str, Any]) -> Vocabulary:
+    """The inverse of `Vocabulary.to_config`."""
+    if config["kind"] == "clip-bpe":
+        return ClipVocabulary()
+    return WordVocabulary(config["words"].split())

@@ -1,0 +1,1 @@
+"""Metrics, judges, baselines and sweeps."""

@@ -1,0 +1,203 @@
+"""The one path from photos to captions, used by the app, the command line and validation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from captionlab.data.photos import PhotoSource
+from captionlab.data.store import (
+    bundled,
+    find_checkpoint,
+    load_weights,
+    read_config,
+    write_checkpoint,
+)
+from captionlab.data.text import Vocabulary, vocabulary_from_config, words
+from captionlab.errors import UserError
+from captionlab.hardware import best_device
+from captionlab.models.network import Frames, Network, NetworkConfig
+from captionlab.models.noise import Noise
+from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings
+from captionlab.vision.encoder import Encoded, Encoder
+from captionlab.vision.tokenizer import Tokenizer, load_tokenizer
+
+NETWORKS = {
+    "diffusion": "captionlab.models.diffusion.network:DiffusionNetwork",
+    "autoregressive": "captionlab.models.autoregressive:AutoregressiveNetwork",
+    "captionant": "captionlab.models.captionant.network:CaptionAntNetwork",
+}
+SHIPPED = ("mc-diffusion", "autoregressive", "captionant")
+ROWS = 32  # captions decoded at once
+
+
+def network_class(kind: str) -> type[Network]:
+    """Look a kind up in `NETWORKS`."""
+    module, name = NETWORKS[kind].split(":")
+    found: type[Network] = getattr(import_module(module), name)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """How one caption was written, with all that is needed to draw or repeat it."""
+
+    captioner: "Captioner"
+    encoded: Encoded
+    settings: Settings
+    seed: int
+    frames: Frames
+
+
+@dataclass(frozen=True)
+class Result:
+    """A caption. When several were drawn, `others` holds those that were not picked."""
+
+    caption: str
+    passes: int
+    trace: Trace | None = None
+    others: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Captioner:
+    """A network with the encoder that it was trained on and its default settings."""
+
+    name: str
+    kind: str
+    config: NetworkConfig
+    network: Network
+    encoder: Encoder
+    defaults: Settings
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.network.vocabulary
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @property
+    def parameter_count(self) -> int:
+        """The parameters that captioning uses."""
+        named = self.network.named_parameters()
+        return sum(p.numel() for key, p in named if not self.network.is_training_only(key))
+
+    def caption(self, photo: PhotoSource, seed: int = DEFAULT_SEED, **settings: Any) -> str:
+        """Caption a file or a PIL image. Keywords override fields of the default `Settings`."""
+        chosen = self.defaults.replace(**settings)
+        return self.generate([self.encoder.encode(photo)], chosen, seed)[0].caption
+
+    def trace(self, photo: PhotoSource, seed: int = DEFAULT_SEED, **settings: Any) -> Trace:
+        """`caption`, step by step."""
+        chosen = self.defaults.replace(**settings)
+        trace = self.generate([self.encoder.encode(photo)], chosen, seed, trace=True)[0].trace
+        assert trace is not None
+        return trace
+
+    @torch.inference_mode()
+    def generate(
+        self,
+        photos: Sequence[Encoded],
+        settings: Settings | None = None,
+        seed: int = DEFAULT_SEED,
+        trace: bool = False,
+    ) -> list[Result]:
+        """One result a photo, which depends on that photo, the settings and the seed alone."""
+        settings = settings or self.defaults
+        self._check(settings, seed)
+        draws = settings.samples
+        results = []
+        for start in range(0, len(photos), max(ROWS // draws, 1)):
+            batch = photos[start : start + max(ROWS // draws, 1)]
+            codes = torch.stack([p.codes for p in batch]).repeat_interleave(draws, 0)
+            noise = Noise(((seed, p.key, i) for p in batch for i in range(draws)), self.device)
+            decoded = self.network.sample(codes.to(self.device), settings, noise, trace)
+            for index, photo in enumerate(batch):
+                drawn = decoded[index * draws : (index + 1) * draws]
+                captions = [self.vocabulary.decode(d.tokens.tolist()) for d in drawn]
+                best = most_central(captions)
+                frames = drawn[best].frames
+                story = Trace(self, photo, settings, seed, frames) if frames else None
+                caption = captions.pop(best)
+                results.append(Result(caption, drawn[best].passes, story, tuple(captions)))
+        return results
+
+    def save(self, folder: Path) -> None:
+        """Write a checkpoint folder. A tokenizer other than the shipped one goes inside it."""
+        tokenizer = self.encoder.tokenizer
+        if tokenizer.fingerprint != _shipped_fingerprint():
+            tokenizer.save(folder / "tokenizer")
+        config = {
+            "kind": self.kind,
+            "model": self.config.model_dump(),
+            "defaults": self.defaults.model_dump(),
+            "tokenizer": tokenizer.fingerprint,
+            "birds": self.encoder.birds,
+            "vocabulary": self.vocabulary.to_config(),
+        }
+        state = self.network.state_dict()
+        kept = {k: v for k, v in state.items() if not self.network.is_training_only(k)}
+        write_checkpoint(folder, config, kept)
+
+    def _check(self, settings: Settings, seed: int) -> None:
+        positions = self.encoder.tokenizer.grid**2
+        if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
+            raise UserError(f"The seed should be a whole number from 0 to {MAX_SEED}, not {seed}.")
+        if max(settings.hidden, default=0) >= positions:
+            raise UserError(f"Hidden positions should be below {positions}.")
+        if self.kind != "diffusion" and (settings.template or settings.pins or settings.start):
+            raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
+
+
+def most_central(captions: Sequence[str]) -> int:
+    """The index of the caption that shares the most words and word pairs with the others."""
+    grams = [Counter([*w, *zip(w, w[1:], strict=False)]) for w in map(words, captions)]
+
+    def agreement(index: int) -> float:
+        own = grams[index]
+        return sum((own & other).total() / max((own + other).total(), 1) for other in grams)
+
+    return max(range(len(captions)), key=agreement)
+
+
+def load_captioner(name: str | Path) -> Captioner:
+    """Load a shipped model by name, or a checkpoint or run folder."""
+    folder = find_checkpoint(name)
+    stored = read_config(folder)
+    kind = stored.get("kind")
+    if kind not in NETWORKS:
+        raise UserError(f"{name} holds a {kind} model, not a captioner.")
+    if missing := {"model", "defaults", "tokenizer", "birds", "vocabulary"} - stored.keys():
+        raise UserError(f"The config.json of {name} lacks {', '.join(sorted(missing))}.")
+    tokenizer = _paired_tokenizer(folder, stored["tokenizer"])
+    build = network_class(kind)
+    config = build.Config.parse(stored["model"], "model.")
+    vocabulary = vocabulary_from_config(stored["vocabulary"])
+    network = build(config, vocabulary, tokenizer.vectors, tokenizer.grid)
+    load_weights(folder, network, optional=network.is_training_only)
+    network.to(best_device()).eval().requires_grad_(False)
+    encoder = Encoder(tokenizer, stored["birds"])
+    defaults = Settings.parse(stored["defaults"])
+    return Captioner(Path(name).absolute().name, kind, config, network, encoder, defaults)
+
+
+def _shipped_fingerprint() -> str | None:
+    return load_tokenizer().fingerprint if (bundled("checkpoints") / "tokenizer").is_dir() else None
+
+
+def _paired_tokenizer(folder: Path, fingerprint: str) -> Tokenizer:
+    """The tokenizer inside the checkpoint, beside it, or the shipped one: whichever it names."""
+    places = (folder / "tokenizer", folder.parent / "tokenizer", bundled("checkpoints") / "tokenizer")
+    for place in places:
+        if place.is_dir() and (tokenizer := load_tokenizer(place)).fingerprint == fingerprint:
+            return tokenizer
+    raise UserError(
+        f"{folder} was trained with another tokenizer ({fingerprint}) than the one found. "
+        f"Put that tokenizer's checkpoint in {folder / 'tokenizer'}."
+    )

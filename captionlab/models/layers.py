@@ -1,0 +1,220 @@
+"""Layers that the captioners share: the code reader and the transformer over the caption."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from captionlab.models.network import NetworkConfig
+from captionlab.models.settings import STYLES
+
+POOLS = 8
+
+
+class TransformerConfig(NetworkConfig):
+    """The size of a `TextTransformer`."""
+
+    width: int = Field(192, ge=8)
+    blocks: int = Field(4, ge=1)
+    heads: int = Field(4, ge=1)
+    expansion: int = Field(3, ge=1)
+    shared_keys: bool = True  # every block attends to the same keys and values of the codes
+    word_loss: float = Field(1.0, ge=0)  # the weight of `CodeReader.word_loss`
+
+    @model_validator(mode="after")
+    def _divisible(self) -> Self:
+        if self.width % self.heads or self.width % 4:
+            raise ValueError("model.width should be a multiple of 4 and of model.heads.")
+        return self
+
+
+class Picture(NamedTuple):
+    """A batch of code maps, read."""
+
+    keys: Tensor  # (B, N, D)
+    values: Tensor  # (B, N, D)
+    summary: Tensor  # (B, D)
+
+
+class CodeReader(nn.Module):
+    """Embeds codes one by one, and pools them into a summary with a few learned queries.
+
+    No layer mixes the codes before the caption attends to them, so a hidden code is really gone,
+    and keys and values are table look-ups: a new image mask costs no matrix product.
+    """
+
+    vectors: Tensor
+
+    def __init__(self, code_vectors: Tensor, grid: int, width: int, vocabulary_size: int) -> None:
+        super().__init__()
+        centred = code_vectors - code_vectors.mean(0)
+        # Codes are embedded from their codebook vectors, so similar codes learn together.
+        self.register_buffer("vectors", centred / centred.std(), persistent=False)
+        self.sizes = [width, width, POOLS]
+        self.embed = nn.Sequential(
+            nn.Linear(code_vectors.shape[1], width), nn.GELU(), nn.Linear(width, sum(self.sizes))
+        )
+        self.mask = nn.Parameter(torch.zeros(1, sum(self.sizes)))
+        self.rows = nn.Parameter(0.02 * torch.randn(grid, 1, sum(self.sizes)))
+        self.columns = nn.Parameter(0.02 * torch.randn(1, grid, sum(self.sizes)))
+        self.summarise = nn.Sequential(
+            nn.LayerNorm(POOLS * width),
+            nn.Linear(POOLS * width, width),
+            nn.GELU(),
+            nn.Linear(width, width),
+        )
+        self.words = nn.Linear(width, vocabulary_size)
+        nn.init.constant_(self.words.bias, -5.0)
+        self._table: tuple[object, Tensor] | None = None
+
+    def forward(self, codes: Tensor, hidden: Tensor | None = None) -> Picture:
+        """Read (B, N) codes; those that are `hidden` become the [MASK] code (Eq. 4.12)."""
+        if hidden is not None:
+            codes = codes.masked_fill(hidden, len(self.vectors))
+        places = (self.rows + self.columns).flatten(0, 1)
+        keys, values, scores = (F.embedding(codes, self.table()) + places).split(self.sizes, -1)
+        pooled = (4 * scores).transpose(1, 2).softmax(-1) @ values  # (B, POOLS, D)
+        return Picture(keys, values, self.summarise(pooled.flatten(1)))
+
+    def table(self) -> Tensor:
+        """(K + 1, ·): every code's key, value and pooling scores. Kept while nothing trains."""
+        if torch.is_grad_enabled():
+            return torch.cat([self.embed(self.vectors), self.mask])
+        state = [(p.device, p._version) for p in (self.mask, *self.embed.parameters())]
+        if self._table is None or self._table[0] != state:
+            self._table = (state, torch.cat([self.embed(self.vectors), self.mask]))
+        return self._table[1]
+
+    def word_loss(self, picture: Picture, word_shares: Tensor) -> Tensor:
+        """Ask the summary which words the references use. It grounds the captions early."""
+        logits = self.words(picture.summary).float()
+        total = F.binary_cross_entropy_with_logits(logits, word_shares, reduction="sum")
+        return total / (10 * len(logits))  # about one nat, as a token's cross-entropy is
+
+
+@dataclass
+class Past:
+    """One block's self-attention keys and values so far, (rows, H, positions, D / H) each."""
+
+    keys: Tensor | None = None
+    values: Tensor | None = None
+
+    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Append new positions and return them all."""
+        if self.keys is not None and self.values is not None:
+            keys, values = torch.cat([self.keys, keys], 2), torch.cat([self.values, values], 2)
+        self.keys, self.values = keys, values
+        return keys, values
+
+
+class Block(nn.Module):
+    """Self-attention over a caption, cross-attention to single codes, and a feed-forward layer."""
+
+    def __init__(self, config: TransformerConfig, timed: bool) -> None:
+        super().__init__()
+        width, self.heads = config.width, config.heads
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
+        self.qkv = nn.Linear(width, 3 * width)
+        self.self_out = nn.Linear(width, width)
+        self.query = nn.Linear(width, width)
+        self.cross_out = nn.Linear(width, width)
+        self.key = nn.Identity() if config.shared_keys else nn.Linear(width, width)
+        self.value = nn.Identity() if config.shared_keys else nn.Linear(width, width)
+        self.up = nn.Linear(width, config.expansion * width)
+        self.down = nn.Linear(config.expansion * width, width)
+        self.modulate = nn.Linear(width, 4 * width) if timed else None
+
+    def forward(
+        self,
+        x: Tensor,  # (B, C, L, D)
+        picture: Picture,
+        bias: Tensor,  # (H, L, positions)
+        time: Tensor | None = None,  # (B, C, 1, D)
+        past: Past | None = None,
+        attention: list[Tensor] | None = None,
+    ) -> Tensor:
+        shifts = self.modulate(time).chunk(4, -1) if self.modulate else ()
+        h = self._norm(0, x, shifts).flatten(0, 1)
+        q, k, v = map(self._split, self.qkv(h).chunk(3, -1))
+        if past is not None:
+            k, v = past.extend(k, v)
+        x = x + self.self_out(self._attend(q, k, v, bias[None].to(q.dtype))).view_as(x)
+
+        q = self._split(self.query(self._norm(1, x, shifts).flatten(1, 2)))
+        k, v = self._split(self.key(picture.keys)), self._split(self.value(picture.values))
+        if attention is not None:
+            attention.append((q @ k.mT * q.shape[-1] ** -0.5).softmax(-1))  # (B, H, C·L, N)
+        x = x + self.cross_out(self._attend(q, k.to(q.dtype), v.to(q.dtype))).view_as(x)
+        return x + self.down(F.gelu(self.up(self.norms[2](x))))
+
+    def _norm(self, index: int, x: Tensor, shifts: tuple[Tensor, ...]) -> Tensor:
+        x = self.norms[index](x)
+        return x * (1 + shifts[2 * index]) + shifts[2 * index + 1] if shifts else x
+
+    def _split(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+
+    @staticmethod
+    def _attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
+        return F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2).flatten(2)
+
+
+class TextTransformer(nn.Module):
+    """Tokens and a picture in, a state for each position out; `logits` turns states into words.
+
+    The id after the vocabulary's last is [MASK], or the start token when `causal`.
+    """
+
+    bias: Tensor
+
+    def __init__(
+        self, config: TransformerConfig, vocabulary_size: int, causal: bool, timed: bool = False
+    ) -> None:
+        super().__init__()
+        width = config.width
+        self.tokens = nn.Parameter(torch.randn(vocabulary_size, width) * width**-0.5)
+        self.blank = nn.Parameter(torch.zeros(width))
+        self.positions = nn.Parameter(0.3 * torch.randn(config.length, width))
+        self.styles = nn.Parameter(torch.zeros(len(STYLES), width))
+        self.blocks = nn.ModuleList(Block(config, timed) for _ in range(config.blocks))
+        self.norm = nn.LayerNorm(width)
+        self.prior = nn.Parameter(torch.zeros(vocabulary_size))
+        self.register_buffer("bias", _distance_bias(config, causal), persistent=False)
+
+    def forward(
+        self,
+        tokens: Tensor,  # (B, C, L)
+        style: Tensor,  # (B, C)
+        picture: Picture,
+        time: Tensor | None = None,
+        past: list[Past] | None = None,  # one a block; `tokens` then holds only new positions
+        attention: list[Tensor] | None = None,  # receives each block's cross-attention
+    ) -> Tensor:
+        first = past[0].keys.shape[2] if past and past[0].keys is not None else 0
+        last = first + tokens.shape[-1]
+        size, width = self.tokens.shape
+        x = F.embedding(tokens.clamp(max=size - 1), self.tokens) * (0.5 * width**0.5)
+        x = torch.where((tokens == size)[..., None], self.blank, x) + self.positions[first:last]
+        x = x + (picture.summary[:, None] + F.embedding(style, self.styles))[:, :, None]
+        bias = self.bias[:, first:last, :last]
+        for index, block in enumerate(self.blocks):
+            x = block(x, picture, bias, time, past[index] if past else None, attention)
+        states: Tensor = self.norm(x)
+        return states
+
+    def logits(self, states: Tensor) -> Tensor:
+        """(..., V), through the token embeddings."""
+        return F.linear(states, self.tokens, self.prior).float()
+
+
+def _distance_bias(config: TransformerConfig, causal: bool) -> Tensor:
+    """(H, L, L). Heads start out looking left, right, nearby and everywhere, which saves a small
+    model the many steps that it otherwise spends finding a word's neighbours."""
+    offset = torch.arange(config.length)[None] - torch.arange(config.length)[:, None]
+    habits = [(-1, 1.0), (0 if causal else 1, 1.0), (0, 0.25), (0, 0.0)]
+    heads = [habits[h % len(habits)] for h in range(config.heads)]
+    bias = torch.stack([-slope * (offset - centre).abs() for centre, slope in heads])
+    return bias.masked_fill(offset > 0, -torch.inf) if causal else bias

@@ -1,0 +1,89 @@
+"""What a captioning network offers to the trainer and to `Captioner`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from captionlab.data.text import Vocabulary
+from captionlab.models.noise import Noise
+from captionlab.models.settings import Settings
+from captionlab.schema import Schema
+
+ALTERNATIVES = 4
+
+
+class NetworkConfig(Schema):
+    """The `[model]` table of a recipe. Each network adds its own fields."""
+
+    length: int = Field(24, ge=1, le=256)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B photos with C captions each. A photo's captions share the work of reading its codes."""
+
+    codes: Tensor  # (B, N)
+    hidden: Tensor  # (B, N) bool: Algorithm 1's masked condition
+    tokens: Tensor  # (B, C, L)
+    style: Tensor  # (B, C): an index into `STYLES`
+    word_shares: Tensor  # (B, V): the share of the photo's references that use each token
+
+
+@dataclass(frozen=True)
+class Frames:
+    """One caption as it was written. Frame 0 is the blank start; unwritten tokens are [MASK]."""
+
+    tokens: Tensor  # (F, L)
+    confidence: Tensor  # (F, L): the model's probability of the token shown; 0 for [MASK]
+    alternatives: Tensor  # (F, L, ALTERNATIVES): the likeliest ids in the step to this frame
+    probabilities: Tensor  # (F, L, ALTERNATIVES)
+    image_mask: Tensor  # (F, N) bool: the codes hidden from the masked branch in that step
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """One finished caption."""
+
+    tokens: Tensor  # (L,)
+    passes: int  # how many times the network ran; both guidance branches count as one
+    frames: Frames | None = None
+
+
+class Network(nn.Module, ABC):
+    """Subclass this and add a line to `NETWORKS` to add a captioner."""
+
+    Config: ClassVar[type[NetworkConfig]]
+
+    def __init__(
+        self, config: NetworkConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
+    ) -> None:
+        """Any weight with a row a token has the token on axis 0, so a vocabulary can grow."""
+        super().__init__()
+        self.length = config.length
+        self.vocabulary = vocabulary
+
+    @abstractmethod
+    def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
+        """`loss`, a mean over photos, and any other scalars to log. `noise` has a row a photo."""
+
+    @abstractmethod
+    def sample(
+        self, codes: Tensor, settings: Settings, noise: Noise, record: bool
+    ) -> list[Decoded]:
+        """Caption (B, N) codes. `noise` has a row a photo. `record` asks for `Frames`."""
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        """The parameters of each phase. Every phase has its own optimiser."""
+        return {"model": list(self.parameters())}
+
+    def phases(self, step: int) -> Sequence[str]:
+        """The phases to update, in order, at this training step (from 0)."""
+        return ("model",)
+
+    def is_training_only(self, key: str) -> bool:
+        """Whether a `state_dict` entry is left out of checkpoints, as a discriminator's is."""
+        return False

@@ -1,0 +1,62 @@
+"""How to decode. Each captioner reads the settings that apply to it and ignores the rest."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from captionlab.schema import Schema
+
+Guidance = Literal["none", "classifier-free", "masked", "masked-contrast"]
+Order = Literal["random", "confidence", "left-to-right"]
+Style = Literal["human", "consensus"]
+GUIDANCE_MODES: tuple[str, ...] = get_args(Guidance)
+ORDERS: tuple[str, ...] = get_args(Order)
+STYLES: tuple[str, ...] = get_args(Style)
+DEFAULT_SEED = 0
+MAX_SEED = 2**32 - 1
+
+Index = Annotated[int, Field(ge=0)]
+
+
+class Settings(Schema):
+    """A model's checkpoint stores its own defaults; start from `captioner.defaults`."""
+
+    guidance: Guidance = "none"
+    gamma: float = Field(1.0, ge=0, le=10)
+    mask_rate: float = Field(0.1, ge=0, le=1)
+    top_p: float = Field(0.86, ge=0, le=1)  # 0 keeps only the likeliest word
+    style: Style = "human"  # write as any one annotator would, or as they agree
+    hidden: tuple[Index, ...] = ()  # painted code positions, hidden from both guidance branches
+
+    # Diffusion
+    steps: int = Field(100, ge=1, le=1000)
+    order: Order = "random"  # the thesis's
+    mix: Literal["x0", "posterior"] = "x0"  # which log-probabilities guidance mixes
+    redraw: Literal["on-change", "every-step"] = "on-change"  # when the image mask is drawn anew
+    samples: int = Field(1, ge=1, le=16)  # draw several, and keep the one nearest their consensus
+    template: str = Field("", max_length=1000)  # each ___ is one word; a final ... leaves it open
+    pins: tuple[tuple[Index, str], ...] = ()  # (position, token); "[PAD]" ends the caption there
+    start: tuple[Index, ...] = ()  # branch from these token ids…
+    start_step: Index = 0  # …which stood after this many steps
+
+    # Autoregressive
+    search: Literal["greedy", "nucleus", "beam"] = "greedy"
+    beams: int = Field(3, ge=1, le=64)
+
+    # CaptionANT
+    truncation: float = Field(1.0, ge=0, le=10)  # noise is drawn within this many deviations
+
+
+# Algorithm 2 as the thesis prints it, to lay over a model's defaults.
+THESIS = {
+    "guidance": "masked",
+    "gamma": 1.0,
+    "mask_rate": 0.1,
+    "top_p": 1.0,
+    "style": "human",
+    "steps": 100,
+    "order": "random",
+    "mix": "posterior",
+    "redraw": "every-step",
+    "samples": 1,
+}

@@ -1,0 +1,1 @@
+"""Recipes, the one training loop, run folders and the job runner."""

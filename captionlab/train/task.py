@@ -1,0 +1,89 @@
+"""What the training loop needs to know about the thing that it trains."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor, nn
+
+from captionlab.data.dataset import Dataset, spread
+from captionlab.errors import UserError
+from captionlab.models.captioner import NETWORKS, network_class
+from captionlab.models.noise import Noise
+from captionlab.models.settings import Settings
+from captionlab.schema import Schema
+from captionlab.train.recipe import Recipe
+
+TASKS = {
+    "tokenizer": "captionlab.train.tasks.tokenizer:TokenizerTask",
+    "locator": "captionlab.train.tasks.locator:LocatorTask",
+    "matcher": "captionlab.train.tasks.matcher:MatcherTask",
+} | dict.fromkeys(NETWORKS, "captionlab.train.tasks.captioner:CaptionerTask")
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`score` picks the best checkpoint; higher is better."""
+
+    score: float
+    metrics: dict[str, float]
+    samples: list[dict[str, str]] = field(default_factory=list)  # id, caption, reference
+
+
+class Task(ABC):
+    """A model with its data. Construction runs under a fixed seed, and sets `model`."""
+
+    Config: type[Schema]  # the recipe's [model] table
+    model: nn.Module
+
+    def __init__(self, recipe: Recipe, dataset: Dataset) -> None:
+        self.recipe = recipe
+        self.train = spread(dataset.train, recipe.data.limit or None)
+        self.val = spread(dataset.val, recipe.data.val_limit or None)
+
+    @abstractmethod
+    def losses(self, indices: np.ndarray, noise: Noise, phase: str) -> dict[str, Tensor]:
+        """`loss`, a mean over these photos of `self.train`, and any other scalars to log.
+
+        `noise` has a row a photo, and `noise.device` is where the model is. Drawing from it alone
+        is what makes a run repeat across resumes and across numbers of processes.
+        """
+
+    @abstractmethod
+    def validate(self, model: nn.Module) -> Validation:
+        """Score an averaged copy of `self.model` on `self.val`."""
+
+    @abstractmethod
+    def export(self, model: nn.Module, folder: Path) -> None:
+        """Write that copy as a checkpoint folder."""
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        """The parameters of each phase. Every phase has its own optimiser."""
+        return {"model": list(self.model.parameters())}
+
+    def phases(self, step: int) -> Sequence[str]:
+        """The phases to update, in order, at this step (from 0)."""
+        return ("model",)
+
+
+def task_class(kind: str) -> type[Task]:
+    """Look a recipe's kind up in `TASKS`."""
+    if kind not in TASKS:
+        raise UserError(f"A recipe's kind is one of {', '.join(TASKS)}, not {kind!r}.")
+    module, name = TASKS[kind].split(":")
+    found: type[Task] = getattr(import_module(module), name)
+    return found
+
+
+def resolve(recipe: Recipe) -> Recipe:
+    """Check the tables that depend on the kind, and write out their defaults."""
+    if recipe.kind not in NETWORKS:
+        config = task_class(recipe.kind).Config.parse(recipe.model, "model.")
+        return recipe.replace(model=config.model_dump(mode="json"))
+    Settings.parse(recipe.sampling, "sampling.")
+    config = network_class(recipe.kind).Config.parse(recipe.model, "model.")
+    # A model that starts from another takes its shape from there.
+    return recipe.replace(model=config.model_dump(mode="json", exclude_unset=bool(recipe.init)))

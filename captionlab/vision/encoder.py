@@ -1,0 +1,83 @@
+"""Photo → locate the bird → tokenizer → code map."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from captionlab.data.cache import Cache, Records
+from captionlab.data.dataset import Sample
+from captionlab.data.photos import Box, PhotoSource, crop, load_photo
+from captionlab.vision.bird_check import bird_notice
+from captionlab.vision.locator import load_locator
+from captionlab.vision.tokenizer import Tokenizer
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """All that a captioner knows of a photo, and what the app draws beside it."""
+
+    codes: Tensor  # (grid²,) int64, row by row
+    key: int  # a checksum of the pixels: with the seed, it fixes this photo's random draws
+    photo: Image.Image | None = None  # the whole upright photo; absent for cached dataset photos
+    box: Box = Box()  # the part of it that the codes describe
+    notice: str = ""  # set when the photo seems to hold no bird
+
+    @property
+    def grid(self) -> int:
+        return round(len(self.codes) ** 0.5)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """A tokenizer, behind the bird locator and the bird check if the subject is `birds`."""
+
+    tokenizer: Tokenizer
+    birds: bool = True
+
+    def encode(self, source: PhotoSource, cropped: bool = False) -> Encoded:
+        """Encode one photo. A `cropped` one skips the locator."""
+        photo = load_photo(source)
+        box = load_locator().locate(photo) if self.birds and not cropped else Box()
+        codes = self.tokenizer.encode([crop(photo, box)])[0]
+        notice = bird_notice(photo, box) if self.birds else ""
+        return Encoded(codes, _checksum(photo), photo, box, notice)
+
+    def records(self, samples: Sequence[Sample], cropped: bool) -> Records:
+        """The `codes` and `key` of dataset photos, computed once and kept on disk.
+
+        A photo is cut to its own box if it has one, and otherwise located unless `cropped`.
+        """
+        locator = load_locator() if self.birds and not cropped else None
+        dtype = np.dtype([("codes", "u2", (self.tokenizer.grid**2,)), ("key", "u4")])
+
+        def compute(batch: Sequence[Sample]) -> np.ndarray:
+            records = np.empty(len(batch), dtype)
+            boxed = []
+            for record, sample in zip(records, batch, strict=True):
+                photo = load_photo(sample.path)
+                record["key"] = _checksum(photo)
+                needs_box = locator is not None and sample.box is None
+                boxed.append(
+                    replace(sample, box=locator.locate(photo)) if locator and needs_box else sample
+                )
+            records["codes"] = self.tokenizer.encode_samples(boxed).numpy()
+            return records
+
+        producer = f"{self.tokenizer.fingerprint}|{locator and locator.fingerprint}"
+        return Cache("codes", producer, dtype).get(samples, compute)
+
+    def encode_samples(self, samples: Sequence[Sample], cropped: bool) -> list[Encoded]:
+        """`records`, ready for a captioner."""
+        return [
+            Encoded(torch.from_numpy(record["codes"].astype(np.int64)), int(record["key"]))
+            for record in self.records(samples, cropped)[:]
+        ]
+
+
+def _checksum(photo: Image.Image) -> int:
+    return zlib.crc32(photo.tobytes())

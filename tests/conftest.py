@@ -1,0 +1,35 @@
+import os
+from pathlib import Path
+
+import pytest
+
+DATA = Path(os.environ.get("CAPTIONLAB_DATA") or Path(__file__).parents[2] / "shared" / "data")
+
+
+def data_folder(name):
+    if not (DATA / name).is_dir():
+        pytest.skip(f"needs the {name} dataset: set CAPTIONLAB_DATA to the folder that holds it")
+    return DATA / name
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's feature cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CAPTIONLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def birds():
+    return data_folder("birds")
+
+
+@pytest.fixture(scope="session")
+def birds_whole():
+    return data_folder("birds-whole")
+
+
+@pytest.fixture(scope="session")
+def clipscore_example():
+    return data_folder("clipscore-example")
