@@ -9,6 +9,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from captionlab.data.scan import find_photos as find_photos
 from captionlab.errors import UserError
 
 MAX_BYTES = 100_000_000
