@@ -1,0 +1,89 @@
+"""The metrics that need only text: no Java, no model and no photo."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+from pycocoevalcap.rouge.rouge import Rouge
+
+from captionlab.evaluation.cider import Cider
+from captionlab.evaluation.colours import colour_f1, colours_of, reference_colours
+from captionlab.evaluation.flaws import flaws_of
+from captionlab.evaluation.ptb import tokenize
+from captionlab.evaluation.statistic import Statistic, mean
+
+
+class References:
+    """The references of some photos, prepared once for any number of sets of captions.
+
+    CIDEr weighs words by their rarity among these photos, or among those of a `corpus`.
+    """
+
+    def __init__(self, texts: Sequence[Sequence[str]], corpus: "References | None" = None) -> None:
+        if not texts or not all(texts):
+            raise ValueError("Every photo needs a reference.")
+        self.texts = texts
+        self.tokens = [[tokenize(text) for text in group] for group in texts]
+        self.sentences = [[" ".join(tokens) for tokens in group] for group in self.tokens]
+        self._corpus = corpus
+        self._colours = [reference_colours(group) for group in texts]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @cached_property
+    def cider(self) -> Cider:
+        return self._corpus.cider if self._corpus else Cider(self.tokens)
+
+    @cached_property
+    def _cooked(self) -> list[object]:
+        return [cook_refs(group) for group in self.sentences]
+
+    def measure(self, captions: Sequence[str], rouge: bool = True) -> dict[str, Statistic]:
+        """Score one caption a photo. ROUGE-L takes longer than all the others together."""
+        if len(captions) != len(self):
+            raise ValueError(f"{len(captions)} captions for {len(self)} photos.")
+        tokens = [tokenize(caption) for caption in captions]
+        sentences = [" ".join(words) for words in tokens]
+        found = self._bleu(sentences)
+        if rouge:
+            pairs = zip(sentences, self.sentences, strict=True)
+            found["rouge_l"] = mean([100 * Rouge().calc_score([s], group) for s, group in pairs])
+        if self._corpus:
+            groups = zip(tokens, self.tokens, strict=True)
+            found["cider"] = mean([100 * self.cider.against([t], g)[0] for t, g in groups])
+        elif len(self) > 1:
+            found["cider"] = mean(100 * self.cider.scores(tokens))
+        colours = list(zip(map(colours_of, captions), self._colours, strict=True))
+        precision = [len(said & agreed) / max(len(said), 1) for said, agreed in colours]
+        copies = Counter(sentences)
+        return found | {
+            "colour_f1": mean([colour_f1(*pair) for pair in colours]),
+            "colour_precision": mean(precision, [bool(said) for said, _ in colours]),
+            # Shares, since a bootstrap's own repeats of a photo must not count as repeats.
+            "distinct": mean([1 / copies[sentence] for sentence in sentences]),
+            "length": mean([len(words) for words in tokens]),
+            "flawed": mean([bool(flaws_of(caption)) for caption in captions]),
+        }
+
+    def _bleu(self, sentences: Sequence[str]) -> dict[str, Statistic]:
+        pairs = zip(sentences, self._cooked, strict=True)
+        counts = [cook_test(sentence, cooked, "closest") for sentence, cooked in pairs]
+        rows = np.array([[*c["correct"], *c["guess"], c["testlen"], c["reflen"]] for c in counts])
+        return {f"bleu{n}": Statistic(rows, partial(_corpus_bleu, n)) for n in range(1, 5)}
+
+
+def quick_scores(captions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
+    """What a training run watches. BLEU-4 and CIDEr are ×100, and shares run from 0 to 1."""
+    found = References(references).measure(captions, rouge=False)
+    names = ("bleu4", "cider", "colour_f1", "colour_precision", "distinct", "length", "flawed")
+    return {name: found[name].value if name in found else 0.0 for name in names}
+
+
+def _corpus_bleu(order: int, sums: np.ndarray) -> np.ndarray:
+    """pycocoevalcap's last step, with its smoothing, for many resamples at once."""
+    precisions = (sums[..., :order] + 1e-15) / (sums[..., 4 : 4 + order] + 1e-9)
+    ratio = (sums[..., 8] + 1e-15) / (sums[..., 9] + 1e-9)
+    return 100 * precisions.prod(-1) ** (1 / order) * np.exp(np.minimum(1 - 1 / ratio, 0))
