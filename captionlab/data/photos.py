@@ -17,6 +17,7 @@ MAX_PIXELS = 200_000_000
 WORKING_SIDE = 1024
 # Naming the decoders keeps out those that start other programs, such as EPS.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM", "JPEG2000")
+_DECODING_FAULTS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
 
 pillow_heif.register_heif_opener()
 # Pillow warns above this figure and raises above twice it; `_open` enforces the limit itself.
@@ -46,7 +47,23 @@ def load_photo(source: PhotoSource) -> Image.Image:
     with _open(path) as image:
         try:
             return _normalise(image)
-        except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        except _DECODING_FAULTS as error:
+            raise _damaged(path, error) from error
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """The stored width and height, from the header alone."""
+    with _open(path) as image:
+        return image.size
+
+
+def verify_photo(path: Path) -> None:
+    """Raise as `load_photo` would, at less cost: a JPEG is read whole but decoded at an eighth."""
+    with _open(path) as image:
+        try:
+            image.draft(None, (1, 1))
+            _normalise(image)
+        except _DECODING_FAULTS as error:
             raise _damaged(path, error) from error
 
 
@@ -82,7 +99,7 @@ def _open(path: Path) -> Image.Image:
             f"{path.name} is not a photo, or its start is damaged. "
             "JPEG, PNG, WebP, HEIC, AVIF, GIF, BMP and TIFF can be read."
         ) from None
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except _DECODING_FAULTS as error:
         raise _damaged(path, error) from error
     if image.width * image.height > MAX_PIXELS:
         image.close()

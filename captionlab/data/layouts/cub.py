@@ -1,55 +1,133 @@
 """CUB-200-2011 with captions, as StackGAN and AttnGAN lay it out."""
 
+import io
 import pickle
-from pathlib import Path
-
-from PIL import Image
+from pathlib import Path, PurePosixPath
+from typing import NoReturn
 
 from captionlab.data.dataset import Dataset, Sample
-from captionlab.data.photos import Box
+from captionlab.data.layouts.sidecar import read_captions
+from captionlab.data.layouts.splits import hold_out
+from captionlab.data.photos import Box, PhotoError, photo_size
+from captionlab.data.scan import could_be_photo, walk
+from captionlab.data.textfile import read_text
+from captionlab.errors import UserError
+
+# Archive tools often unpack into a folder of the archive's name, which doubles it.
+PHOTO_HOMES = ("CUB_200_2011", "CUB_200_2011/CUB_200_2011", ".")
+TEXT_FOLDERS = ("text/text", "text", "text_c10/text_c10", "text_c10", "cvpr2016_cub/text_c10")
+MAX_SPLIT_BYTES = 50_000_000
 
 
 class _DataOnly(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> None:
-        raise pickle.UnpicklingError(f"it refers to {module}.{name}")
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise pickle.UnpicklingError(f"it refers to {module}.{name}, which is never run")
+
+
+def recognises(root: Path) -> bool:
+    """Whether `root` holds CUB's photos or its split files."""
+    marks = ("CUB_200_2011", "train/filenames.pickle", "test/filenames.pickle")
+    return any((root / mark).exists() for mark in marks)
 
 
 def read(root: Path) -> Dataset:
     """Every tenth training species, in name order from the fifth, is held out for validation."""
-    boxes = _boxes(root / "CUB_200_2011")
-    train, test = (_split(root, name, boxes) for name in ("train", "test"))
-    held_out = set(sorted({sample.group for sample in train})[4::10])
-    return Dataset(
-        root,
-        "cub",
-        train=[sample for sample in train if sample.group not in held_out],
-        val=[sample for sample in train if sample.group in held_out],
-        test=test,
-        cropped=not boxes,
+    home = next((root / name for name in PHOTO_HOMES if (root / name / "images").is_dir()), None)
+    texts = next((root / name for name in TEXT_FOLDERS if (root / name).is_dir()), None)
+    if home is None or texts is None:
+        lacking = "CUB_200_2011/images" if home is None else "captions in text/ or text_c10/"
+        raise UserError(f"{root} looks like CUB, but has no {lacking}. See `captionlab prepare`.")
+    boxes = _boxes(home)
+    train, test = (
+        [_sample(name, home / "images", texts, boxes.get(name)) for name in sorted(names)]
+        for names in _split_names(root, home / "images")
     )
+    species = sorted({sample.group for sample in train})
+    held_out = set(species[4::10])
+    if held_out and held_out.isdisjoint(sample.group for sample in test):
+        val = [sample for sample in train if sample.group in held_out]
+        train = [sample for sample in train if sample.group not in held_out]
+    else:  # Too few species, or a split by photo, where no species is new at test time.
+        train, val, _ = hold_out(train, test=False)
+    return Dataset(root, "cub", train, val, test, cropped=not boxes)
 
 
-def _split(root: Path, split: str, boxes: dict[str, list[float]]) -> list[Sample]:
-    with (root / split / "filenames.pickle").open("rb") as file:
-        names = _DataOnly(file, encoding="latin1").load()
-    samples = []
-    for name in sorted(names):
-        path = root / "CUB_200_2011" / "images" / f"{name}.jpg"
-        lines = (root / "text" / f"{name}.txt").read_text("utf-8").split("\n")
-        box = None
-        if name in boxes:
-            x, y, w, h = boxes[name]
-            with Image.open(path) as image:
-                width, height = image.size
-            box = Box(x / width, y / height, (x + w) / width, (y + h) / height)
-        captions = tuple(line.strip() for line in lines if line.strip())
-        samples.append(Sample(name, path, captions, name.split("/")[0], box))
-    return samples
+def read_names(path: Path) -> set[str]:
+    """The photo names in a split pickle of Python 2 or 3. It can hold data only."""
+    try:
+        if path.stat().st_size > MAX_SPLIT_BYTES:
+            raise ValueError("it is too large")
+        data = path.read_bytes()
+        if data.startswith(b"(l"):  # A text pickle, whose line ends Git for Windows rewrites.
+            data = data.replace(b"\r\n", b"\n")
+        names = _DataOnly(io.BytesIO(data), encoding="bytes").load()
+        if not isinstance(names, list | tuple):
+            raise ValueError(f"it holds a {type(names).__name__}")
+        found = {
+            (name if isinstance(name, str) else name.decode()).replace("\\", "/") for name in names
+        }
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise UserError(f"{path} is not a list of photo names ({error}).") from None
+    for name in found:
+        if name.startswith("/") or ":" in name or "\0" in name or ".." in PurePosixPath(name).parts:
+            raise UserError(f"{path} names {name!r}, which is outside the dataset.")
+    return {name.removesuffix(".jpg") for name in found}
 
 
-def _boxes(folder: Path) -> dict[str, list[float]]:
-    if not (folder / "bounding_boxes.txt").exists():
+def _split_names(root: Path, images: Path) -> tuple[set[str], set[str]]:
+    paths = [root / split / "filenames.pickle" for split in ("train", "test")]
+    if any(path.exists() for path in paths):
+        train, test = (read_names(path) if path.exists() else set() for path in paths)
+        if both := train & test:
+            raise UserError(f"{min(both)} is in both the train and the test split of {root}.")
+        return train, test
+    photos = filter(could_be_photo, walk(images))
+    names = {path.relative_to(images).with_suffix("").as_posix() for path in photos}
+    listed = [root / folder / "testclasses.txt" for folder in (".", "cvpr2016_cub")]
+    if path := next(filter(Path.is_file, listed), None):  # Reed et al.'s own archive
+        unseen = set(read_text(path).split())
+    else:
+        unseen = set(sorted({name.split("/")[0] for name in names})[3::4])
+    test = {name for name in names if name.split("/")[0] in unseen}
+    return names - test, test
+
+
+def _sample(name: str, images: Path, texts: Path, pixels: list[float] | None) -> Sample:
+    path, text = images / f"{name}.jpg", texts / f"{name}.txt"
+    captions = tuple(read_captions(text)) if text.is_file() else ()
+    return Sample(name, path, captions, name.split("/")[0], _box(path, pixels) if pixels else None)
+
+
+def _box(path: Path, pixels: list[float]) -> Box | None:
+    x, y, w, h = pixels
+    try:
+        width, height = photo_size(path)
+    except PhotoError:
+        return None  # The check reports the photo.
+    return Box(x / width, y / height, (x + w) / width, (y + h) / height)
+
+
+def _boxes(home: Path) -> dict[str, list[float]]:
+    """Each photo's x, y, width and height in pixels."""
+    path = home / "bounding_boxes.txt"
+    if not path.exists():
         return {}
-    names = dict(line.split() for line in (folder / "images.txt").read_text().splitlines())
-    rows = (line.split() for line in (folder / "bounding_boxes.txt").read_text().splitlines())
-    return {names[key].removesuffix(".jpg"): [float(v) for v in box] for key, *box in rows}
+    names = {key: rest for _, key, rest in _numbered(home / "images.txt")}
+    boxes = {}
+    for line, key, rest in _numbered(path):
+        try:
+            x, y, w, h = map(float, rest.split())
+            if not (w > 0 and h > 0 and abs(x) + abs(y) + w + h < 1e6):
+                raise ValueError
+            boxes[names[key].replace("\\", "/").removesuffix(".jpg")] = [x, y, w, h]
+        except (ValueError, KeyError):
+            raise UserError(
+                f"{path}, line {line}, should be an id of images.txt, then x, y, width and height."
+            ) from None
+    return boxes
+
+
+def _numbered(path: Path) -> list[tuple[int, str, str]]:
+    """Each filled line's number, first word and remainder."""
+    rows = enumerate((line.split(None, 1) for line in read_text(path).split("\n")), 1)
+    return [(line, row[0], "".join(row[1:]).strip()) for line, row in rows if row]

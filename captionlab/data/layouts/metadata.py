@@ -1,0 +1,85 @@
+"""A table of captions, `metadata.csv` or `metadata.jsonl`, as Hugging Face's ImageFolder has."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from captionlab.data.dataset import Dataset
+from captionlab.data.layouts.index import PhotoIndex
+from captionlab.data.layouts.splits import Collector, split_named
+from captionlab.data.table import column_name, read_csv, read_json_lines
+from captionlab.errors import UserError
+
+SUFFIXES = (".csv", ".tsv", ".jsonl")
+# In order of preference, where a table has several.
+PHOTO = ("file_name", "image", "image_path", "image_file", "image_name", "file", "file_path")
+PHOTO += ("path", "photo", "img", "picture", "image_id", "name", "id")
+CAPTION = ("caption", "captions", "text", "description", "sentence", "sentences", "comment")
+CAPTION += ("reference", "references", "prompt")
+_PHOTO = [column_name(name) for name in PHOTO]
+
+Cells = Sequence[tuple[str, object]]
+
+
+def find_tables(files: Sequence[Path], top: Path) -> list[Path]:
+    """Tables named `metadata` or `captions` in any folder; else `train.csv` and its kin on top."""
+    tables = [path for path in files if path.suffix.lower() in SUFFIXES]
+    named = [path for path in tables if path.stem.lower() in ("metadata", "captions")]
+    for first, second in zip(named, named[1:], strict=False):
+        if first.parent == second.parent:
+            raise UserError(
+                f"{first.parent} holds both {first.name} and {second.name}. "
+                "Remove one, or give the path of the one to use as the dataset."
+            )
+    flickr = [path for path in files if path.name.lower() == "captions.txt" and path.parent == top]
+    return named or flickr or [p for p in tables if p.parent == top and split_named(p.stem)]
+
+
+def read(tables: Sequence[Path], index: PhotoIndex) -> Dataset:
+    """A photo may have several rows, several caption columns, or a list of captions."""
+    collector = Collector(index)
+    for table in tables:
+        for line, cells in _rows(table):
+            where = f"{index.name(table)}, line {line},"
+            photo = index.find(_photo(cells, where), table.parent)
+            split = _split(cells, where) or split_named(table.stem)
+            collector.add(photo, _captions(cells, where), split)
+    collector.add_uncaptioned()
+    return collector.dataset("metadata")
+
+
+def _rows(table: Path) -> Iterator[tuple[int, Cells]]:
+    if table.suffix.lower() != ".jsonl":
+        yield from read_csv(table, PHOTO, CAPTION)
+        return
+    for line, row in read_json_lines(table):
+        if not isinstance(row, dict):
+            raise UserError(
+                f'{table.name}, line {line}, should look like {{"file_name": "…", "text": "…"}}.'
+            )
+        yield line, [(column_name(key), value) for key, value in row.items()]
+
+
+def _photo(cells: Cells, where: str) -> str:
+    values = dict(cells)
+    value = next((values[name] for name in _PHOTO if name in values), None)
+    if not isinstance(value, str | int | float) or not str(value).strip():
+        raise UserError(f"{where} names no photo. Give its file_name, or remove the row.")
+    return str(value)
+
+
+def _captions(cells: Cells, where: str) -> list[str]:
+    """Blank cells of a wide table are no captions, but a row with none has an empty one."""
+    for wanted in CAPTION:
+        if values := [value for name, value in cells if name.rstrip("0123456789") == wanted]:
+            break
+    texts = [text for value in values for text in (value if isinstance(value, list) else [value])]
+    if any(isinstance(text, dict | list) for text in texts):
+        raise UserError(f"{where} has a caption that is not text or a list of texts.")
+    return [str(text) for text in texts if text not in (None, "")] or [""]
+
+
+def _split(cells: Cells, where: str) -> str:
+    stated = str(dict(cells).get("split") or "").strip()
+    if stated and not split_named(stated):
+        raise UserError(f"{where} has the split “{stated}”. Use train, val or test.")
+    return split_named(stated)
