@@ -2,12 +2,15 @@
 
 import io
 import os
+import struct
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL.JpegImagePlugin import JpegImageFile
 
 from captionlab.data.scan import find_photos as find_photos
 from captionlab.errors import UserError
@@ -18,12 +21,23 @@ WORKING_SIDE = 1024
 # Naming the decoders keeps out those that start other programs, such as EPS.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM", "JPEG2000")
 _DECODING_FAULTS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 pillow_heif.register_heif_opener()
 # Pillow warns above this figure and raises above twice it; `_open` enforces the limit itself.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 PhotoSource = str | os.PathLike[str] | Image.Image
+Extent = tuple[float, float, float, float]
 
 
 class PhotoError(UserError):
@@ -42,13 +56,8 @@ class Box(NamedTuple):
 def load_photo(source: PhotoSource) -> Image.Image:
     """Return an upright sRGB copy, flattened onto white, at most `WORKING_SIDE` pixels a side."""
     if isinstance(source, Image.Image):
-        return _normalise(source)
-    path = Path(source)
-    with _open(path) as image:
-        try:
-            return _normalise(image)
-        except _DECODING_FAULTS as error:
-            raise _damaged(path, error) from error
+        return _normalise(source, WORKING_SIDE)
+    return _decode(Path(source), WORKING_SIDE)
 
 
 def photo_size(path: Path) -> tuple[int, int]:
@@ -59,12 +68,7 @@ def photo_size(path: Path) -> tuple[int, int]:
 
 def verify_photo(path: Path) -> None:
     """Raise as `load_photo` would, at less cost: a JPEG is read whole but decoded at an eighth."""
-    with _open(path) as image:
-        try:
-            image.draft(None, (1, 1))
-            _normalise(image)
-        except _DECODING_FAULTS as error:
-            raise _damaged(path, error) from error
+    _decode(path, 16)
 
 
 def crop(photo: Image.Image, box: Box) -> Image.Image:
@@ -75,6 +79,17 @@ def crop(photo: Image.Image, box: Box) -> Image.Image:
     right = min(max(round(box.right * width), left + 1), width)
     bottom = min(max(round(box.bottom * height), top + 1), height)
     return photo.crop((left, top, right, bottom))
+
+
+def _decode(path: Path, side: int) -> Image.Image:
+    with _open(path) as image:
+        try:
+            # A JPEG can be decoded at a half, a quarter or an eighth of its size, for far less.
+            least = _fitted(image.size, side * 3 // 2)
+            draft = image.draft(None, least) if isinstance(image, JpegImageFile) else None
+            return _normalise(image, side, draft[1] if draft else None)
+        except _DECODING_FAULTS as error:
+            raise _damaged(path, error) from error
 
 
 def _open(path: Path) -> Image.Image:
@@ -115,19 +130,36 @@ def _damaged(path: Path, error: Exception) -> PhotoError:
     return PhotoError(f"{path.name} is cut off or damaged ({' '.join(str(error).split())}).")
 
 
-def _normalise(image: Image.Image) -> Image.Image:
-    profile = image.info.get("icc_profile")
-    image = _to_eight_bits(ImageOps.exif_transpose(image))
-    alpha = None
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-        alpha = image.getchannel("A")
-    image = _to_srgb(image, profile)
-    if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
-    image.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BICUBIC)
-    image.info = {}
-    return image
+def _fitted(size: tuple[float, float], side: int) -> tuple[int, int]:
+    scale = min(side / max(size), 1)
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+
+
+def _normalise(image: Image.Image, side: int, extent: Extent | None = None) -> Image.Image:
+    """Shrink first, which makes the other steps cheap. `extent` is the part that a draft fills."""
+    image.load()  # This also turns a TIFF upright, and finds a PNG's EXIF.
+    profile, turn = image.info.get("icc_profile"), _turn(image)
+    image = _to_eight_bits(image)
+    mode = "L" if image.mode in ("1", "L", "LA") else "CMYK" if image.mode == "CMYK" else "RGB"
+    wanted = f"{mode}A" if image.has_transparency_data else mode
+    image = image if image.mode == wanted else image.convert(wanted)
+    size = _fitted(extent[2:] if extent else image.size, side)
+    # Pillow weights colours by their alpha here, so hidden pixels do not bleed out.
+    image = image.resize(size, Image.Resampling.BICUBIC, extent, reducing_gap=3)
+    image = image if turn is None else image.transpose(turn)
+    photo = _to_srgb(image.convert(mode), profile)
+    if wanted != mode:
+        photo = Image.composite(photo, Image.new("RGB", photo.size, "white"), image.getchannel("A"))
+    photo.info = {}
+    return photo
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    """`ImageOps.exif_transpose` also writes the EXIF anew, which fails on some cameras' tags."""
+    try:
+        return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (*_DECODING_FAULTS, struct.error):
+        return None
 
 
 def _to_eight_bits(image: Image.Image) -> Image.Image:
@@ -141,12 +173,12 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
         full_scale = 1.0
     elif image.mode in ("I", "F") and peak <= 255:
         full_scale = 255.0
+    if isinstance(hidden := image.info.get("transparency"), int):
+        values = np.where(values == hidden, full_scale, values)
     return Image.fromarray((values * (255 / full_scale)).round().clip(0, 255).astype(np.uint8))
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("RGB")
     if profile:
         try:
             embedded = ImageCms.ImageCmsProfile(io.BytesIO(profile))

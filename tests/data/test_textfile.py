@@ -1,0 +1,53 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from captionlab.data.table import read_csv
+from captionlab.data.textfile import csv_cell, read_text
+from captionlab.errors import UserError
+
+WESTERN = "un oiseau très élégant\nit’s a “grey” bird – größer"
+
+
+@pytest.mark.parametrize(
+    "text, encoding",
+    [(WESTERN, name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")]
+    + [(WESTERN, "mac_roman"), ("café crème", "cp850"), ("a bird 🐦", "utf-16-le")]
+    + [("маленькая серая птица сидит на ветке дерева и поёт свою песню", "cp1251")],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends(tmp_path, text, encoding, newline):
+    (tmp_path / "a").write_bytes(text.replace("\n", newline).encode(encoding))
+    assert read_text(tmp_path / "a") == text
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [(b"PK\x03\x04", "Excel workbook"), (b"x" * 101, "the limit is"), (b"\xff\xfea", "cut off")],
+)
+def test_what_is_not_text_is_named(tmp_path, content, message):
+    (tmp_path / "a").write_bytes(content)
+    with pytest.raises(UserError, match=message):
+        read_text(tmp_path / "a", max_bytes=100)
+
+
+def test_formulas_stay_text():
+    cells = ["=1+1", " @x", "-2", "a=b", -2]
+    assert list(map(csv_cell, cells)) == ["'=1+1", "' @x", "'-2", "a=b", -2]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(st.text('ab ,;|\t"\n’é🐦\u2028'), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_table_that_the_csv_module_writes_reads_back(tmp_path_factory, texts, sep, encoding):
+    buffer, path = io.StringIO(), tmp_path_factory.getbasetemp() / "table.csv"
+    csv.writer(buffer, delimiter=sep).writerows([("Image", "Caption"), *enumerate(texts)])
+    path.write_bytes(buffer.getvalue().encode(encoding))
+    rows = [dict(cells) for _, cells in read_csv(path, ["image"], ["caption"])]
+    assert rows == [{"image": str(i), "caption": text.strip()} for i, text in enumerate(texts)]
