@@ -40,7 +40,8 @@ def read_csv(path: Path, *required: Collection[str]) -> Iterator[tuple[int, list
                 )
             # Typed by hand, as Flickr8k's file is: the caption's own commas are not quoted.
             cells[len(names) - 1 :] = [f"{delimiter} ".join(filter(None, cells[len(names) - 1 :]))]
-        if any(cells) and [column_name(cell) for cell in cells[: len(names)]] != names:
+        repeats = all(column_name(cell) == name for cell, name in zip(cells, names, strict=False))
+        if any(cells) and not repeats:
             yield line, list(zip(names, [*cells, *[""] * len(names)], strict=False))
 
 

@@ -1,6 +1,7 @@
 """A table of captions, `metadata.csv` or `metadata.jsonl`, as Hugging Face's ImageFolder has."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from captionlab.data.dataset import Dataset
@@ -38,11 +39,12 @@ def read(tables: Sequence[Path], index: PhotoIndex) -> Dataset:
     """A photo may have several rows, several caption columns, or a list of captions."""
     collector = Collector(index)
     for table in tables:
+        name, split = index.name(table), split_named(table.stem)
+        find = cache(partial(index.find, beside=table.parent))
         for line, cells in _rows(table):
-            where = f"{index.name(table)}, line {line},"
-            photo = index.find(_photo(cells, where), table.parent)
-            split = _split(cells, where) or split_named(table.stem)
-            collector.add(photo, _captions(cells, where), split)
+            where = f"{name}, line {line},"
+            photo = find(_photo(cells, where))
+            collector.add(photo, _captions(cells, where), _split(cells, where) or split)
     collector.add_uncaptioned()
     return collector.dataset("metadata")
 
