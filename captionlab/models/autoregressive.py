@@ -1,0 +1,182 @@
+"""The baseline: the denoiser's transformer, made causal, writing one word a pass."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from captionlab.data.text import PAD, UNKNOWN, Vocabulary
+from captionlab.models.guidance import (
+    branch_mask_rate,
+    branch_weights,
+    draw,
+    guide,
+    painted,
+    truncate,
+)
+from captionlab.models.layers import CodeReader, Past, Picture, TextTransformer, TransformerConfig
+from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
+from captionlab.models.noise import Noise
+from captionlab.models.settings import STYLES, Settings
+
+NEVER = -1e4  # a logit that stays finite under guidance
+
+
+class Writer:
+    """The guided distribution of the next word, for C partial captions of each of B photos."""
+
+    def __init__(self, text: TextTransformer, picture: Picture, settings: Settings) -> None:
+        """Under guidance `picture` holds the B full code maps, then the B masked ones."""
+        self.text, self.picture, self.settings = text, picture, settings
+        self.branches = 2 if branch_weights(settings)[1] else 1
+        self.photos = len(picture.summary) // self.branches
+        self.past = [Past() for _ in text.blocks]
+        self.written = 0
+
+    def start(self, captions: int) -> Tensor:
+        """(B, C, 1) start tokens."""
+        shape, device = (self.photos, captions, 1), self.text.tokens.device
+        return torch.full(shape, len(self.text.tokens), device=device)
+
+    def feed(self, tokens: Tensor) -> Tensor:
+        """Append (B, C, n) tokens; (B, C, n, V) log-probabilities of the word after each."""
+        tokens = tokens.repeat(self.branches, 1, 1)
+        style = torch.full_like(tokens[..., 0], STYLES.index(self.settings.style))
+        logits = self.text.logits(self.text(tokens, style, self.picture, past=self.past))
+        if self.branches == 2:
+            full, masked = logits.chunk(2)
+            logits = guide(full, masked, self.settings)
+        logits[..., UNKNOWN] = NEVER
+        if not self.written:
+            logits[..., 0, PAD] = NEVER  # no empty captions
+        self.written += tokens.shape[-1]
+        return logits.log_softmax(-1)
+
+    def follow(self, parents: Tensor) -> None:
+        """Let each caption continue from its photo's caption number `parents` (B, C)."""
+        parents = parents.repeat(self.branches, 1)
+        firsts = torch.arange(0, parents.numel(), parents.shape[1], device=parents.device)
+        rows = (parents + firsts[:, None]).flatten()
+        for past in self.past:
+            assert past.keys is not None and past.values is not None
+            past.keys, past.values = (x.index_select(0, rows) for x in (past.keys, past.values))
+
+
+def one_by_one(
+    writer: Writer, length: int, pick: Callable[[Tensor, int], Tensor]
+) -> tuple[Tensor, Tensor]:
+    """(B, L) tokens and (B,) passes. `pick` chooses from a position's (B, V) log-probabilities."""
+    word = writer.start(1)
+    tokens = word.new_full((writer.photos, length), PAD)
+    passes = word.new_zeros(writer.photos)
+    writing = torch.ones_like(passes, dtype=torch.bool)
+    for position in range(length):
+        chosen = pick(writer.feed(word)[:, 0, 0], position).where(writing, PAD)
+        tokens[:, position], word = chosen, chosen[:, None, None]
+        passes += writing
+        writing = chosen != PAD
+        if not writing.any():
+            break
+    return tokens, passes
+
+
+def beam_search(writer: Writer, length: int, beams: int) -> tuple[Tensor, Tensor]:
+    """(B, L) tokens of the likeliest caption found, and (B,) passes."""
+    tokens = writer.start(beams)
+    scores = torch.zeros(tokens.shape[:2], device=tokens.device)
+    scores[:, 1:] = -torch.inf  # All beams start alike, so only one may branch.
+    size = len(writer.text.tokens)
+    stay = torch.full((size,), -torch.inf, device=tokens.device)
+    stay[PAD] = 0
+    passes = tokens.new_zeros(writer.photos)
+    for _ in range(length):
+        ended = tokens[..., -1:] == PAD
+        # Scores only fall, so no beam can overtake a finished leader.
+        if ended[:, 0].all():
+            break
+        passes += ~ended[:, 0, 0]
+        following = torch.where(ended, stay, writer.feed(tokens[..., -1:])[:, :, 0])
+        scores, best = (scores[..., None] + following).flatten(1).topk(beams)
+        parents = best // size
+        writer.follow(parents)
+        kept = tokens.take_along_dim(parents[..., None], 1)
+        tokens = torch.cat([kept, best[..., None] % size], -1)
+    return F.pad(tokens[:, 0, 1:], (0, length + 1 - tokens.shape[-1]), value=PAD), passes
+
+
+class AutoregressiveNetwork(Network):
+    """Greedy, nucleus and beam search over a KV cache, under any of the guidance modes."""
+
+    Config = TransformerConfig
+
+    def __init__(
+        self, config: TransformerConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
+    ) -> None:
+        super().__init__(config, vocabulary, code_vectors, grid)
+        self.word_weight = config.word_loss
+        self.reader = CodeReader(code_vectors, grid, config.width, len(vocabulary))
+        self.text = TextTransformer(config, len(vocabulary), causal=True)
+
+    def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
+        picture = self.reader(batch.codes, batch.hidden)
+        before = self._shifted(batch.tokens)
+        scored = before != PAD  # every word, and the first padding, which ends the caption
+        states = self.text(before, batch.style, picture)
+        each = F.cross_entropy(
+            self.text.logits(states[scored]), batch.tokens[scored], reduction="none"
+        )
+        weights = scored / scored.sum((1, 2), keepdim=True)
+        cross_entropy = (each * weights[scored]).sum() / len(scored)
+        words = self.reader.word_loss(picture, batch.word_shares)
+        loss = cross_entropy + self.word_weight * words
+        return {"loss": loss, "cross_entropy": cross_entropy, "words": words}
+
+    def sample(
+        self, codes: Tensor, settings: Settings, noise: Noise, record: bool
+    ) -> list[Decoded]:
+        hidden = painted(codes, settings)
+        # One mask for the whole caption: a new one would void the cache.
+        image_mask = noise.uniform(codes.shape[1]) < branch_mask_rate(settings)
+        if branch_weights(settings)[1]:
+            codes, hidden = codes.repeat(2, 1), torch.cat([hidden, hidden | image_mask])
+        picture = self.reader(codes, hidden)
+        tokens, passes = self._search(Writer(self.text, picture, settings), settings, noise)
+        counts = passes.tolist()
+        if not record:
+            return [Decoded(*row) for row in zip(tokens, counts, strict=True)]
+        # Reading the finished captions back gives the distributions that their words came from.
+        reread = Writer(self.text, picture, settings).feed(self._shifted(tokens)[:, None])
+        rows = zip(tokens, counts, reread[:, 0].exp(), image_mask, strict=True)
+        return [Decoded(row[0], row[1], self._frames(*row)) for row in rows]
+
+    def _search(self, writer: Writer, settings: Settings, noise: Noise) -> tuple[Tensor, Tensor]:
+        if settings.search == "beam":
+            return beam_search(writer, self.length, settings.beams)
+        if settings.search == "greedy":
+            return one_by_one(writer, self.length, lambda log_p, _: log_p.argmax(-1))
+        uniform = noise.uniform(self.length)
+
+        def nucleus(log_p: Tensor, position: int) -> Tensor:
+            return draw(truncate(log_p.exp(), settings.top_p).cumsum(-1), uniform[:, position])
+
+        return one_by_one(writer, self.length, nucleus)
+
+    def _shifted(self, tokens: Tensor) -> Tensor:
+        return F.pad(tokens[..., :-1], (1, 0), value=self.vocabulary.mask_id)
+
+    def _frames(self, tokens: Tensor, passes: int, odds: Tensor, image_mask: Tensor) -> Frames:
+        """Frame f shows the first f words of the winning caption. `odds` is (L, V)."""
+        ended = self._shifted(tokens) == PAD
+        odds = torch.where(ended[:, None], F.one_hot(tokens, odds.shape[1]), odds)
+        frame = torch.arange(passes + 1, device=tokens.device)[:, None]
+        due = (~ended).cumsum(0)  # the frame in which each position is settled
+        shown = frame >= due
+        best = odds.topk(min(ALTERNATIVES, odds.shape[1]))
+        return Frames(
+            tokens=tokens.where(shown, self.vocabulary.mask_id),
+            confidence=odds.gather(1, tokens[:, None])[:, 0] * shown,
+            alternatives=best.indices * shown[..., None],
+            probabilities=best.values * shown[..., None],
+            image_mask=image_mask & (frame > 0),
+        )

@@ -1,0 +1,58 @@
+"""The `[model]` table of a CaptionANT recipe. The slides give no values, so these are ours."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from captionlab.models.network import NetworkConfig
+
+
+class CaptionAntConfig(NetworkConfig):
+    """Sizes, the switches behind the ablations, loss weights, and the order of training."""
+
+    length: int = Field(16, ge=2, le=256)
+    heads: int = Field(4, ge=1)
+    expansion: int = Field(2, ge=1)
+    word_size: int = Field(32, ge=2)  # of the word representations that the GAN works in
+    feature_size: int = Field(96, ge=4)  # of each pooled image feature
+    noise_size: int = Field(16, ge=1)  # of each z
+    width: int = Field(96, ge=4)  # the generator's
+    blocks: int = Field(2, ge=1)
+    mapper_width: int = Field(64, ge=4)
+    mapper_blocks: int = Field(1, ge=1)
+    discriminator_width: int = Field(64, ge=4)
+    discriminator_blocks: int = Field(2, ge=1)
+
+    objective: Literal["adversarial", "likelihood"] = "adversarial"
+    feature_ensemble: bool = True
+    modulation: Literal["sm", "pasm", "light-pasm"] = "light-pasm"
+    structure: Literal["A", "B"] = "B"  # the image is the discriminator's input, or a dot product
+
+    lambda_d: float = Field(1.0, ge=0)  # C_d; a weight of 0 switches a constraint off
+    lambda_g: float = Field(1.0, ge=0)  # C_g
+    lambda_r: float = Field(0.2, ge=0)  # C_r
+    lambda_s: float = Field(0.05, ge=0)  # the size of the hint, within C_r
+    tau: float = Field(0.2, gt=0)
+    rho: float = Field(0.5, ge=0, le=1)  # the share of the target that the hint does not see
+    lipschitz: float = Field(10.0, ge=0)  # the weight of the gradient penalty…
+    lipschitz_share: float = Field(0.25, gt=0, le=1)  # …and the share of a batch that pays it
+
+    mapper_corruption: float = Field(0.15, ge=0, le=1)  # the share of words masked or replaced
+    mapper_kl: float = Field(0.1, ge=0)
+
+    # The mapper and the image features learn first, side by side, and are then frozen.
+    pretraining_steps: int = Field(600, ge=0)
+    warm_start_steps: int = Field(0, ge=0)  # then the generator may learn as a VAE's decoder
+    warm_start_kl: float = Field(2.0, ge=0)
+
+    @property
+    def views(self) -> int:
+        """How many image features there are, each with its own z."""
+        return 2 if self.feature_ensemble else 1
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for name in ("width", "mapper_width", "discriminator_width"):
+            if getattr(self, name) % self.heads:
+                raise ValueError(f"model.{name} should be a multiple of model.heads.")
+        return self

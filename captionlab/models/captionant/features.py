@@ -1,0 +1,50 @@
+"""The pooled image features that condition the generator and the discriminator."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from captionlab.models.captionant.config import CaptionAntConfig
+from captionlab.models.layers import CodeReader, Picture
+
+REGIONS = 4  # a side
+
+
+class ImageFeatures(nn.Module):
+    """One or two views of a code map: pooled by attention, and averaged by region.
+
+    The slides take frozen features from elsewhere. These learn to name the references' words,
+    and are frozen before the GAN starts.
+    """
+
+    def __init__(
+        self, config: CaptionAntConfig, vocabulary_size: int, code_vectors: Tensor, grid: int
+    ) -> None:
+        super().__init__()
+        size, self.grid = config.feature_size, grid
+        self.reader = CodeReader(code_vectors, grid, size, vocabulary_size)
+        self.regions = None
+        if config.feature_ensemble:
+            inputs = REGIONS**2 * code_vectors.shape[1]
+            self.regions = nn.Sequential(nn.Linear(inputs, size), nn.GELU(), nn.Linear(size, size))
+
+    def forward(self, codes: Tensor, hidden: Tensor | None) -> Tensor:
+        """(B, views, F), each view standardised."""
+        views = torch.stack([picture.summary for picture in self._views(codes, hidden)], 1)
+        return F.layer_norm(views, views.shape[-1:])
+
+    def loss(self, codes: Tensor, hidden: Tensor, word_shares: Tensor) -> Tensor:
+        """The bag-of-words loss of each view, summed."""
+        each = [self.reader.word_loss(view, word_shares) for view in self._views(codes, hidden)]
+        return torch.stack(each).sum()
+
+    def _views(self, codes: Tensor, hidden: Tensor | None) -> list[Picture]:
+        picture = self.reader(codes, hidden)
+        if self.regions is None:
+            return [picture]
+        vectors = F.embedding(codes, self.reader.vectors)
+        if hidden is not None:
+            vectors = vectors.masked_fill(hidden[..., None], 0)
+        square = vectors.unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2)
+        means = F.adaptive_avg_pool2d(square, REGIONS).flatten(1)
+        return [picture, picture._replace(summary=self.regions(means))]

@@ -1,0 +1,31 @@
+"""The constraints on the two players, as functions of tensors."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+
+def contrast(scores: Tensor, tau: float) -> Tensor:
+    """C_d or C_g: τ-scaled InfoNCE over (B, candidates, C) scores whose candidate 0 is paired."""
+    return -tau * (scores / tau).log_softmax(1)[:, 0].mean()
+
+
+def reconstruction(target: Tensor, rebuilt: Tensor, hint: Tensor, lambda_s: float) -> Tensor:
+    """C_r = ‖μ − r′‖² + λ_s·‖ṡ‖², averaged over words."""
+    return ((target - rebuilt).square().sum(-1) + lambda_s * hint.square().sum(-1)).mean()
+
+
+def lipschitz_penalty(score: Callable[[Tensor], Tensor], words: Tensor) -> Tensor:
+    """How far the slope of `score` at (..., L, R) `words` exceeds 1, squared.
+
+    The distance between two captions is the root mean square over positions, so that the scale of
+    the scores, and with it τ, does not depend on the length.
+    """
+    words = words.detach().requires_grad_()
+    with sdpa_kernel(SDPBackend.MATH):  # The fused kernels have no second derivative.
+        (gradient,) = torch.autograd.grad(score(words).sum(), words, create_graph=True)
+    slope = gradient.flatten(-2).norm(dim=-1) * words.shape[-2] ** 0.5
+    penalty: Tensor = (slope - 1).relu().square().mean()
+    return penalty

@@ -1,0 +1,165 @@
+"""CaptionANT as a `Network`: the order in which its parts train, and one-pass captioning."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from captionlab.data.text import PAD, UNKNOWN, Vocabulary
+from captionlab.models.captionant.config import CaptionAntConfig
+from captionlab.models.captionant.discriminator import Discriminator
+from captionlab.models.captionant.features import ImageFeatures
+from captionlab.models.captionant.generator import Generator, Hint, truncated_normal
+from captionlab.models.captionant.losses import contrast, lipschitz_penalty, reconstruction
+from captionlab.models.captionant.mapper import Mapper
+from captionlab.models.captionant.warm_start import NoiseEncoder
+from captionlab.models.guidance import painted
+from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
+from captionlab.models.noise import Noise
+from captionlab.models.settings import Settings
+
+
+class CaptionAntNetwork(Network):
+    """It has no style input, and writes in whatever mix of styles it was trained on."""
+
+    Config = CaptionAntConfig
+
+    def __init__(
+        self, config: CaptionAntConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
+    ) -> None:
+        super().__init__(config, vocabulary, code_vectors, grid)
+        self.config = config
+        self.features = ImageFeatures(config, len(vocabulary), code_vectors, grid)
+        self.mapper = Mapper(config, len(vocabulary))
+        self.generator = Generator(config)
+        self.hint = Hint(config, len(vocabulary))
+        self.discriminator = Discriminator(config)
+        self.noise_encoder = NoiseEncoder(config)
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        groups = {"features": list(self.features.parameters())}
+        generator = list(self.generator.parameters())
+        if self.config.objective == "likelihood":
+            return groups | {"likelihood": [*generator, *self.mapper.head.parameters()]}
+        return groups | {
+            "mapper": list(self.mapper.parameters()),
+            "warm_start": [*generator, *self.noise_encoder.parameters()],
+            "discriminator": list(self.discriminator.parameters()),
+            "generator": [*generator, *self.hint.parameters()],
+        }
+
+    def phases(self, step: int) -> Sequence[str]:
+        step -= self.config.pretraining_steps
+        if self.config.objective == "likelihood":
+            return ("features",) if step < 0 else ("likelihood",)
+        if step < 0:
+            return ("features", "mapper")
+        if step < self.config.warm_start_steps:
+            return ("warm_start",)
+        return ("discriminator", "generator")
+
+    def is_training_only(self, key: str) -> bool:
+        # The mapper's encoder and the hint stay, so that training can go on from a checkpoint.
+        return key.startswith(("discriminator.", "noise_encoder."))
+
+    def captioning_parameters(self) -> Iterable[nn.Parameter]:
+        used = nn.ModuleList([self.features, self.generator, self.mapper.head])
+        return (p for key, p in used.named_parameters() if ".reader.words." not in key)
+
+    def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
+        if phase == "features":
+            return {"loss": self.features.loss(batch.codes, batch.hidden, batch.word_shares)}
+        shape, tokens = batch.tokens.shape[1:], batch.tokens.flatten(0, 1)
+        if phase == "mapper":
+            uniform, normal = noise.uniform(*shape, 2), noise.normal(*shape, self.config.word_size)
+            return self.mapper.losses(tokens, uniform.flatten(0, 1), normal.flatten(0, 1))
+
+        with torch.no_grad():
+            features = self.features(batch.codes, batch.hidden)
+            real = self.mapper(tokens)[0]
+        each = features.repeat_interleave(shape[0], 0)
+        z = noise.normal(shape[0], self.config.views, self.config.noise_size).flatten(0, 1)
+        if phase == "warm_start":
+            return self._warm_start_losses(real, each, z)
+        if phase == "discriminator":
+            with torch.no_grad():
+                fake = self.generator(self.generator.modulate(z, each))
+            return self._discriminator_losses(real, fake, features, noise)
+        s = self.generator.modulate(z, each)
+        if phase == "likelihood":
+            logits = self.mapper.head(self.generator(s)).float()
+            return {"loss": F.cross_entropy(logits.flatten(0, 1), tokens.flatten())}
+        return self._generator_losses(s, real, batch.tokens, features, noise)
+
+    def sample(
+        self, codes: Tensor, settings: Settings, noise: Noise, record: bool
+    ) -> list[Decoded]:
+        features = self.features(codes, painted(codes, settings) if settings.hidden else None)
+        uniform = noise.uniform(self.config.views, self.config.noise_size)
+        s = self.generator.modulate(truncated_normal(uniform, settings.truncation), features)
+        logits = self.mapper.head(self.generator(s))
+        logits[..., UNKNOWN] = -torch.inf
+        logits[:, 0, PAD] = -torch.inf  # no empty captions
+        tokens = logits.max(-1).indices
+        tokens = tokens * (tokens != PAD).cumprod(-1)  # The first padding (id 0) ends a caption.
+        return [
+            Decoded(row, 1, self._frames(row, logits[index], codes[index]) if record else None)
+            for index, row in enumerate(tokens)
+        ]
+
+    def _warm_start_losses(self, real: Tensor, features: Tensor, z: Tensor) -> dict[str, Tensor]:
+        z, kl = self.noise_encoder(real, features, z)
+        error = (
+            (self.generator(self.generator.modulate(z, features)) - real).square().sum(-1).mean()
+        )
+        loss = error + self.config.warm_start_kl * kl / self.length
+        return {"loss": loss, "error": error, "noise_kl": kl}
+
+    def _discriminator_losses(
+        self, real: Tensor, fake: Tensor, features: Tensor, noise: Noise
+    ) -> dict[str, Tensor]:
+        """L_D = L_AdvD + λ_d·C_d, and the penalty that a Wasserstein critic needs."""
+        config = self.config
+        real, fake = (words.unflatten(0, (len(features), -1)) for words in (real, fake))
+        on_real = self.discriminator(real, features, unpaired=config.lambda_d > 0)
+        distance = (on_real[:, 0] - self.discriminator(fake, features)[:, 0]).mean()
+        c_d = contrast(on_real, config.tau)
+        some = math.ceil(config.lipschitz_share * len(real))
+        between = real.lerp(fake, noise.uniform(real.shape[1], 1, 1))[:some]
+        penalty = lipschitz_penalty(lambda x: self.discriminator(x, features[:some]), between)
+        loss = -distance + config.lambda_d * c_d + config.lipschitz * penalty
+        return {"loss": loss, "distance": distance, "c_d": c_d, "penalty": penalty}
+
+    def _generator_losses(
+        self, s: Tensor, real: Tensor, tokens: Tensor, features: Tensor, noise: Noise
+    ) -> dict[str, Tensor]:
+        """L_G = L_AdvG + λ_g·C_g + λ_r·C_r."""
+        config = self.config
+        fake = self.generator(s).unflatten(0, tokens.shape[:2])
+        scores = self.discriminator(fake, features, unpaired=config.lambda_g > 0)
+        adversarial, c_g = -scores[:, 0].mean(), contrast(scores, config.tau)
+        c_r = s.new_zeros(())
+        if config.lambda_r:
+            unseen = noise.uniform(*tokens.shape[1:]) < config.rho
+            hint = self.hint(s, tokens.masked_fill(unseen, self.vocabulary.mask_id).flatten(0, 1))
+            c_r = reconstruction(real, self.generator(s + hint), hint, config.lambda_s)
+        loss = adversarial + config.lambda_g * c_g + config.lambda_r * c_r
+        return {"loss": loss, "adversarial": adversarial, "c_g": c_g, "c_r": c_r}
+
+    def _frames(self, tokens: Tensor, logits: Tensor, codes: Tensor) -> Frames:
+        """The blank start, then everything at once."""
+        odds = logits.softmax(-1)
+        best = odds.topk(min(ALTERNATIVES, odds.shape[1]))
+
+        def after_blank(shown: Tensor, blank: int = 0) -> Tensor:
+            return torch.stack([torch.full_like(shown, blank), shown])
+
+        return Frames(
+            tokens=after_blank(tokens, self.vocabulary.mask_id),
+            confidence=after_blank(odds.gather(1, tokens[:, None])[:, 0]),
+            alternatives=after_blank(best.indices),
+            probabilities=after_blank(best.values),
+            image_mask=after_blank(torch.zeros_like(codes, dtype=torch.bool)),
+        )
