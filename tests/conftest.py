@@ -3,12 +3,12 @@ from pathlib import Path
 
 import pytest
 
-DATA = Path(os.environ.get("CAPTIONLAB_DATA") or Path(__file__).parents[2] / "shared" / "data")
+DATA = Path(os.environ.get("CAPTIONLAB_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 
 def data_folder(name):
     if not (DATA / name).is_dir():
-        pytest.skip(f"needs the {name} dataset: set CAPTIONLAB_DATA to the folder that holds it")
+        pytest.skip(f"needs the {name} dataset: set CAPTIONLAB_TEST_DATA to the folder that holds it")
     return DATA / name
 
 

@@ -14,6 +14,7 @@ COMMANDS = {
     "score": "score a file of captions against references",
     "evaluate": "caption a dataset split and score it beside the baselines",
     "sweep": "measure guidance mode × γ × mask rate × seed",
+    "race": "measure quality against latency, for the Compare tab",
     "train": "train a model from a recipe",
     "check": "report on a dataset before training",
     "prepare": "download and lay out the CUB dataset",

@@ -37,6 +37,7 @@ class Dataset:
     val: Sequence[Sample]
     test: Sequence[Sample]
     cropped: bool
+    notes: tuple[str, ...] = ()  # what the reader decided or left out; the check prints them
 
 
 def spread(samples: Sequence[Sample], limit: int | None) -> list[Sample]:

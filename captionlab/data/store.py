@@ -1,5 +1,6 @@
 """Stored things: atomic writes, versioned checkpoint folders, and the files that ship."""
 
+import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -81,6 +82,14 @@ def write_checkpoint(
     with atomic(folder / WEIGHTS) as partial:
         partial.write_bytes(save(stored))
     write_text(folder / CONFIG, json.dumps({"format": FORMAT, **config}, indent=1) + "\n")
+
+
+def fingerprint(tensors: Mapping[str, "Tensor"]) -> str:
+    """A short name for weights, the same before and after `write_checkpoint` rounds them."""
+    digest = hashlib.sha256()
+    for key in sorted(tensors):
+        digest.update(tensors[key].detach().half().cpu().numpy().tobytes())
+    return digest.hexdigest()[:12]
 
 
 def read_config(folder: Path) -> dict[str, Any]:

@@ -85,8 +85,7 @@ class Captioner:
     @property
     def parameter_count(self) -> int:
         """The parameters that captioning uses."""
-        named = self.network.named_parameters()
-        return sum(p.numel() for key, p in named if not self.network.is_training_only(key))
+        return sum(p.numel() for p in self.network.captioning_parameters())
 
     def caption(self, photo: PhotoSource, seed: int = DEFAULT_SEED, **settings: Any) -> str:
         """Caption a file or a PIL image. Keywords override fields of the default `Settings`."""
@@ -193,7 +192,11 @@ def _shipped_fingerprint() -> str | None:
 
 def _paired_tokenizer(folder: Path, fingerprint: str) -> Tokenizer:
     """The tokenizer inside the checkpoint, beside it, or the shipped one: whichever it names."""
-    places = (folder / "tokenizer", folder.parent / "tokenizer", bundled("checkpoints") / "tokenizer")
+    places = (
+        folder / "tokenizer",
+        folder.parent / "tokenizer",
+        bundled("checkpoints") / "tokenizer",
+    )
     for place in places:
         if place.is_dir() and (tokenizer := load_tokenizer(place)).fingerprint == fingerprint:
             return tokenizer

@@ -66,8 +66,9 @@ class CodeReader(nn.Module):
             nn.GELU(),
             nn.Linear(width, width),
         )
-        self.words = nn.Linear(width, vocabulary_size)
-        nn.init.constant_(self.words.bias, -5.0)
+        if vocabulary_size:  # Without one there is no `word_loss`.
+            self.words = nn.Linear(width, vocabulary_size)
+            nn.init.constant_(self.words.bias, -5.0)
         self._table: tuple[object, Tensor] | None = None
 
     def forward(self, codes: Tensor, hidden: Tensor | None = None) -> Picture:

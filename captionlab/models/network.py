@@ -1,7 +1,7 @@
 """What a captioning network offers to the trainer and to `Captioner`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -83,6 +83,10 @@ class Network(nn.Module, ABC):
     def phases(self, step: int) -> Sequence[str]:
         """The phases to update, in order, at this training step (from 0)."""
         return ("model",)
+
+    def captioning_parameters(self) -> Iterable[nn.Parameter]:
+        """The parameters that `sample` uses."""
+        return (p for key, p in self.named_parameters() if not self.is_training_only(key))
 
     def is_training_only(self, key: str) -> bool:
         """Whether a `state_dict` entry is left out of checkpoints, as a discriminator's is."""

@@ -45,7 +45,7 @@ class Encoder:
         box = load_locator().locate(photo) if self.birds and not cropped else Box()
         codes = self.tokenizer.encode([crop(photo, box)])[0]
         notice = bird_notice(photo, box) if self.birds else ""
-        return Encoded(codes, _checksum(photo), photo, box, notice)
+        return Encoded(codes, _checksum(photo), photo, self.tokenizer.framed(photo, box), notice)
 
     def records(self, samples: Sequence[Sample], cropped: bool) -> Records:
         """The `codes` and `key` of dataset photos, computed once and kept on disk.

@@ -11,6 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from captionlab.data.dataset import Sample
+from captionlab.data.photos import Box
 from captionlab.data.store import CONFIG, find_checkpoint, read_config
 from captionlab.errors import UserError
 
@@ -44,6 +45,10 @@ class Tokenizer(ABC):
     @abstractmethod
     def decode(self, codes: Tensor) -> Image.Image:
         """The square picture that one photo's (grid²,) codes keep."""
+
+    def framed(self, photo: Image.Image, box: Box) -> Box:
+        """The part of `box` that the codes of its crop describe."""
+        return box
 
     def encode_samples(self, samples: Sequence[Sample]) -> Tensor:
         """`encode` for dataset photos, which a tokenizer may already have features of."""

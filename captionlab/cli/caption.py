@@ -1,0 +1,86 @@
+"""`captionlab caption`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from captionlab.cli.options import add_sampling_arguments, sampling_changes
+from captionlab.errors import UserError
+
+if TYPE_CHECKING:
+    from captionlab.models.captioner import Captioner
+    from captionlab.models.settings import Settings
+
+BATCH = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="photos or folders")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each photo")
+    parser.add_argument(
+        "--cropped", action="store_true", help="the photos are cut to the bird: skip the locator"
+    )
+    add_sampling_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    import captionlab
+    from captionlab.data.scan import find_photos
+
+    changes = sampling_changes(args)
+    paths = list(find_photos(args.paths))
+    if not paths:
+        raise UserError(f"There are no photos in {', '.join(map(str, args.paths))}.")
+    captioner = captionlab.load(args.model)
+    settings = captioner.defaults.replace(**changes)
+    lines = caption_files(captioner, paths, settings, args.seed, args.cropped)
+    failed = False
+    for line in tqdm(lines, total=len(paths), unit="photo", disable=len(paths) <= BATCH):
+        failed |= "error" in line
+        if args.json:
+            tqdm.write(json.dumps(line))
+        elif "error" in line:
+            tqdm.write(_printable(f"captionlab: {line['error']}"), sys.stderr)
+        else:
+            name = f"{line['image']}\t" if paths != args.paths[:1] else ""
+            tqdm.write(_printable(name + line["caption"]))
+            if "notice" in line:
+                tqdm.write(_printable(f"{line['image']}: {line['notice']}"), sys.stderr)
+        sys.stdout.flush()
+    return int(failed)
+
+
+def caption_files(
+    captioner: "Captioner", paths: Iterable[Path], settings: "Settings", seed: int, cropped: bool
+) -> Iterator[dict[str, Any]]:
+    """A record for each file, in order. Only one photo's pixels are held at a time."""
+    from captionlab.data.photos import PhotoError
+
+    remaining = iter(paths)
+    while batch := list(islice(remaining, BATCH)):
+        lines: list[dict[str, Any]] = [{"image": str(path)} for path in batch]
+        good = []
+        for path, line in zip(batch, lines, strict=True):
+            try:
+                good.append((line, replace(captioner.encoder.encode(path, cropped), photo=None)))
+            except PhotoError as error:
+                line["error"] = str(error)
+        results = captioner.generate([encoded for _, encoded in good], settings, seed)
+        for (line, encoded), result in zip(good, results, strict=True):
+            line |= {"caption": result.caption, "box": [round(edge, 4) for edge in encoded.box]}
+            line |= {"notice": encoded.notice} if encoded.notice else {}
+            line |= {"others": list(result.others)} if result.others else {}
+        yield from lines
+
+
+def _printable(text: str) -> str:
+    """A file name may hold bytes that the terminal's encoding lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,0 +1,46 @@
+"""The options that choose a model and its sampling settings, shared by several commands."""
+
+import argparse
+from typing import Any
+
+from captionlab.models.settings import (
+    DEFAULT_SEED,
+    GUIDANCE_MODES,
+    ORDERS,
+    STYLES,
+    THESIS,
+    Settings,
+)
+
+
+def add_sampling_arguments(parser: argparse.ArgumentParser) -> None:
+    """A setting that is left out keeps the model's own default."""
+    parser.add_argument(
+        "--model",
+        default="mc-diffusion",
+        metavar="NAME_OR_FOLDER",
+        help="mc-diffusion (the default), autoregressive, captionant, or a checkpoint or run",
+    )
+    add = parser.add_argument_group("sampling (the defaults are the model's own)").add_argument
+    add("--guidance", choices=GUIDANCE_MODES)
+    add("--gamma", type=float, metavar="G", help="the guidance scale γ, 0 to 10")
+    add("--mask-rate", type=float, metavar="R", help="the share of codes that guidance masks")
+    add("--steps", type=int, metavar="N", help="diffusion steps, 1 to 1000")
+    add("--seed", type=int, default=DEFAULT_SEED, metavar="S")
+    add("--top-p", type=float, metavar="P", help="draw among the words that hold this mass")
+    add("--order", choices=ORDERS, help="which words unmask first")
+    add("--style", choices=STYLES, help="write as one person would, or as people agree")
+    add("--samples", type=int, metavar="N", help="draw several, and keep the most central")
+    add("--template", metavar="TEXT", help="words to keep; each ___ is one word to fill in")
+    add("--thesis", action="store_true", help="start from the thesis's plain Algorithm 2")
+    add("--search", choices=("greedy", "nucleus", "beam"), help="for autoregressive")
+    add("--beams", type=int, metavar="N", help="for autoregressive")
+    add("--truncation", type=float, metavar="T", help="for captionant")
+
+
+def sampling_changes(args: argparse.Namespace) -> dict[str, Any]:
+    """What to lay over a model's default settings. A value out of range is refused here."""
+    given = {k: v for k, v in vars(args).items() if k in Settings.model_fields and v is not None}
+    changes = {**(THESIS if args.thesis else {}), **given}
+    Settings.parse(changes)
+    return changes

@@ -1,0 +1,36 @@
+"""`captionlab train`."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recipe", help="a shipped recipe, such as smoke, or a TOML file")
+    parser.add_argument("--data", required=True, type=Path, metavar="DIR", help="the dataset")
+    parser.add_argument(
+        "--out", required=True, type=Path, metavar="RUN_DIR", help="give it again to resume"
+    )
+    parser.add_argument(
+        "--set",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="override the recipe, as in train.steps=500",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from captionlab.train.recipe import load_recipe
+
+    recipe = load_recipe(args.recipe, args.set)  # A mistyped key need not wait for torch.
+
+    from captionlab.train.loop import train
+
+    finished = train(recipe, args.data, args.out)
+    if os.environ.get("RANK", "0") == "0":
+        ending = "Finished" if finished else "Stopped and saved; the same command resumes"
+        print(f"{ending}. The run is in {args.out}.", file=sys.stderr)
+    return 0 if finished else 130

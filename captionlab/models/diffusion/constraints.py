@@ -1,0 +1,61 @@
+"""Templates and pins: the tokens that a person fixed, and those that a position may not take."""
+
+import re
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from captionlab.data.text import PAD, PAD_TOKEN, UNKNOWN, Vocabulary, words
+from captionlab.errors import UserError
+from captionlab.models.settings import Settings
+
+FREE = -1
+BANNED = -1e4  # finite, so that guidance can subtract it from itself
+
+
+class Constraints(NamedTuple):
+    """What holds for every caption of a request."""
+
+    pinned: Tensor  # (L,) ids, or FREE
+    bias: Tensor  # (L, K): 0, or BANNED
+
+
+def constraints(settings: Settings, vocabulary: Vocabulary, length: int) -> Constraints:
+    """Pins win over the template. A blank before a fixed word cannot end the caption."""
+    written, is_open = _template(settings.template, vocabulary)
+    if len(written) > length:
+        raise UserError(f"The template has {len(written)} words; this model writes {length}.")
+    pinned = written + [FREE if is_open else PAD] * (length - len(written))
+    for position, token in settings.pins:
+        if position >= length:
+            raise UserError(f"A pin's position should be below {length}, not {position}.")
+        pinned[position] = _pin(token, vocabulary)
+    fixed_words = [i for i, token in enumerate(pinned) if token > PAD]
+    if PAD in pinned[: max(fixed_words, default=0)]:
+        raise UserError("A word is pinned after the end of the caption. Free the padding first.")
+    if PAD in pinned:
+        pinned[pinned.index(PAD) :] = [PAD] * (length - pinned.index(PAD))
+
+    bias = torch.zeros(length, len(vocabulary))
+    bias[:, UNKNOWN] = BANNED
+    bias[: max([len(written) - 1, 0, *fixed_words]) + 1, PAD] = BANNED
+    bias[: len(written), vocabulary.pieces(",")] = BANNED  # A blank is a word.
+    return Constraints(torch.tensor(pinned), bias)
+
+
+def _template(text: str, vocabulary: Vocabulary) -> tuple[list[int], bool]:
+    """Its ids with `FREE` for each blank, and whether the caption may go on after it."""
+    ids: list[int] = []
+    for index, part in enumerate(re.split(r"_{2,}", text)):
+        ids += [FREE] * (index > 0) + [i for word in words(part) for i in vocabulary.known(word)]
+    return ids, not ids or text.rstrip().endswith(("...", "…"))
+
+
+def _pin(token: str, vocabulary: Vocabulary) -> int:
+    if token == PAD_TOKEN:
+        return PAD
+    ids = [i for word in words(token) for i in vocabulary.known(word)]
+    if len(ids) != 1:
+        raise UserError(f"A pin holds one token, and “{token}” is {len(ids)}.")
+    return ids[0]

@@ -1,0 +1,64 @@
+"""The transformer that predicts the clean caption: p(x_0 | x_t, y)."""
+
+import math
+from typing import Self
+
+import torch
+from pydantic import Field, model_validator
+from torch import Tensor, nn
+
+from captionlab.models.layers import CodeReader, Picture, TextTransformer, TransformerConfig
+
+
+class DiffusionConfig(TransformerConfig):
+    """The `[model]` table of a diffusion recipe."""
+
+    timesteps: int = Field(100, ge=1)  # T in training; sampling may take any number
+    final_mask: float = Field(0.9, gt=0, le=1)
+    final_replace: float = Field(0.1, ge=0, lt=1)
+    cross_entropy: float = Field(1.0, ge=0)  # λ of Eq. 4.10
+    # The masks already tell the time. Without it, a prediction holds until a token changes.
+    timed: bool = False
+
+    @model_validator(mode="after")
+    def _masses(self) -> Self:
+        if self.final_mask + self.final_replace > 1 + 1e-9:
+            raise ValueError("model.final_mask and model.final_replace should sum to at most 1.")
+        return self
+
+
+class Denoiser(nn.Module):
+    """`read` the codes once, then call it for any number of noisy captions."""
+
+    def __init__(
+        self, config: DiffusionConfig, vocabulary_size: int, code_vectors: Tensor, grid: int
+    ) -> None:
+        super().__init__()
+        self.width, self.timed = config.width, config.timed
+        words = vocabulary_size if config.word_loss else 0
+        self.read = CodeReader(code_vectors, grid, config.width, words)
+        self.text = TextTransformer(config, vocabulary_size, causal=False, timed=config.timed)
+        if config.timed:
+            self.clock = nn.Sequential(nn.Linear(config.width, config.width), nn.SiLU())
+
+    def states(
+        self,
+        xt: Tensor,  # (B, C, L)
+        t: Tensor,  # (B, C) in [0, 1]
+        style: Tensor,  # (B, C)
+        picture: Picture,
+        attention: list[Tensor] | None = None,
+    ) -> Tensor:
+        """(B, C, L, D), for `self.text.logits`."""
+        time = self.clock(_waves(t, self.width))[:, :, None] if self.timed else None
+        states: Tensor = self.text(xt, style, picture, time, attention=attention)
+        return states
+
+    def forward(self, xt: Tensor, t: Tensor, style: Tensor, picture: Picture) -> Tensor:
+        """(B, C, L, K) logits of x_0."""
+        return self.text.logits(self.states(xt, t, style, picture))
+
+
+def _waves(t: Tensor, width: int) -> Tensor:
+    angles = t[..., None] * torch.linspace(0, math.log(300), width // 2, device=t.device).exp()
+    return torch.cat([angles.sin(), angles.cos()], -1)

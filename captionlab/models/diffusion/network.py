@@ -1,0 +1,49 @@
+"""MC-Diffusion as a `Network`: Algorithm 1 to train, Algorithm 2 to caption."""
+
+from torch import Tensor
+
+from captionlab.data.text import Vocabulary
+from captionlab.models.diffusion.constraints import constraints
+from captionlab.models.diffusion.denoiser import Denoiser, DiffusionConfig
+from captionlab.models.diffusion.loss import diffusion_loss, stratified_steps
+from captionlab.models.diffusion.process import corrupt
+from captionlab.models.diffusion.sampler import sample
+from captionlab.models.diffusion.schedule import Schedule
+from captionlab.models.network import Batch, Decoded, Network
+from captionlab.models.noise import Noise
+from captionlab.models.settings import Settings
+
+
+class DiffusionNetwork(Network):
+    """A denoiser with its schedule."""
+
+    Config = DiffusionConfig
+
+    def __init__(
+        self, config: DiffusionConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
+    ) -> None:
+        super().__init__(config, vocabulary, code_vectors, grid)
+        self.config = config
+        self.schedule = Schedule(len(vocabulary), config.final_mask, config.final_replace)
+        self.denoiser = Denoiser(config, len(vocabulary), code_vectors, grid)
+
+    def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
+        config, x0 = self.config, batch.tokens
+        step = stratified_steps(noise.uniform(1), x0.shape[1], config.timesteps)[..., None]
+        s, t = (step - 1) / config.timesteps, step / config.timesteps  # (B, C, 1)
+        xt = corrupt(x0, t, self.schedule, noise.uniform(*x0.shape[1:], 2))
+        picture = self.denoiser.read(batch.codes, batch.hidden)
+        logits = self.denoiser(xt, t[..., 0], batch.style, picture)
+        kl, cross_entropy = diffusion_loss(logits, x0, xt, s, t, self.schedule)
+        losses = {"kl": kl, "cross_entropy": cross_entropy}
+        loss = kl + config.cross_entropy * cross_entropy
+        if config.word_loss:
+            losses["words"] = self.denoiser.read.word_loss(picture, batch.word_shares)
+            loss = loss + config.word_loss * losses["words"]
+        return {"loss": loss, **losses}
+
+    def sample(
+        self, codes: Tensor, settings: Settings, noise: Noise, record: bool
+    ) -> list[Decoded]:
+        fixed = constraints(settings, self.vocabulary, self.length)
+        return sample(self.denoiser, self.schedule, codes, settings, fixed, noise, record)

@@ -1,0 +1,37 @@
+"""The mask-and-replace schedule (Eq. 4.3), in continuous time so that steps can be skipped."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Masses(NamedTuple):
+    """The chances that a token is kept, drawn anew from all K tokens, or masked. They sum to 1."""
+
+    keep: Tensor  # α
+    replace: Tensor  # K·β
+    mask: Tensor  # γ
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Both masses grow linearly as time runs from 0, a clean caption, to 1."""
+
+    tokens: int  # K; the id K is [MASK]
+    final_mask: float = 0.9
+    final_replace: float = 0.1
+
+    def masses(self, t: Tensor) -> Masses:
+        """From time 0 to `t`."""
+        mask, replace = self.final_mask * t, self.final_replace * t
+        return Masses((1 - mask - replace).clamp(min=0), replace, mask)
+
+    def between(self, s: Tensor, t: Tensor) -> Masses:
+        """From time `s` to a later time `t`, for a token that is not yet masked."""
+        early, late = self.masses(s), self.masses(t)
+        keep = late.keep / early.keep
+        mask = (late.mask - early.mask) / (1 - early.mask)
+        # 1 − keep − mask, in a form that is exactly 0 when nothing is ever replaced.
+        replace = (late.replace - keep * early.replace) / (1 - early.mask)
+        return Masses(keep, replace, mask)

@@ -1,0 +1,59 @@
+"""Tells of a run's progress: in metrics.jsonl, in TensorBoard and on standard error."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, Self
+
+from torch.utils.tensorboard import SummaryWriter
+
+from captionlab.train.run import Run
+from captionlab.train.trainer import Trainer
+
+
+class Reporter:
+    """Use it as a context manager, in the main process."""
+
+    def __init__(self, run: Run, trainer: Trainer) -> None:
+        self.run, self.config = run, trainer.config
+        self.board = SummaryWriter(run.folder / "tensorboard", purge_step=trainer.step + 1)
+        info = run.info()
+        _say(
+            f"{info['parameters']:,} parameters on {info['device']}"
+            f"{' in bf16' if trainer.bf16 else ''}. Effective batch size: {info['batch_size']} "
+            f"photos, over {info['processes']} process(es) × {self.config.accumulation} pass(es)."
+        )
+        if trainer.step:
+            _say(f"Resuming after step {trainer.step} of {self.config.steps}.")
+        elif "before" in info:
+            _say(f"before training: {_figures(info['before'])}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.board.close()
+
+    def log(self, record: Mapping[str, Any]) -> None:
+        """Store every step, and show every `log_every`th."""
+        self.run.log(record)
+        step = record["step"]
+        if step % self.config.log_every and "val" not in record:
+            return
+        scalars = {k: v for k, v in record.items() if isinstance(v, float) and k != "seconds"}
+        for group, values in (("train", scalars), ("val", record.get("val", {}))):
+            for name, value in values.items():
+                self.board.add_scalar(f"{group}/{name}", value, step)
+        minutes = record["seconds"] / step * (self.config.steps - step) / 60
+        _say(f"step {step}/{self.config.steps}: {_figures(scalars)}; {minutes:.1f} min left")
+        if "val" in record:
+            _say(f"validation: {_figures(record['val'])}")
+            for sample in record["samples"][:3]:
+                _say(f"  {sample['caption']}")
+
+
+def _figures(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)

@@ -1,0 +1,137 @@
+"""A run folder: the resolved recipe, versions, metrics, the state to resume, and checkpoints."""
+
+import io
+import json
+import os
+import pickle
+import platform
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from captionlab import __version__
+from captionlab.data.store import atomic, require_format, write_text
+from captionlab.errors import UserError
+from captionlab.train.recipe import Recipe, load_recipe
+
+FORMAT = 1
+
+
+class Run:
+    """Readers may look at a run while it trains; every file is replaced or appended to whole."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self._metrics = self.folder / "metrics.jsonl"
+        self._state = self.folder / "state.pt"
+        self._lock = self.folder / "train.lock"
+
+    def recipe(self) -> Recipe:
+        return load_recipe(self.folder.absolute() / "recipe.toml")
+
+    def info(self) -> dict[str, Any]:
+        """run.json: the dataset, the versions and the batch size."""
+        path = self.folder / "run.json"
+        try:
+            info = dict(json.loads(path.read_text(encoding="utf-8")))
+        except (OSError, ValueError, TypeError) as error:
+            raise UserError(f"{path} is missing, cut off or damaged ({error}).") from error
+        require_format(info.get("format"), FORMAT, path)
+        return info
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """A record a step. A line that is still being written is left out."""
+        text = self._metrics.read_bytes() if self._metrics.exists() else b""
+        return [json.loads(line) for line in text.split(b"\n")[:-1]]
+
+    def is_training(self) -> bool:
+        """Whether a live process holds the folder. The system frees the lock of a killed one."""
+        if not self._lock.exists():
+            return False
+        try:
+            with FileLock(self._lock, timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    @contextmanager
+    def claim(self, recipe: Recipe) -> Iterator[None]:
+        """Hold the folder for one trainer, whose recipe must be the one that it was begun with."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._lock).acquire(timeout=1)  # `is_training` holds it for a moment
+        except Timeout:
+            raise UserError(f"Another trainer is already working in {self.folder}.") from None
+        with lock:
+            if self._state.exists():
+                self._require_same(recipe)
+            elif (self.folder / "recipe.toml").exists() and not self._metrics.exists():
+                raise UserError(f"{self.folder} has a recipe.toml of its own. Use another --out.")
+            else:
+                self._metrics.touch()
+                write_text(self.folder / "recipe.toml", recipe.to_toml())
+            yield
+
+    def begin(self, step: int, details: Mapping[str, Any]) -> None:
+        """Record the set-up, and drop the metrics of steps after `step`, which will be redone."""
+        if step and self.info()["data_digest"] != details["data_digest"]:
+            raise UserError(
+                f"{self.folder} was begun on other photos or captions ({self.info()['data']}). "
+                "Resume with those, or use another --out."
+            )
+        versions = {name: version(name) for name in ("torch", "accelerate", "numpy")}
+        versions |= {"captionlab": __version__, "python": platform.python_version()}
+        info = (self.info() if step else {}) | {"format": FORMAT, **details, "versions": versions}
+        write_text(self.folder / "run.json", json.dumps(info, indent=1) + "\n")
+        kept = [record for record in self.metrics() if record["step"] <= step]
+        write_text(self._metrics, "".join(json.dumps(record) + "\n" for record in kept))
+
+    def log(self, record: Mapping[str, Any]) -> None:
+        with self._metrics.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+
+    def save_state(self, state: Mapping[str, Any]) -> None:
+        import torch
+
+        with self._metrics.open("ab") as file:
+            os.fsync(file.fileno())  # The state must never be ahead of the metrics.
+        buffer = io.BytesIO()  # torch.save would hide a full disk behind an error of its own.
+        torch.save({"format": FORMAT, **state}, buffer)
+        with atomic(self._state) as partial:
+            partial.write_bytes(buffer.getbuffer())
+
+    def load_state(self) -> dict[str, Any] | None:
+        import torch
+
+        if not self._state.exists():
+            return None
+        try:
+            state = dict(torch.load(self._state, map_location="cpu", weights_only=True))
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            raise UserError(f"{self._state} is cut off or damaged, so it cannot resume.") from error
+        require_format(state.get("format"), FORMAT, self._state)
+        return state
+
+    def _require_same(self, recipe: Recipe) -> None:
+        before, now = (_flat(r.model_dump(mode="json")) for r in (self.recipe(), recipe))
+        for key in sorted((before.keys() | now.keys()) - {"description"}):
+            # A [model] setting that a later release adds is absent from older runs.
+            added = key.startswith("model.") and key not in before and not recipe.init
+            if before.get(key) != now.get(key) and not added:
+                raise UserError(
+                    f"{self.folder} was begun with {key} = {before.get(key)!r}, not "
+                    f"{now.get(key)!r}. Resume with the same recipe, or use another --out."
+                )
+
+
+def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in values.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat

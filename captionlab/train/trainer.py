@@ -1,0 +1,120 @@
+"""One optimisation step, the same whatever the number of processes or of resumes."""
+
+import copy
+import math
+from collections import defaultdict
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from torch import Tensor, nn
+
+from captionlab.errors import UserError
+from captionlab.hardware import has_fast_bf16
+from captionlab.models.noise import Noise
+from captionlab.train.optimise import build_optimisers, learning_rate, update_average
+from captionlab.train.task import Task
+
+
+def batch_indices(step: int, size: int, photos: int, seed: int) -> np.ndarray:
+    """The photos of a step: the next `size` in an endless row of shuffled epochs."""
+    places = (divmod(place, photos) for place in range(step * size, (step + 1) * size))
+    return np.array([_shuffle(seed, epoch, photos)[offset] for epoch, offset in places])
+
+
+@lru_cache(maxsize=2)
+def _shuffle(seed: int, epoch: int, photos: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(photos)
+
+
+class Trainer:
+    """A task's model, its average and its optimisers."""
+
+    def __init__(self, task: Task, accelerator: Accelerator) -> None:
+        self.task, self.accelerator, self.config = task, accelerator, task.recipe.train
+        self.model = task.model.to(accelerator.device).train()
+        self.average = copy.deepcopy(self.model).eval().requires_grad_(False)
+        self.groups = task.parameter_groups()
+        if unknown := self.config.phase_rates.keys() - self.groups.keys():
+            phases = ", ".join(self.groups)
+            raise UserError(f"train.phase_rates names {min(unknown)}; the phases are {phases}.")
+        self.optimisers = {
+            phase: build_optimisers(self.model, parameters, self.config)
+            for phase, parameters in self.groups.items()
+        }
+        automatic = self.config.precision == "auto" and has_fast_bf16(accelerator.device)
+        self.bf16 = automatic or self.config.precision == "bf16"
+        self.step = 0
+
+    def advance(self) -> dict[str, float]:
+        """Take one step. The last phase gives `loss`; the others' are named after them."""
+        rate = learning_rate(self.step, self.config)
+        phases = self.task.phases(self.step)
+        record: dict[str, float] = {}
+        for turn, phase in enumerate(phases):
+            losses = self._backward(phase, turn)
+            norm = nn.utils.clip_grad_norm_(self.groups[phase], self.config.clip).item()
+            if not all(map(math.isfinite, [norm, *losses.values()])):
+                raise UserError(
+                    f"The loss or its gradient became NaN or infinite at step {self.step + 1}. "
+                    "The last good checkpoint is kept. Try a lower train.learning_rate."
+                )
+            for optimiser in self.optimisers[phase]:
+                for group in optimiser.param_groups:
+                    group["lr"] = rate * self.config.phase_rates.get(phase, 1.0)
+                optimiser.step()
+            self.model.zero_grad()
+            if turn < len(phases) - 1:
+                losses[f"{phase}_loss"] = losses.pop("loss")
+            record |= losses
+        update_average(self.average, self.model, self.step, self.config.ema)
+        self.step += 1
+        return {"loss": record.pop("loss"), "lr": rate, **record}
+
+    def total(self, values: Tensor) -> Tensor:
+        """The sum over all processes."""
+        summed: Tensor = self.accelerator.reduce(values.to(self.accelerator.device), "sum")
+        return summed
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "step": self.step,
+            "model": self.model.state_dict(),
+            "average": self.average.state_dict(),
+            "optimisers": {k: [o.state_dict() for o in v] for k, v in self.optimisers.items()},
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step = state["step"]
+        self.model.load_state_dict(state["model"])
+        self.average.load_state_dict(state["average"])
+        for phase, optimisers in self.optimisers.items():
+            for optimiser, stored in zip(optimisers, state["optimisers"][phase], strict=True):
+                optimiser.load_state_dict(stored)
+
+    def _backward(self, phase: str, turn: int) -> dict[str, float]:
+        """Leave the whole batch's gradient on the phase's parameters, and return its losses."""
+        config, device = self.config, self.accelerator.device
+        processes, rank = self.accelerator.num_processes, self.accelerator.process_index
+        indices = batch_indices(self.step, config.batch_size, len(self.task.train), config.seed)
+        parts = np.array_split(np.arange(config.batch_size), processes * config.accumulation)
+        parameters = [p for p in self.groups[phase] if p.requires_grad]
+        sums: dict[str, Any] = defaultdict(float)
+        for slots in parts[rank::processes]:
+            noise = Noise(((config.seed, self.step, turn, slot) for slot in slots), device)
+            with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
+                losses = self.task.losses(indices[slots], noise, phase)
+            share = len(slots) / config.batch_size
+            (losses["loss"] * share).backward(inputs=parameters)
+            for name, value in losses.items():
+                sums[name] += share * value.detach().float()
+        if processes > 1:  # DistributedDataParallel would expect every parameter in every phase.
+            gradients = [p.grad for p in parameters if p.grad is not None]
+            flat = self.total(torch.cat([g.flatten() for g in gradients]))
+            for g, summed in zip(
+                gradients, flat.split([g.numel() for g in gradients]), strict=True
+            ):
+                g.copy_(summed.view_as(g))
+        return dict(zip(sums, self.total(torch.stack(list(sums.values()))).tolist(), strict=True))
