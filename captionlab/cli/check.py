@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         facts = {"root": str(dataset.root), "layout": dataset.layout, "cropped": dataset.cropped}
         problems = [problem._asdict() for problem in report.problems]
-        found = {"splits": report.counts(), "problems": problems}
+        found = {"splits": report.counts(), "notes": dataset.notes, "problems": problems}
         print(json.dumps(facts | found))
     else:
         print(report.text(None if args.all else 10))

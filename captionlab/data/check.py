@@ -68,7 +68,7 @@ class Report:
                     f"  {SPLITS[split]:<11}{count['photos']:>8,} photos{count['captions']:>10,} "
                     + (f"captions  ({lost:,} left out)" if lost else "captions")
                 )
-        lines += getattr(self.dataset, "notes", ())
+        lines += self.dataset.notes
         by_kind = defaultdict(list)
         for problem in self.problems:
             by_kind[problem.kind].append(problem)

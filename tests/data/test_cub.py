@@ -44,7 +44,10 @@ def test_lost_files_reach_the_check(tmp_path):
     make_cub(tmp_path)
     (tmp_path / "CUB_200_2011/images/001.Kind/bird_0.jpg").unlink()
     (tmp_path / "text/002.Kind/bird_2.txt").unlink()
-    assert [p[:2] for p in check_dataset(load_dataset(tmp_path), 24).problems] == [
+    (tmp_path / "CUB_200_2011/images/002.Kind/extra.jpg").touch()
+    report = check_dataset(load_dataset(tmp_path), 24)
+    assert "no split file: 1 (left out), as 002.Kind/extra" in report.text()
+    assert [p[:2] for p in report.problems] == [
         ("missing", "CUB_200_2011/images/001.Kind/bird_0.jpg"),
         ("uncaptioned", "CUB_200_2011/images/002.Kind/bird_2.jpg"),
     ]

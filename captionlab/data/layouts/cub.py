@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts.sidecar import read_captions
-from captionlab.data.layouts.splits import hold_out
+from captionlab.data.layouts.splits import MADE, hold_out
 from captionlab.data.photos import Box, PhotoError, photo_size
 from captionlab.data.scan import could_be_photo, walk
 from captionlab.data.textfile import read_text
@@ -38,10 +38,17 @@ def read(root: Path) -> Dataset:
         lacking = "CUB_200_2011/images" if home is None else "captions in text/ or text_c10/"
         raise UserError(f"{root} looks like CUB, but has no {lacking}. See `captionlab prepare`.")
     boxes = _boxes(home)
+    images = home / "images"
+    photos = filter(could_be_photo, walk(images))
+    present = {"/".join((*p.parts[len(images.parts) : -1], p.stem)) for p in photos}
+    listed = _split_names(root, present)
     train, test = (
-        [_sample(name, home / "images", texts, boxes.get(name)) for name in sorted(names)]
-        for names in _split_names(root, home / "images")
+        [_sample(name, images, texts, boxes.get(name)) for name in sorted(names)]
+        for names in listed
     )
+    notes = []
+    if unlisted := present.difference(*listed):
+        notes.append(f"Photos in no split file: {len(unlisted):,} (left out), as {min(unlisted)}")
     species = sorted({sample.group for sample in train})
     held_out = set(species[4::10])
     if held_out and held_out.isdisjoint(sample.group for sample in test):
@@ -49,7 +56,8 @@ def read(root: Path) -> Dataset:
         train = [sample for sample in train if sample.group not in held_out]
     else:  # Too few species, or a split by photo, where no species is new at test time.
         train, val, _ = hold_out(train, test=False)
-    return Dataset(root, "cub", train, val, test, cropped=not boxes)
+        notes.append(MADE.format("validation"))
+    return Dataset(root, "cub", train, val, test, cropped=not boxes, notes=tuple(notes))
 
 
 def read_names(path: Path) -> set[str]:
@@ -74,15 +82,13 @@ def read_names(path: Path) -> set[str]:
     return {name.removesuffix(".jpg") for name in found}
 
 
-def _split_names(root: Path, images: Path) -> tuple[set[str], set[str]]:
+def _split_names(root: Path, names: set[str]) -> tuple[set[str], set[str]]:
     paths = [root / split / "filenames.pickle" for split in ("train", "test")]
     if any(path.exists() for path in paths):
         train, test = (read_names(path) if path.exists() else set() for path in paths)
         if both := train & test:
             raise UserError(f"{min(both)} is in both the train and the test split of {root}.")
         return train, test
-    photos = filter(could_be_photo, walk(images))
-    names = {path.relative_to(images).with_suffix("").as_posix() for path in photos}
     listed = [root / folder / "testclasses.txt" for folder in (".", "cvpr2016_cub")]
     if path := next(filter(Path.is_file, listed), None):  # Reed et al.'s own archive
         unseen = set(read_text(path).split())

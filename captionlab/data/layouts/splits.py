@@ -11,6 +11,7 @@ from captionlab.data.layouts.index import PhotoIndex
 from captionlab.errors import UserError
 
 SHARE, MOST = 10, 5000  # a made split holds one photo in ten, and no more than Karpathy's do
+MADE = "The dataset names no {} photos, so they were drawn by a hash of their names."
 NAMES = {
     "train": ("train", "training", "trainval", "restval"),
     "val": ("val", "valid", "validation", "dev", "eval"),
@@ -58,15 +59,16 @@ class Collector:
             split = self._splits.get(photo) or _folder_split(name)
             splits[split].append(Sample(name, photo, tuple(captions)))
         train, val, test = splits["train"] + splits[""], splits["val"], splits["test"]
+        notes: tuple[str, ...] = ()
         if not _any_captioned(train):
             train, val = train + val, []  # Only COCO's val2017, say.
         if not any(map(_any_captioned, (splits["train"], val, test))):
             train, made, drawn = hold_out(train, test=True)
-            val, test = val + made, test + drawn
+            val, test, notes = val + made, test + drawn, (MADE.format("validation and test"),)
         elif not _any_captioned(val):
             train, made, _ = hold_out(train, test=False)
-            val = val + made
-        return Dataset(self.index.root, layout, train, val, test, cropped=False)
+            val, notes = val + made, (MADE.format("validation"),)
+        return Dataset(self.index.root, layout, train, val, test, cropped=False, notes=notes)
 
 
 def hold_out(
