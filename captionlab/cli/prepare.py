@@ -1,0 +1,40 @@
+"""`captionlab prepare`: CUB-200-2011 with its captions, from the official archives."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        type=Path,
+        default=Path("data/birds"),
+        metavar="DIR",
+        help="where the dataset goes (default: data/birds); archives already in it are used",
+    )
+    for kind, name in (("photos", "CUB_200_2011.tgz"), ("captions", "birds.zip")):
+        parser.add_argument(f"--{kind}", metavar="FILE_OR_URL", help=f"another source of {name}")
+        parser.add_argument(f"--{kind}-md5", metavar="SUM", help="the sum that it must have")
+
+
+def run(args: argparse.Namespace) -> int:
+    from captionlab.data.check import check_dataset
+    from captionlab.data.layouts import load_dataset
+    from captionlab.data.prepare import CAPTIONS, PHOTOS, prepare_cub
+
+    photos, captions = (
+        replace(official, source=source or official.source, md5=md5 or official.md5)
+        for official, source, md5 in [
+            (PHOTOS, args.photos, args.photos_md5),
+            (CAPTIONS, args.captions, args.captions_md5),
+        ]
+    )
+    folder = args.folder.expanduser()
+    prepare_cub(folder, photos, captions)
+    report = check_dataset(load_dataset(folder), length=0)
+    print(report.text())
+    report.require_trainable()
+    print("The photos belong to their photographers: use them for research and education only.")
+    return 0

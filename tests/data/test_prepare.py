@@ -1,0 +1,123 @@
+import hashlib
+import shutil
+import tarfile
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from captionlab.cli import main
+from captionlab.data import prepare
+from captionlab.data.layouts import load_dataset
+from tests.made_up import make_cub
+
+
+@pytest.fixture(scope="module")
+def archives(tmp_path_factory):
+    """Both archives, laid out inside as the official ones are."""
+    folder = tmp_path_factory.mktemp("archives")
+    birds = make_cub(folder / "birds")
+    with tarfile.open(folder / "photos.tgz", "w:gz") as tar:
+        tar.add(birds / "CUB_200_2011", "CUB_200_2011")
+        tar.add(birds / "CUB_200_2011" / "images.txt", "attributes.txt")
+    shutil.make_archive(folder / "text", "zip", birds, "text")
+    with zipfile.ZipFile(folder / "captions.zip", "w") as zipped:
+        zipped.write(folder / "text.zip", "birds/text.zip")
+        zipped.writestr("__MACOSX/birds/train/._filenames.pickle", "")
+        for name in ("train/filenames.pickle", "test/filenames.pickle"):
+            zipped.write(birds / name, f"birds/{name}")
+    (folder / "quota.html").write_text("<html>Too many users have viewed this file</html>")
+    return folder
+
+
+@pytest.fixture
+def server(archives, monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            served.requests.append((self.path, asked))
+            path, start = archives / self.path[1:], asked if served.ranges else 0
+            if not path.exists():
+                return self.send_error(404)
+            data = path.read_bytes()
+            self.send_response(416 if start >= len(data) else 206 if start else 200)
+            self.send_header("Content-Length", str(len(data) - start))
+            self.end_headers()
+            return self.wfile.write(data[start : served.cut if "photos" in self.path else None])
+
+        def log_message(self, *args):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(prepare, "PAUSE_SECONDS", 0)
+    with HTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.requests, served.ranges, served.cut = [], True, None
+        served.url = f"http://127.0.0.1:{served.server_port}"
+        threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
+        yield served
+        served.shutdown()
+
+
+@pytest.fixture
+def command(archives, server, tmp_path):
+    md5 = hashlib.md5((archives / "photos.tgz").read_bytes()).hexdigest()
+
+    def run(base=server.url, captions="captions.zip", md5=md5):
+        sources = ["--photos", f"{base}/photos.tgz", "--captions", f"{base}/{captions}"]
+        return main(["prepare", str(tmp_path), *sources, *(["--photos-md5", md5] if md5 else [])])
+
+    return run
+
+
+def contents(folder):
+    dataset = load_dataset(folder)
+    samples = [*dataset.train, *dataset.val, *dataset.test]
+    return [(s.id, s.captions, s.box, s.path.read_bytes()) for s in samples]
+
+
+def test_a_download_gives_the_dataset_and_a_second_run_does_nothing(
+    command, server, archives, tmp_path
+):
+    assert command() == 0 and command() == 0
+    assert contents(tmp_path) == contents(archives / "birds")
+    assert server.requests == [("/captions.zip", 0), ("/photos.tgz", 0)]
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_broken_download_resumes(command, server, archives, tmp_path, capsys, ranges):
+    server.cut, server.ranges = 1000, ranges
+    assert command() == 1
+    assert "The same command resumes" in capsys.readouterr().err
+    server.cut, server.requests = None, []
+    assert command() == 0
+    assert server.requests == [("/photos.tgz", 1000)]
+    assert contents(tmp_path) == contents(archives / "birds")
+
+
+def test_archives_on_disk_need_no_network(command, server, archives, tmp_path):
+    assert command(base=archives) == 0
+    for part in ("CUB_200_2011", "text"):
+        shutil.rmtree(tmp_path / part)
+    shutil.copy(archives / "photos.tgz", tmp_path / "CUB_200_2011.tgz.part")  # killed at the end
+    shutil.copy(archives / "captions.zip", tmp_path / "birds.zip")
+    assert command() == 0
+    assert server.requests == [("/photos.tgz", (archives / "photos.tgz").stat().st_size)]
+    assert contents(tmp_path) == contents(archives / "birds")
+
+
+def test_a_wrong_sum_discards_a_download_but_never_a_persons_file(
+    command, archives, tmp_path, capsys
+):
+    assert command(md5=None) == 1 and command(base=archives, md5=None) == 1
+    assert capsys.readouterr().err.count("not 97eceeb196236b17998738112f37df78") == 2
+    assert not list(tmp_path.glob("CUB*")) and (archives / "photos.tgz").exists()
+
+
+@pytest.mark.parametrize(
+    "name, message",
+    [("quota.html", "not a zip"), ("gone.zip", "HTTP 404"), ("text.zip", "no train/ folder")],
+)
+def test_a_wrong_answer_is_explained(command, capsys, name, message):
+    assert command(captions=name) == 1
+    assert message in capsys.readouterr().err
