@@ -1,0 +1,171 @@
+"""`captionlab doctor`: what is here, and what each missing piece costs. It downloads nothing."""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import tempfile
+import textwrap
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
+
+from captionlab import __version__
+from captionlab.errors import UserError
+
+
+class Finding(NamedTuple):
+    """`detail` is what was found, or else what its absence costs and how to get it."""
+
+    name: str
+    present: bool
+    detail: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        metavar="DIR",
+        default=os.environ.get("CAPTIONLAB_DATA") or None,
+        help="a dataset to look at (default: $CAPTIONLAB_DATA)",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def run(args: argparse.Namespace) -> int:
+    findings = [
+        *_models(),
+        *_downloads(),
+        *_java(),
+        _dataset(args.data),
+        _gpu(),
+        _vqgan(),
+        _cache(),
+    ]
+    if args.json:
+        print(json.dumps({f.name: {"present": f.present, "detail": f.detail} for f in findings}))
+        return 0
+    print(f"captionlab {__version__}, Python {platform.python_version()}, {platform.platform()}")
+    for name, present, detail in findings:
+        head = f"{'ok' if present else 'missing':<9}{name:<12}"
+        width = max(shutil.get_terminal_size().columns, 60) - len(head)
+        lines = textwrap.wrap(detail, width, break_long_words=False, break_on_hyphens=False)
+        print(head + f"\n{' ' * len(head)}".join(lines))
+    return 0
+
+
+def _either(name: str, found: object, cost: str) -> Finding:
+    return Finding(name, bool(found), str(found or cost))
+
+
+def _models() -> Iterator[Finding]:
+    from safetensors import SafetensorError, safe_open
+
+    from captionlab.data.store import WEIGHTS, bundled
+    from captionlab.models.captioner import SHIPPED
+
+    names, lost = [*SHIPPED, "tokenizer", "locator", "matcher"], []
+    for name in names:
+        try:
+            safe_open(bundled("checkpoints") / name / WEIGHTS, "numpy")
+        except (OSError, SafetensorError):
+            lost.append(name)
+    cost = f"{', '.join(lost)}: absent or cut off, so unusable. Install captionlab again."
+    yield _either("models", not lost and ", ".join(names), cost)
+
+
+def _downloads() -> Iterator[Finding]:
+    from captionlab.evaluation import clip
+    from captionlab.evaluation.hub import cached_file
+    from captionlab.vision import backbone, bird_check
+
+    weights = "model.safetensors"
+    source = os.environ.get("CAPTIONLAB_BACKBONE") or backbone.NAME
+    local = Path(source, weights).is_file()
+    yield _either(
+        "backbone",
+        (local or (not Path(source).is_absolute() and cached_file(source, weights))) and source,
+        f"Nothing can be captioned or trained without it, and {source} is not here. The first "
+        f"caption downloads {backbone.NAME} (88 MB). Offline, set CAPTIONLAB_BACKBONE to a folder "
+        f"with its config.json and {weights}.",
+    )
+    yield _either(
+        "ResNet",
+        cached_file(bird_check.NAME, weights) and bird_check.NAME,
+        "No notice on photos without a bird, and no Match score. The first use downloads "
+        f"{bird_check.NAME} (47 MB).",
+    )
+    try:
+        yield Finding("CLIP", True, str(clip.find_weights()))
+    except UserError as error:
+        cost = "No CLIPScore or RefCLIPScore; the Match score stands in."
+        yield Finding("CLIP", False, f"{cost} Scoring photos tries to download it. {error}")
+
+
+def _java() -> Iterator[Finding]:
+    from captionlab.evaluation.java import JavaMetrics, java_version
+
+    version = java_version()
+    cost = "No METEOR or SPICE; the other metrics need no Java. Install any Java runtime."
+    yield _either("Java", version and f"version {version}", cost)
+    reason = JavaMetrics().unavailable.get("spice")
+    yield _either("SPICE", not reason and "CoreNLP 3.6", f"No SPICE score. {reason}")
+
+
+def _dataset(folder: str | None) -> Finding:
+    from captionlab.data.layouts import load_dataset
+
+    cost = "No training, evaluation or sweeps; captioning and the explorer work."
+    if not folder:
+        how = "`captionlab prepare` gets CUB. Name a dataset with --data or CAPTIONLAB_DATA."
+        return Finding("dataset", False, f"{cost} {how}")
+    try:
+        found = load_dataset(folder)
+    except UserError as error:
+        return Finding("dataset", False, f"{cost} {error}")
+    counts = (
+        f"{len(found.train):,} training, {len(found.val):,} validation, {len(found.test):,} test"
+    )
+    return Finding("dataset", True, f"{found.root}: {found.layout} layout; {counts} photos")
+
+
+def _gpu() -> Finding:
+    import torch
+
+    from captionlab.hardware import best_device, has_fast_bf16
+
+    device = best_device()
+    if device.type == "cuda":
+        name = f"{torch.cuda.device_count()} × {torch.cuda.get_device_name(device)}"
+        return Finding("GPU", True, f"{name}, torch {torch.__version__}")
+    cpu = (
+        f"{torch.get_num_threads()} CPU thread(s) {'with' if has_fast_bf16(device) else 'without'}"
+    )
+    return _either(
+        "GPU",
+        device.type != "cpu" and device.type,
+        f"torch {torch.__version__} runs on {cpu} bf16. That does for the app and the shipped "
+        "recipes, but not for the thesis recipes.",
+    )
+
+
+def _vqgan() -> Finding:
+    found = find_spec("taming") and "taming-transformers; a recipe names the weights"
+    return _either("VQGAN", found, 'No thesis recipes. Run: pip install "captionlab[vqgan]"')
+
+
+def _cache() -> Finding:
+    from captionlab.data.cache import cache_home
+
+    home = cache_home()
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=home).close()
+        used = sum(path.stat().st_size for path in home.rglob("*") if path.is_file())
+    except OSError as error:
+        cost = "No training or evaluation. Set CAPTIONLAB_CACHE to a folder that can be written"
+        return Finding("cache", False, f"{cost}; {home}: {error.strerror}.")
+    free = shutil.disk_usage(home).free
+    return Finding("cache", True, f"{home}: {used / 1e9:.1f} GB used, {free / 1e9:.0f} GB free")

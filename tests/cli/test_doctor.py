@@ -1,0 +1,37 @@
+import json
+
+from captionlab.cli import main
+from tests.made_up import make_dataset
+
+
+def findings(capsys, *arguments):
+    assert main(["doctor", "--json", *arguments]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_each_missing_piece_says_what_it_costs(tmp_path, monkeypatch, capsys):
+    (tmp_path / "file").touch()
+    for name in ("PATH", "CAPTIONLAB_BACKBONE", "CAPTIONLAB_CLIP"):
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("CAPTIONLAB_CACHE", str(tmp_path / "file" / "cache"))
+    found = findings(capsys, "--data", str(tmp_path / "nowhere"))
+    costs = {
+        "backbone": "Nothing can be captioned",
+        "CLIP": "No CLIPScore",
+        "Java": "No METEOR",
+        "dataset": "nowhere does not exist",
+        "cache": "CAPTIONLAB_CACHE",
+    }
+    for name, cost in costs.items():
+        assert not found[name]["present"] and cost in found[name]["detail"]
+
+
+def test_what_is_here_is_found(tmp_path, monkeypatch, capsys):
+    (tmp_path / "model.safetensors").touch()
+    monkeypatch.setenv("CAPTIONLAB_BACKBONE", str(tmp_path))
+    monkeypatch.setenv("CAPTIONLAB_CLIP", str(tmp_path / "model.safetensors"))
+    found = findings(capsys, "--data", str(make_dataset(tmp_path / "shapes")))
+    assert all(found[name]["present"] for name in ("backbone", "CLIP", "dataset", "cache"))
+    assert "20 training, 2 validation, 2 test" in found["dataset"]["detail"]
+    assert main(["doctor"]) == 0
+    assert "GPU" in capsys.readouterr().out
