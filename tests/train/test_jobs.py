@@ -1,0 +1,168 @@
+"""The job runner, with a stand-in for the trainer. The Admin tab's test runs the real one."""
+
+import json
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from captionlab.errors import UserError
+from captionlab.train import jobs
+from captionlab.train.jobs import Job
+from captionlab.train.jobs_workspace import Workspace
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a POSIX script")
+
+# The run's name says how it behaves. Like torchrun, it starts a worker in a session of its own.
+STAND_IN = """\
+import json, os, pathlib, signal, subprocess, sys, time
+out = pathlib.Path(sys.argv[sys.argv.index("--out") + 1])
+assert "CAPTIONLAB_ADMIN_PASSWORD" not in os.environ
+if out.name == "refuses":
+    sys.exit("captionlab: The disk is full.")
+(out / "recipe.toml").write_text('kind = "diffusion"\\ntrain.steps = 4')
+step = 4 if out.name == "finishes" else 1
+(out / "metrics.jsonl").write_text(json.dumps({"step": step, "seconds": 10}) + '\\n{"half a li')
+if out.name == "crashes":
+    raise MemoryError("no room")
+if out.name != "finishes":
+    saves = lambda *_: sys.exit("Stopped and saved")
+    signal.signal(signal.SIGTERM, signal.SIG_IGN if out.name == "hangs" else saves)
+    worker = subprocess.Popen(["sleep", "120"], start_new_session=True)
+    print("bar 1%\\rbar 99%\\nworker", worker.pid, flush=True)
+    time.sleep(120)
+"""
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{python}.py" "$@"\n')
+    python.chmod(0o755)
+    python.with_suffix(".py").write_text(STAND_IN)
+    monkeypatch.setattr(jobs.sys, "executable", str(python))
+    monkeypatch.setenv(jobs.PASSWORD, "secret")
+    (tmp_path / "allowed" / "set").mkdir(parents=True)
+    workspace = Workspace(tmp_path / "runs", [tmp_path / "allowed"])
+    yield workspace
+    for job in workspace.jobs():
+        if job.name != "damaged":
+            job.stop(grace=0)
+
+
+def start(workspace, name, *overrides):
+    return workspace.start("smoke", workspace.roots[0] / "set", name, overrides)
+
+
+def until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def processes(job):
+    until(lambda: "worker" in job.log().rpartition("$ ")[2])
+    return [psutil.Process(job.record()["pid"]), psutil.Process(int(job.log().split()[-1]))]
+
+
+def ended(process):
+    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("name", ["saves", "hangs"])
+def test_another_app_finds_the_job_and_stops_all_of_it(workspace, name):
+    running = processes(start(workspace, name))
+    job = Workspace(workspace.runs).job(name)
+    status = job.status()
+    assert (status.state, status.step, status.steps, status.seconds_left) == ("running", 1, 4, 30)
+    assert "\nbar 99%\n" in job.log()
+    job.stop(grace=30 if name == "saves" else 0.2)
+    assert all(map(ended, running))
+    assert job.status().state == "stopped"
+    assert ("Stopped and saved" in job.log()) == (name == "saves")
+
+
+@pytest.mark.parametrize(
+    "name, state, cause",
+    [
+        ("finishes", "finished", ""),
+        ("refuses", "failed", "The disk is full."),
+        ("crashes", "failed", "MemoryError: no room"),
+    ],
+)
+def test_an_end_shows_its_cause_and_frees_the_runner(workspace, name, state, cause):
+    job = start(workspace, name)
+    until(lambda: not job.status().active)
+    assert (job.status().state, job.status().cause) == (state, cause)
+    assert start(workspace, "next").status().active
+
+
+def test_a_killed_job_resumes_under_its_stored_recipe(workspace):
+    job = start(workspace, "killed", "train.steps=4")
+    leader, worker = processes(job)
+    leader.kill()
+    until(lambda: not job.status().active)
+    assert "was killed" in job.status().cause
+    assert workspace.resume("killed").status().active
+    assert job.record()["arguments"][1] == str(job.folder / "recipe.toml")
+    until(lambda: ended(worker))
+
+
+def test_a_reused_process_id_is_not_taken_for_the_job(workspace):
+    job = start(workspace, "refuses")
+    until(lambda: not job.status().active)
+    other = processes(start(workspace, "other"))[0]
+    record = job.record() | {"pid": other.pid, "born": other.create_time() - 60}
+    (job.folder / "job.json").write_text(json.dumps(record))
+    job.stop(grace=0)
+    assert not job.status().active and not ended(other)
+
+
+def test_of_simultaneous_starts_one_wins(workspace):
+    with ThreadPoolExecutor(4) as pool:
+        attempts = [pool.submit(start, workspace, "") for _ in range(4)]
+    assert sum("is training" in str(attempt.exception()) for attempt in attempts) == 3
+    assert [job.name for job in workspace.jobs()] == ["smoke"]
+
+
+def test_a_damaged_run_hides_no_other(workspace):
+    (workspace.runs / "damaged").mkdir(parents=True)
+    (workspace.runs / "damaged" / "job.json").write_text('{"format": 99}')
+    assert "format 99" in Job(workspace.runs / "damaged").status().cause
+    assert start(workspace, "fine").status().active
+
+
+def test_no_name_or_path_leaves_the_allowed_folders(workspace, tmp_path):
+    allowed, secret = tmp_path / "allowed", tmp_path / "allowed-not"
+    secret.mkdir()
+    (secret / "metrics.jsonl").touch()
+    (secret / "own.toml").write_text('kind = "diffusion"')
+    workspace.runs.mkdir()
+    for parent in (allowed, workspace.runs):
+        (parent / "link").symlink_to(secret)
+    good = {"recipe": "smoke", "data": allowed / "set", "name": "run", "overrides": []}
+    bad = {
+        "recipe": [str(secret / "own.toml"), "../training/smoke", "--help"],
+        "data": [secret, allowed / ".." / secret.name, allowed / "link", "", "\0", workspace.runs],
+        "name": ["../run", str(secret / "run"), "..", ".hidden", "datasets", "link", "a\nb"],
+        "overrides": [
+            [f"init={secret}"],
+            [f'data={{vqgan_weights = "{secret}/a"}}'],
+            ["data.tokenizer=tests"],
+            [f"model.anything={allowed}/link"],
+            [f"extends={secret}/own.toml"],
+            [f"--out={secret}"],
+        ],
+    }
+    assert workspace.plan(**good | {"overrides": [f"init={workspace.runs}/earlier"]})
+    for key, values in bad.items():
+        for value in values:
+            with pytest.raises(UserError):
+                workspace.start(**good | {key: value})
+    for name in ("link", f"../{secret.name}", str(secret), None):
+        with pytest.raises(UserError, match="no run named"):
+            workspace.job(name)
+    assert workspace.jobs() == []
