@@ -46,9 +46,15 @@ def read_csv(path: Path, *required: Collection[str]) -> Iterator[tuple[int, list
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each filled line's number and value."""
+    """Each filled line's number and value. One array of objects is numbered by its objects."""
+    text = read_text(path)
+    if re.fullmatch(r"\s*\[\s*\{.*\}\s*\]\s*", text, re.DOTALL) and not re.search(
+        r"\]\s*\n\[", text
+    ):
+        yield from enumerate(parse_json(text, path), 1)
+        return
     # Not splitlines(), which would also cut at a U+2028 inside a caption.
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if line := line.lstrip("\ufeff").strip():
             yield number, parse_json(line, path, number)
 

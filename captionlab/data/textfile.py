@@ -57,7 +57,9 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     text = text.lstrip("\ufeff").rstrip("\0\x1a")  # DOS tools end a file with Ctrl-Z.
     if "\0" in text:
         raise UserError(f"{path} is not a text file.")
-    return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+    text = re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
+    fenced = re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL)  # as pasted from a chat
+    return fenced[1] if fenced else text
 
 
 def read_json(path: Path) -> Any:

@@ -54,6 +54,12 @@ SEMICOLONS = 'file_name;caption\r\na.jpg;a café, “open”\r\na.jpg;"two; thre
         ("metadata.csv", CLEAN.replace("file_name,caption", " File Name ,TEXT,,")),
         ("metadata.csv", CLEAN.replace("two; three", '"two;\n three"')),
         ("my photos.csv", CLEAN),
+        ("captions.json", json.dumps(EXPECTED, indent=1)),
+        ("metadata.csv", f"```csv\n{CLEAN}```\n"),
+        (
+            "metadata.json",
+            json.dumps([{"image": k, "text": v} for k, v in EXPECTED.items()], indent=1),
+        ),
         ("captions.txt", CLEAN.replace('"', "").replace("file_name", "image")),
         (
             "metadata.tsv",
@@ -83,6 +89,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, content):
         ("139.0", "139.jpg"),
         ("é #1.jpg", unicodedata.normalize("NFD", "é #1.jpg")),
         ("v1.2", "v1.2.jpg"),
+        ("at\xa09 AM.png", "at 9\u202fAM.png"),
     ],
 )
 def test_a_photo_is_found_by_the_name_people_write(tmp_path, written, stored):

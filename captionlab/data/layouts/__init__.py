@@ -57,6 +57,8 @@ def _read_folder(root: Path) -> Dataset:
         return metadata.read(lone, index)
     if texts:
         return sidecar.read(texts, index)
+    if tables := [p for p in files if p.name.lower() in ("metadata.json", "captions.json")]:
+        return metadata.read(tables, index)
     if sheets := [path for path in files if path.suffix.lower() in (".xlsx", ".xls", ".ods")]:
         raise UserError(f"{sheets[0]} is a workbook. Save it as metadata.csv.")
     raise UserError(
@@ -73,11 +75,7 @@ def _read_file(path: Path) -> Dataset:
     if root.name.lower().startswith(("annot", "caption")) and not any(map(could_be_photo, files)):
         root, files = root.parent, list(walk(root.parent))
     index = PhotoIndex(root, files)
-    if suffix != ".json":
-        return metadata.read([path], index)
-    if dataset := annotations.read([path], index):
-        return dataset
-    raise UserError(f"{path} holds neither COCO captions nor a Karpathy split.")
+    return (suffix == ".json" and annotations.read([path], index)) or metadata.read([path], index)
 
 
 def _says_cropped(path: Path) -> bool:

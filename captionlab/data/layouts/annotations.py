@@ -8,7 +8,7 @@ from typing import Any
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts.index import PhotoIndex, plain_id
 from captionlab.data.layouts.splits import Collector, split_named
-from captionlab.data.textfile import read_json
+from captionlab.data.textfile import parse_json, read_text
 from captionlab.errors import UserError
 
 # COCO's other annotations come in the same archive, and run to 470 MB.
@@ -36,7 +36,10 @@ def read(paths: Sequence[Path], index: PhotoIndex) -> Dataset | None:
     collectors = {"karpathy": Collector(index), "coco": Collector(index)}
     sources: dict[tuple[str, str], Path] = {}
     for path in paths:
-        data = read_json(path)
+        text = read_text(path)
+        # A metadata.json may be JSON lines, which the table reader takes.
+        data = parse_json(text, path) if '"annotations"' in text or '"images"' in text else None
+        del text
         if not (layout := _layout(data)):
             continue
         split = split_named(*reversed(index.name(path).split("/")))

@@ -83,7 +83,7 @@ def plain_id(value: object) -> str:
 
 
 def _fold(name: str) -> str:
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name).casefold()
+    return name.lower() if name.isascii() else unicodedata.normalize("NFKC", name).casefold()
 
 
 def _stem_key(stem: str) -> str:

@@ -1,6 +1,7 @@
 """A table of captions, `metadata.csv` or `metadata.jsonl`, as Hugging Face's ImageFolder has."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from captionlab.data.dataset import Dataset
 from captionlab.data.layouts.index import PhotoIndex
 from captionlab.data.layouts.splits import Collector, split_named
 from captionlab.data.table import column_name, read_csv, read_json_lines
+from captionlab.data.textfile import read_json, read_text
 from captionlab.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".jsonl")
@@ -50,15 +52,24 @@ def read(tables: Sequence[Path], index: PhotoIndex) -> Dataset:
 
 
 def _rows(table: Path) -> Iterator[tuple[int, Cells]]:
-    if table.suffix.lower() != ".jsonl":
+    if table.suffix.lower() not in (".jsonl", ".json"):
         yield from read_csv(table, PHOTO, CAPTION)
         return
-    for line, row in read_json_lines(table):
+    for line, row in _json_rows(table):
         if not isinstance(row, dict):
             raise UserError(
                 f'{table.name}, line {line}, should look like {{"file_name": "…", "text": "…"}}.'
             )
         yield line, [(column_name(key), value) for key, value in row.items()]
+
+
+def _json_rows(table: Path) -> Iterable[tuple[int, object]]:
+    """JSON lines, an array, or one object that maps each photo's name to its captions."""
+    if table.suffix.lower() == ".json" and not re.search(r"\}\s*\n\{", read_text(table)):
+        whole = read_json(table)
+        if isinstance(whole, dict) and not any(column_name(key) in _PHOTO for key in whole):
+            return [(1, {"image": name, "caption": texts}) for name, texts in whole.items()]
+    return read_json_lines(table)
 
 
 def _photo(cells: Cells, where: str) -> str:
