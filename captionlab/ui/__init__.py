@@ -1,0 +1,1 @@
+"""The web app: a module a tab, around what they share."""

@@ -1,0 +1,118 @@
+"""Where a code occurs in a dataset's training photos, and the words that go with it."""
+
+import math
+import threading
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from captionlab.data.dataset import Dataset, Sample, spread
+from captionlab.data.photos import load_photo
+from captionlab.data.text import words
+from captionlab.errors import UserError
+from captionlab.ui.gate import Gate
+from captionlab.ui.lru import Lru
+from captionlab.ui.pictures import to_url
+from captionlab.vision.encoder import Encoder
+from captionlab.vision.locator import load_locator
+
+PHOTOS, PATCHES, WORDS = 1000, 8, 6
+PATCH_SIDE, CONTEXT = 96, 5  # a patch is shown amid 5×5 cells
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One indexed photo."""
+
+    sample: Sample  # with the box that its codes describe
+    codes: np.ndarray
+    shares: dict[str, float]  # of its captions that use each word
+
+
+class Index:
+    """Filled by a background thread, and usable while it fills."""
+
+    def __init__(self, dataset: Dataset, encoder: Encoder, gate: Gate) -> None:
+        self.samples = [sample for sample in spread(dataset.train, PHOTOS) if sample.captions]
+        self.entries: list[Entry] = []
+        self.totals: Counter[str] = Counter()
+        self.thread = threading.Thread(
+            target=self._fill, args=(dataset, encoder, gate), daemon=True
+        )
+        self.thread.start()
+
+    def _fill(self, dataset: Dataset, encoder: Encoder, gate: Gate) -> None:
+        # A fixed shuffle makes a part of the index a fair sample of the species.
+        for position in np.random.default_rng(0).permutation(len(self.samples)):
+            with gate.background():
+                try:
+                    entry = _entry(self.samples[position], encoder, dataset.cropped)
+                except (UserError, OSError):  # `captionlab check` reports damaged photos.
+                    continue
+                self.entries.append(entry)
+                self.totals.update(entry.shares)
+
+
+class Codebooks:
+    """An index for each tokenizer, begun when a visitor first asks."""
+
+    def __init__(self, dataset: Dataset | None, gate: Gate) -> None:
+        self._dataset, self._gate = dataset, gate
+        self._indexes: Lru[Index] = Lru(3)
+
+    def describe(self, encoder: Encoder, code: int) -> dict[str, Any]:
+        if (dataset := self._dataset) is None:
+            raise UserError("Start the app with --data DIR to see a code in other photos.")
+        key = (encoder.tokenizer.fingerprint, encoder.birds)
+        index = self._indexes.get_or_make(key, lambda: Index(dataset, encoder, self._gate))
+        found = [entry for entry in index.entries if (entry.codes == code).any()]
+        return {
+            "searched": len(index.entries),
+            "finished": not index.thread.is_alive(),
+            "found": len(found),
+            "patches": [_patch(entry, code) for entry in found[:PATCHES]],
+            "words": telling_words(found, index.totals, len(index.entries)),
+        }
+
+
+def telling_words(found: list[Entry], totals: Counter[str], photos: int) -> list[dict[str, Any]]:
+    """Words that captions of these photos use more than captions do overall, by p·log(p/q)."""
+    sums: Counter[str] = Counter()
+    support: Counter[str] = Counter()
+    for entry in found:
+        sums.update(entry.shares)
+        support.update(entry.shares.keys())
+    rows = [
+        (word, total / len(found), totals[word] / photos)
+        for word, total in sums.items()
+        if word != "," and support[word] >= min(len(found), 3)
+    ]
+    rows.sort(key=lambda row: -row[1] * math.log(row[1] / row[2]))
+    return [{"word": w, "here": p, "overall": q} for w, p, q in rows[:WORDS] if p > 1.1 * q]
+
+
+def _entry(sample: Sample, encoder: Encoder, cropped: bool) -> Entry:
+    if encoder.birds and not cropped and sample.box is None:
+        sample = replace(sample, box=load_locator().locate(load_photo(sample.path)))
+    codes = encoder.records([sample], cropped)[:]["codes"][0].copy()
+    counts = Counter(word for caption in sample.captions for word in set(words(caption)))
+    return Entry(sample, codes, {word: n / len(sample.captions) for word, n in counts.items()})
+
+
+def _patch(entry: Entry, code: int) -> dict[str, str]:
+    grid = math.isqrt(len(entry.codes))
+    row, column = divmod(int(np.flatnonzero(entry.codes == code)[0]), grid)
+    span = min(CONTEXT, grid)
+    left, top = (min(max(index - span // 2, 0), grid - span) for index in (column, row))
+    photo = entry.sample.load()
+    width, height = photo.size
+    window = (left * width, top * height, (left + span) * width, (top + span) * height)
+    x0, y0, x1, y1 = (edge / grid for edge in window)
+    patch = photo.resize((PATCH_SIDE, PATCH_SIDE), Image.Resampling.BICUBIC, (x0, y0, x1, y1))
+    cell = PATCH_SIDE / span
+    x, y = (column - left) * cell, (row - top) * cell
+    ImageDraw.Draw(patch).rectangle((x, y, x + cell, y + cell), outline="#ffc933", width=2)
+    return {"image": to_url(patch, PATCH_SIDE), "name": entry.sample.id}

@@ -1,0 +1,38 @@
+"""What a page may ask of the explorer. All of it is checked before it waits for its turn."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from captionlab.errors import UserError
+from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Index, Settings
+from captionlab.schema import Schema
+
+MOST_STEPS = 3200  # steps × samples: one request may not keep a classroom waiting
+
+
+class Ask(Schema):
+    """A run, and what is wanted of it."""
+
+    channel: str | None = Field(None, max_length=100)  # a page's secret name and a purpose
+    number: Index = 0  # rises with each request; a channel serves only its newest
+
+    photo: str | None = Field(None, max_length=2000)
+    model: str | None = Field(None, max_length=300)
+    settings: dict[str, Any] = {}  # over the model's defaults
+    seed: int = Field(DEFAULT_SEED, ge=0, le=MAX_SEED, strict=True)
+
+    scene: bool = False  # whether to send the photo and its codes too
+    frame: Index = 0
+    position: Index = 0
+    code: Index = 0
+    method: Literal["attention", "occlusion"] = "attention"
+    text: str = Field("", max_length=1000)
+
+
+def check_cost(settings: Settings) -> None:
+    if settings.steps * settings.samples > MOST_STEPS:
+        raise UserError(
+            f"The app allows at most {MOST_STEPS} steps × samples, "
+            f"not {settings.steps} × {settings.samples}."
+        )

@@ -1,0 +1,158 @@
+"""The explorer's HTTP side, under /explorer. A fault comes back as `{"error": one line}`."""
+
+import json
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from captionlab.data.photos import MAX_BYTES, load_photo
+from captionlab.data.textfile import read_json
+from captionlab.errors import UserError
+from captionlab.ui.assets import bundle
+from captionlab.ui.explore.requests import Ask
+from captionlab.ui.explore.service import Answer, Explorer
+from captionlab.ui.gate import Superseded
+from captionlab.ui.gif import render_gif
+from captionlab.ui.notebook import player_page
+from captionlab.ui.photos import Expired
+from captionlab.ui.recording import read_recording
+
+ASK_BYTES, RECORDING_BYTES = 100_000, 20_000_000
+MOST_WAITING = 100
+
+T = TypeVar("T")
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+class Busy(UserError):
+    """The line at the gate is full."""
+
+
+class Routes:
+    def __init__(self, explorer: Explorer) -> None:
+        self.explorer = explorer
+        self._waiters = CapacityLimiter(2 * MOST_WAITING)
+        # Every thread that calls torch keeps a thread pool and a heap of its own.
+        self._worker = ThreadPoolExecutor(1, "explorer")
+
+    def all(self) -> list[Route]:
+        posts: dict[str, Handler] = {"upload": self.upload, "open": self.reopen}
+        posts |= {"gif": self.gif, "html": self.html}
+        posts |= {name: partial(self.act, name) for name in self.explorer.actions}
+        return [
+            Route("/explorer/explorer.js", self.script),
+            Route("/explorer/start", self.start),
+            *(Route(f"/explorer/{k}", _answering(v), methods=["POST"]) for k, v in posts.items()),
+        ]
+
+    def warm_up(self) -> None:
+        """Load the models and caption the first example, so that no visitor waits for either."""
+        self._worker.submit(self.explorer.run, self.explorer.job(Ask(scene=True))).result()
+
+    def script(self, request: Request) -> Response:
+        headers = {"Cache-Control": "no-cache"}
+        return Response(bundle("explorer/main.js"), headers=headers, media_type="text/javascript")
+
+    async def start(self, request: Request) -> Response:
+        return JSONResponse(self.explorer.start())
+
+    async def act(self, action: str, request: Request) -> Response:
+        ask = Ask.parse(await _json(request, ASK_BYTES))
+        job = await to_thread.run_sync(self.explorer.job, ask, limiter=self._waiters)
+        work = partial(self.explorer.actions[action], job)
+        return JSONResponse(await self._in_turn(work, ask.channel, ask.number))
+
+    async def upload(self, request: Request) -> Response:
+        def add(path: Path, name: str, replaces: str) -> Answer:
+            return {"photo": self.explorer.shared.photos.add(load_photo(path), name, replaces).id}
+
+        return await self._take_file(request, MAX_BYTES, add)
+
+    async def reopen(self, request: Request) -> Response:
+        def read(path: Path, name: str, replaces: str) -> Answer:
+            return self.explorer.reopen(read_recording(read_json(path), path.name), replaces)
+
+        return await self._take_file(request, RECORDING_BYTES, read)
+
+    async def gif(self, request: Request) -> Response:
+        stored = await _json(request, RECORDING_BYTES)
+        made = await self._in_turn(lambda: render_gif(read_recording(stored, "The run")))
+        return Response(made, media_type="image/gif")
+
+    async def html(self, request: Request) -> Response:
+        stored = await _json(request, RECORDING_BYTES)
+        made = await self._in_turn(
+            lambda: player_page(read_recording(stored, "The run").model_dump())
+        )
+        return HTMLResponse(made, headers={"Content-Disposition": "attachment"})
+
+    async def _take_file(
+        self, request: Request, limit: int, use: Callable[[Path, str, str], Answer]
+    ) -> Response:
+        """The body is a file. It is on disk only until it has been read."""
+        name = " ".join(request.query_params.get("name", "").split())[:200] or "The file"
+        replaces = request.headers.get("x-replaces", "")
+        with tempfile.TemporaryDirectory(prefix="captionlab-") as folder:
+            path = Path(folder) / "upload.bin"
+            with path.open("wb") as file:
+                async for chunk in _body(request, limit, name):
+                    file.write(chunk)
+            try:
+                return JSONResponse(await self._in_turn(partial(use, path, name, replaces)))
+            except UserError as error:
+                message = str(error).replace(str(path), path.name).replace(path.name, name)
+                raise type(error)(message) from None
+
+    async def _in_turn(self, work: Callable[[], T], channel: Any = None, number: int = 0) -> T:
+        gate = self.explorer.shared.gate
+        if gate.waiting >= MOST_WAITING:
+            raise Busy("The server is busy. Try again in a moment.")
+
+        def wait_and_work() -> T:
+            with gate.request(channel, number):
+                return self._worker.submit(work).result()
+
+        return await to_thread.run_sync(wait_and_work, limiter=self._waiters)
+
+
+def _answering(handler: Handler) -> Handler:
+    async def answer(request: Request) -> Response:
+        try:
+            return await handler(request)
+        except (Superseded, ClientDisconnect):
+            return Response(status_code=204)
+        except UserError as error:
+            status = {Expired: 410, Busy: 503}.get(type(error), 400)
+            # ASCII escapes let even half a surrogate pair in a typed word travel back.
+            return Response(json.dumps({"error": str(error)}), status, None, "application/json")
+
+    return answer
+
+
+async def _body(request: Request, limit: int, name: str) -> AsyncIterator[bytes]:
+    refusal = UserError(f"{name} is over the limit of {limit / 1e6:g} MB.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
+    size = 0
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limit:
+            raise refusal
+        yield chunk
+
+
+async def _json(request: Request, limit: int) -> dict[str, Any]:
+    body = b"".join([chunk async for chunk in _body(request, limit, "The request")])
+    try:
+        if isinstance(value := json.loads(body), dict):
+            return value
+    except (ValueError, RecursionError):
+        pass
+    raise UserError("The request should be a JSON object.")

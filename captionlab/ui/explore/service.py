@@ -1,0 +1,187 @@
+"""What the explorer computes. Each action takes a checked `Job` and returns plain data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from captionlab.data.photos import Box, crop
+from captionlab.data.text import PAD, words
+from captionlab.errors import UserError
+from captionlab.models.captioner import Captioner, Result, Trace
+from captionlab.models.diffusion import explain
+from captionlab.models.settings import GUIDANCE_MODES, ORDERS, STYLES, THESIS, Settings
+from captionlab.ui.explore.codebook import Codebooks
+from captionlab.ui.explore.requests import Ask, check_cost
+from captionlab.ui.photos import Photo
+from captionlab.ui.pictures import from_url, to_url
+from captionlab.ui.recording import Recording, percent, record, record_scene, relative
+from captionlab.ui.shared import Shared
+from captionlab.vision.encoder import Encoded
+from captionlab.vision.locator import load_locator
+
+THUMBNAIL_SIDE = 112
+SMALL_DROP = 0.02  # A word that no region moves by this much is not lit in full.
+
+Answer = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    """An `Ask` with its photo, model and settings looked up."""
+
+    ask: Ask
+    photo: Photo
+    model: str
+    captioner: Captioner
+    settings: Settings
+
+    @property
+    def encoded(self) -> Encoded:
+        return self.photo.encoded(self.captioner.encoder)
+
+    def result(self) -> Result:
+        """The traced run. Questions about it follow, so the photo keeps its last few."""
+
+        def generate() -> Result:
+            return self.captioner.generate([self.encoded], self.settings, self.ask.seed, True)[0]
+
+        return self.photo.runs.get_or_make((self.captioner, self.settings, self.ask.seed), generate)
+
+    def trace(self) -> Trace:
+        trace = self.result().trace
+        assert trace is not None
+        return trace
+
+
+class Explorer:
+    """`actions` compute, and so take their turn at the gate."""
+
+    def __init__(self, shared: Shared) -> None:
+        self.shared = shared
+        self._codebooks = Codebooks(shared.dataset, shared.gate)
+        self._gallery = list(filter(None, map(_gallery_entry, shared.photos.examples.values())))
+        self.actions: dict[str, Callable[[Job], Answer]] = {
+            "run": self.run,
+            "caption": caption,
+            "regions": regions,
+            "candidates": candidates,
+            "foreground": foreground,
+            "forward": forward,
+            "codebook": lambda job: self._codebooks.describe(job.captioner.encoder, job.ask.code),
+        }
+
+    def start(self) -> Answer:
+        """What a page needs before its first run."""
+        return {
+            "examples": self._gallery,
+            "models": self.shared.model_names(),
+            "choices": {"guidance": GUIDANCE_MODES, "order": ORDERS, "style": STYLES},
+            "settings": list(Settings.model_fields),
+            "thesis": THESIS,
+            "dataset": self.shared.dataset is not None,
+        }
+
+    def job(self, ask: Ask) -> Job:
+        model = ask.model or self.shared.default_model
+        captioner = self.shared.model(model)
+        settings = Settings.parse({**captioner.defaults.model_dump(), **ask.settings})
+        check_cost(settings)
+        return Job(ask, self.shared.photos.get(ask.photo), model, captioner, settings)
+
+    def run(self, job: Job) -> Answer:
+        recording = record(job.trace(), job.result().others) | {"model": job.model}
+        if job.ask.scene:
+            photo = job.photo
+            scene = record_scene(job.encoded, job.captioner.encoder, photo.name, photo.credit)
+            recording["scene"] = scene
+        return {
+            "recording": recording,
+            "photo": job.photo.id,
+            "defaults": job.captioner.defaults.model_dump(),
+            "models": self.shared.model_names(),
+        }
+
+    def reopen(self, recording: Recording, replaces: str) -> Answer:
+        """Take an exported run back in. It is `live` if a model here writes the same frames."""
+        scene, shared = recording.scene, self.shared
+        model = recording.model if recording.model in shared.model_names() else shared.default_model
+        encoder = shared.model(model).encoder
+        photo = shared.photos.add(from_url(scene.image), scene.name, replaces)
+        photo.credit = scene.credit
+        tokenizer = encoder.tokenizer
+        fits = scene.grid == tokenizer.grid and max(scene.codes) < len(tokenizer.vectors)
+        live = scene.tokenizer == tokenizer.fingerprint and fits
+        if live:  # The stored preview is smaller than the photo was, and would give other codes.
+            codes, box = torch.tensor(scene.codes), Box(*scene.box)
+            photo.keep(encoder, Encoded(codes, scene.key, photo.load(), box, scene.notice))
+            settings = recording.settings.model_dump()
+            ask = Ask(photo=photo.id, model=model, settings=settings, seed=recording.seed)
+            try:
+                live = self.job(ask).trace().frames.tokens.tolist() == recording.tokens
+            except UserError:  # Its pinned words belong to another vocabulary.
+                live = False
+        return {
+            "recording": recording.model_dump(),
+            "photo": photo.id,
+            "model": model,
+            "defaults": shared.model(model).defaults.model_dump(),
+            "models": shared.model_names(),
+            "live": live,
+        }
+
+
+def caption(job: Job) -> Answer:
+    result = job.captioner.generate([job.encoded], job.settings, job.ask.seed)[0]
+    return {"caption": result.caption}
+
+
+def regions(job: Job) -> Answer:
+    """For each word, how much it relied on each code."""
+    if job.ask.method == "attention":
+        return {"heat": relative(explain.attention(job.trace()))}
+    drops = explain.occlusion(job.trace())
+    return {"heat": relative(drops, SMALL_DROP), "drops": percent(drops.amax(-1))}
+
+
+def candidates(job: Job) -> Answer:
+    """Rows of a word and its probability under the full photo, the masked one, and guidance."""
+    columns = explain.candidates(job.trace(), job.ask.frame, job.ask.position)
+    return {"candidates": list(zip(*columns, strict=True))}
+
+
+def foreground(job: Job) -> Answer:
+    """The positions that show the bird."""
+    encoded = job.encoded
+    likelihood = load_locator().foreground(crop(job.photo.load(), encoded.box))
+    resized = Image.fromarray(likelihood.astype(np.float32)).resize(
+        (encoded.grid, encoded.grid), Image.Resampling.BILINEAR
+    )
+    return {"positions": np.flatnonzero(np.asarray(resized) > 0.5).tolist()}
+
+
+def forward(job: Job) -> Answer:
+    """A typed caption, corrupted step by step."""
+    vocabulary = job.captioner.vocabulary
+    if not words(job.ask.text):
+        raise UserError("Type a caption to corrupt.")
+    steps = job.settings.steps
+    tokens, *masses = explain.forward_process(job.captioner, job.ask.text, steps, job.ask.seed)
+    return {
+        "tokens": tokens.tolist(),
+        "words": {str(index): vocabulary.token(index) for index in tokens.unique().tolist()},
+        "mask": vocabulary.mask_id,
+        "masses": torch.stack(masses, 1).double().round(decimals=4).tolist(),
+        "cut": len(words(job.ask.text)) > int((tokens[0] != PAD).sum()),
+    }
+
+
+def _gallery_entry(photo: Photo) -> Answer | None:
+    try:
+        thumbnail = to_url(photo.load(), THUMBNAIL_SIDE)
+    except UserError:  # `captionlab check` reports a dataset's damaged photos.
+        return None
+    return {"id": photo.id, "name": photo.name, "credit": photo.credit, "thumbnail": thumbnail}

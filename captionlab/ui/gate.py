@@ -1,0 +1,69 @@
+"""One computation at a time, with people's requests ahead of background work."""
+
+import threading
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+
+class Superseded(Exception):
+    """A newer request on the same channel arrived while this one waited."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Ticket:
+    channel: Hashable
+    number: int
+
+
+class Gate:
+    """Torch already uses every core, so running two things at once would only slow both.
+
+    Requests take turns in order of arrival. Neither kind of turn may be nested in another.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._line: list[_Ticket] = []
+        self._taken = False
+
+    @property
+    def waiting(self) -> int:
+        """How many requests are waiting or being served."""
+        return len(self._line)
+
+    @contextmanager
+    def request(self, channel: Hashable = None, number: int = 0) -> Iterator[None]:
+        """Compute for a person. Of those that wait on a `channel`, only the highest number runs."""
+        ticket = _Ticket(channel, number)
+
+        def superseded() -> bool:
+            rivals = (other for other in self._line if other.channel == channel)
+            return channel is not None and any(other.number > number for other in rivals)
+
+        try:
+            with self._changed:
+                self._line.append(ticket)
+                self._changed.notify_all()
+                while not superseded() and (self._taken or self._line[0] is not ticket):
+                    self._changed.wait()
+                if superseded():
+                    raise Superseded
+            yield
+        finally:
+            with self._changed:
+                self._line.remove(ticket)
+                self._changed.notify_all()
+
+    @contextmanager
+    def background(self) -> Iterator[None]:
+        """Do one short piece of a long job, once no request waits. Requests wait for its end."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._line and not self._taken)
+            self._taken = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._taken = False
+                self._changed.notify_all()

@@ -1,0 +1,159 @@
+"""A recording as an animated GIF, for a slide or a README."""
+
+import io
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from PIL.ImageColor import getrgb
+
+from captionlab.data.text import PAD
+from captionlab.ui.pictures import from_url
+from captionlab.ui.recording import Recording, Scene
+
+PANEL, GAP, TOP, LINE = 256, 20, 40, 40
+WIDTH = 3 * PANEL + 4 * GAP
+PAPER, INK, MUTED, BLANK = "#ffffff", "#1b2430", "#59636f", "#dfe2e7"
+ACCENT, REPLACED, HIDDEN, BOX = "#0b6aa8", "#a8327d", "#141a24", "#ffc933"
+CONFIDENCE = ("#f9e9b5", "#dbe7c8", "#bce4da", "#b5d9e4", "#aecdee")  # as in the player
+EXACT = Image.Dither.NONE
+SECONDS, HOLD_SECONDS, MOST_FRAMES = 5, 2.5, 40
+
+
+def render_gif(recording: Recording) -> bytes:
+    """The photo, its codes and the decoded picture, over the caption as it is written."""
+    steps = _changes(recording)
+    widths = _slot_widths(recording)
+    places = list(_flow(widths))
+    height = places[-1][1] + LINE + 56
+    masks = recording.masks()
+    pictures = [_photo(recording.scene), _code_map(recording, masks[0])]
+    pictures.append(from_url(recording.scene.decoded).resize((PANEL, PANEL)))
+    # One palette keeps the pictures from flickering, and lets the GIF store only what changes.
+    inks, palette = _palettes(pictures)
+    base = _titles(height).quantize(palette=inks, dither=EXACT)
+    base.putpalette(palette.getpalette() or [])
+    for panel, picture in enumerate(pictures):
+        corner = _left(panel) + (PANEL - picture.width) // 2, TOP + (PANEL - picture.height) // 2
+        base.paste(picture.quantize(palette=palette), corner)
+    frames = [base.copy() for _ in steps]
+    for frame, step in zip(frames, steps, strict=True):
+        codes = _code_map(recording, masks[step])
+        caption = _caption(recording, step, widths, places, height)
+        frame.paste(codes.quantize(palette=palette, dither=EXACT), (_left(1), TOP))
+        frame.paste(caption.quantize(palette=inks, dither=EXACT), (0, height - caption.height))
+    pace = 1000 * SECONDS / max(steps[-1], 8)
+    durations = [*(max(round(gap * pace), 40) for gap in np.diff(steps)), 1000 * HOLD_SECONDS]
+    buffer = io.BytesIO()
+    frames[0].save(buffer, "GIF", append_images=frames[1:], duration=durations, loop=0)
+    return buffer.getvalue()
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)
+
+
+def _left(panel: int) -> int:
+    return GAP + panel * (PANEL + GAP)
+
+
+def _changes(recording: Recording) -> list[int]:
+    """The first frame, the last, and those in which a token changed."""
+    tokens = np.array(recording.tokens)
+    changed = np.flatnonzero((tokens[1:] != tokens[:-1]).any(1)) + 1
+    kept = changed[:: len(changed) // MOST_FRAMES + 1].tolist()
+    return sorted({0, *kept, len(tokens) - 1})
+
+
+def _slot_widths(recording: Recording) -> list[int]:
+    """Each position is as wide as the widest word that it ever holds, so nothing jumps."""
+    widths = []
+    for column in zip(*recording.tokens, strict=True):
+        words = (recording.words[str(i)][:24] for i in set(column) - {PAD, recording.mask})
+        widths.append(round(max((_font(21).getlength(word) for word in words), default=8)) + 16)
+    return widths
+
+
+def _flow(widths: list[int]) -> Iterator[tuple[int, int]]:
+    x, y = GAP, TOP + PANEL + GAP
+    for width in widths:
+        if x + width > WIDTH - GAP:
+            x, y = GAP, y + LINE
+        yield x, y
+        x += width + 5
+
+
+def _titles(height: int) -> Image.Image:
+    canvas = Image.new("RGB", (WIDTH, height), PAPER)
+    titles = ("The photo", "Its codes (shrunk: masked)", "Decoded from the codes")
+    for panel, title in enumerate(titles):
+        ImageDraw.Draw(canvas).text((_left(panel), 14), title, INK, _font(15))
+    return canvas
+
+
+def _photo(scene: Scene) -> Image.Image:
+    photo = from_url(scene.image)
+    scale = PANEL / max(photo.size)
+    photo = photo.resize((max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)))
+    corners = np.multiply(scene.box, np.tile(np.subtract(photo.size, 1), 2))
+    ImageDraw.Draw(photo).rectangle(corners.tolist(), outline=BOX, width=2)
+    return photo
+
+
+def _code_map(recording: Recording, masked: np.ndarray) -> Image.Image:
+    scene, hidden = recording.scene, set(recording.settings.hidden)
+    canvas, side = Image.new("RGB", (PANEL, PANEL), HIDDEN), PANEL / scene.grid
+    draw = ImageDraw.Draw(canvas)
+    for position, colour in enumerate(scene.colours):
+        y, x = (side * index for index in divmod(position, scene.grid))
+        inset = round(side * 0.2) * masked[position]
+        if position not in hidden:
+            far = side - inset - 1
+            draw.rectangle((x + inset, y + inset, x + far, y + far), colour)
+    return canvas
+
+
+def _caption(
+    recording: Recording, step: int, widths: list[int], places: list[tuple[int, int]], height: int
+) -> Image.Image:
+    """The part of a frame under the pictures."""
+    canvas = Image.new("RGB", (WIDTH, height), PAPER)
+    draw = ImageDraw.Draw(canvas)
+    for position, ((x, y), width) in enumerate(zip(places, widths, strict=True)):
+        token, middle = recording.tokens[step][position], (x + width / 2, y + 17)
+        chip, word = (x, y, x + width, y + 33), recording.words[str(token)][:24]
+        if token == recording.mask:
+            draw.rounded_rectangle(chip, 6, BLANK)
+        elif token == PAD:
+            draw.circle(middle, 2, MUTED)
+        elif token != recording.tokens[-1][position]:
+            draw.rounded_rectangle(chip, 6, outline=REPLACED, width=2)
+            draw.text(middle, word, REPLACED, _font(21), "mm")
+        else:
+            shade = CONFIDENCE[round(recording.confidence[step][position] / 25)]
+            draw.rounded_rectangle(chip, 6, shade)
+            draw.text(middle, word, INK, _font(21), "mm")
+    first, last, y = recording.first_step, len(recording.tokens) - 1, height - 44
+    draw.line((GAP, y, WIDTH - GAP, y), BLANK, 4)
+    draw.line((GAP, y, GAP + (WIDTH - 2 * GAP) * step / max(last, 1), y), ACCENT, 4)
+    progress = f"{recording.model}, step {first + step} of {first + last}"
+    draw.text((GAP, y + 12), progress, INK, _font(15))
+    if credit := recording.scene.credit:
+        draw.text((WIDTH - GAP, y + 14), f"Photo: {credit}", MUTED, _font(13), "ra")
+    return canvas.crop((0, TOP + PANEL + GAP, WIDTH, height))
+
+
+def _palettes(pictures: list[Image.Image]) -> tuple[Image.Image, Image.Image]:
+    """The colours of the text, and those followed by the pictures' own."""
+    pairs = [(ground, INK) for ground in (PAPER, *CONFIDENCE)] + [(PAPER, REPLACED)]
+    blends = [np.linspace(getrgb(ground), getrgb(ink), 6) for ground, ink in pairs]
+    plain = [getrgb(colour) for colour in (MUTED, BLANK, ACCENT, HIDDEN, BOX)]
+    text = np.concatenate([*blends, plain]).round().astype(int).flatten().tolist()
+    sample = Image.fromarray(np.concatenate([picture.resize((96, 96)) for picture in pictures]))
+    found = sample.quantize(255 - len(text) // 3).getpalette() or []
+    inks, whole = Image.new("P", (1, 1)), Image.new("P", (1, 1))
+    inks.putpalette(text)
+    whole.putpalette(text + found)
+    return inks, whole

@@ -1,0 +1,116 @@
+"""What the tabs share. Each tab is a module with `build(shared)`, called inside its `gr.Tab`.
+
+The server keeps no record of a visitor. A page holds its own settings and the unguessable id of
+its own upload, and hands them to a handler as the value of `shared.view`.
+"""
+
+import json
+import secrets
+import threading
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from starlette.routing import BaseRoute
+
+from captionlab.data.dataset import Dataset
+from captionlab.data.store import CONFIG, bundled, find_checkpoint
+from captionlab.errors import UserError
+from captionlab.models.captioner import SHIPPED, Captioner, load_captioner
+from captionlab.models.settings import DEFAULT_SEED, Settings
+from captionlab.ui.gate import Gate
+from captionlab.ui.lru import Lru
+from captionlab.ui.photos import Photo, Photos
+from captionlab.vision.encoder import Encoded
+
+LOADED_MODELS = 6
+
+
+@dataclass(frozen=True)
+class View:
+    """What one visitor's explorer shows."""
+
+    photo: Photo
+    model: str
+    settings: Settings
+    seed: int
+
+    def encoded(self, captioner: Captioner) -> Encoded:
+        """The photo as `captioner` sees it. Only a new tokenizer computes anything."""
+        return self.photo.encoded(captioner.encoder)
+
+
+@dataclass(eq=False)
+class Shared:
+    """One for each server."""
+
+    dataset: Dataset | None = None
+    roots: tuple[Path, ...] = ()  # the folders in which Admin may read datasets
+    runs: Path = Path("runs")  # where Admin trains
+    default_model: str = SHIPPED[0]
+    gate: Gate = field(default_factory=Gate)
+    routes: list[BaseRoute] = field(default_factory=list)  # a tab may add HTTP routes as it builds
+
+    # The shell sets these before it builds any tab.
+    view: gr.HTML = field(init=False)  # list it as an input, and pass its value to `current`
+    explorer: list[Any] = field(init=False)  # the outputs of a handler that returns `to_explorer`
+    tabs: dict[str, gr.Tab] = field(init=False)  # explore, tradeoff, compare, admin
+
+    def __post_init__(self) -> None:
+        self.photos = Photos(self.dataset)
+        shipped = (name for name in SHIPPED if (bundled("checkpoints") / name / CONFIG).is_file())
+        self._sources: dict[str, str | Path] = {name: name for name in shipped}
+        self._models: Lru[Captioner] = Lru(LOADED_MODELS)
+        self._loading = threading.Lock()
+
+    def model_names(self) -> list[str]:
+        """The shipped models, then those that were added."""
+        return list(self._sources)
+
+    def model(self, name: str | None = None) -> Captioner:
+        """A model of `model_names`, loaded once. A visitor's text is never used as a path."""
+        name = name or self.default_model
+        if name not in self._sources:
+            raise UserError(f"There is no model {name!r:.60}: {', '.join(self._sources)} are here.")
+        with self._loading:
+            return self._models.get_or_make(name, lambda: load_captioner(self._sources[name]))
+
+    def add_model(self, folder: Path) -> str:
+        """Offer a checkpoint or run folder to every visitor, read afresh. Returns its name."""
+        folder = folder.expanduser().resolve()
+        captioner = load_captioner(folder)
+        name = folder.name
+        if name in ("best", "last"):
+            name = f"{folder.parent.name}/{name}"
+        with self._loading:
+            while self._sources.get(name, folder) != folder or name in SHIPPED:
+                name += "+"
+            self._sources[name] = folder
+            self._models.put(name, captioner)
+        return name
+
+    def model_folder(self, name: str | None = None) -> Path:
+        """Where a model of `model_names` is stored."""
+        return find_checkpoint(self._sources[name or self.default_model])
+
+    def current(self, view: str | None) -> View:
+        """Read the value of `self.view`. It is the first example until the explorer has drawn."""
+        try:
+            given = json.loads(view or "{}")
+            photo, model = given.get("photo"), given.get("model") or self.default_model
+            settings = self.model(model).defaults.replace(**given.get("settings", {}))
+        except (ValueError, AttributeError, TypeError):
+            raise UserError("The explorer's state could not be read. Reload the page.") from None
+        return View(self.photos.get(photo), model, settings, given.get("seed", DEFAULT_SEED))
+
+    def to_explorer(
+        self, model: str | None = None, seed: int | None = None, **settings: Any
+    ) -> list[Any]:
+        """Updates for `self.explorer` that switch to it, and caption the visitor's photo.
+
+        `settings` lie over the model's defaults if a `model` is named, else over the current ones.
+        """
+        # The nonce makes a second, equal message count as a change.
+        message = {"model": model, "seed": seed, "settings": settings, "nonce": secrets.token_hex()}
+        return [json.dumps(message), gr.Tabs(selected="explore")]

@@ -1,0 +1,69 @@
+"""The page: a masthead and four tabs."""
+
+import sys
+from importlib import import_module
+
+import gradio as gr
+
+from captionlab.data.photos import MAX_BYTES
+from captionlab.errors import UserError
+from captionlab.ui.assets import STATIC
+from captionlab.ui.explore.routes import Routes
+from captionlab.ui.explore.service import Explorer
+from captionlab.ui.shared import Shared
+from captionlab.ui.theme import gradio_theme
+
+TABS = {"explore": "Explore", "tradeoff": "Trade-off", "compare": "Compare", "admin": "Admin"}
+MASTHEAD = (
+    "<header><h1>caption<span>lab</span></h1>"
+    "<p>Watch a diffusion model write a caption, then steer it.</p></header>"
+)
+# The explorer is a page of its own inside Gradio's; two hidden components carry messages across.
+VIEW_JS = "window.addEventListener('captionlab:view', (e) => { props.value = e.detail; });"
+INBOX_JS = """watch('value', () => window.dispatchEvent(
+    new CustomEvent('captionlab:show', {detail: JSON.parse(props.value)})));"""
+
+
+def build(shared: Shared) -> gr.Blocks:
+    """Lay the app out."""
+    with gr.Blocks(title="captionlab", analytics_enabled=False, delete_cache=(300, 600)) as page:
+        gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
+        shared.view = gr.HTML("", html_template="", js_on_load=VIEW_JS, elem_classes="bridge")
+        inbox = gr.HTML("", html_template="", js_on_load=INBOX_JS, elem_classes="bridge")
+        with gr.Tabs(elem_id="tabs") as tabs:
+            shared.explorer = [inbox, tabs]
+            shared.tabs = {key: gr.Tab(label, id=key) for key, label in TABS.items()}
+            for key, tab in shared.tabs.items():
+                with tab:
+                    try:
+                        import_module(f"captionlab.ui.{key}").build(shared)
+                    except Exception as error:  # TEMPORARY, while tabs are being written
+                        import traceback
+
+                        traceback.print_exc(limit=-3)
+                        gr.Markdown(f"{key}: {error!r}")
+    return page.queue(max_size=200)
+
+
+def serve(shared: Shared, host: str | None, port: int | None, root_path: str | None) -> None:
+    """Run the app until the process is stopped."""
+    routes = Routes(Explorer(shared))
+    try:
+        routes.warm_up()
+    except UserError as error:  # The page says the same, and each request tries again.
+        print(f"captionlab: {error}", file=sys.stderr)
+    page = build(shared)
+    page.launch(
+        app_kwargs={"routes": [*routes.all(), *shared.routes]},
+        favicon_path=STATIC / "icon.svg",
+        server_name=host,
+        server_port=port,
+        root_path=root_path,
+        theme=gradio_theme(),
+        css_paths=STATIC / "shell.css",
+        footer_links=["api"],
+        max_file_size=MAX_BYTES,
+        run_history=False,
+        enable_monitoring=False,
+        ssr_mode=False,
+    )

@@ -1,0 +1,62 @@
+// The forward process: what training does to a caption, and the model learns to undo.
+
+import { h, svg } from "../player/dom.js";
+import { Run } from "../player/run.js";
+import { TokenRow } from "../player/tokens.js";
+import { Transport } from "../player/transport.js";
+import { form, percentText } from "./widgets.js";
+
+const MASSES = [["kept", "var(--accent)"], ["replaced", "var(--replaced)"], ["masked", "var(--blank)"]];
+
+export function forwardPanel(session, player) {
+  const text = h("input", { type: "text", maxlength: 1000, "aria-label": "Caption to corrupt" });
+  const [row, transport] = [new TokenRow("Corrupted caption"), new Transport("Corruption step")];
+  const picture = svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", role: "img" });
+  picture.ariaLabel = "The chances that a word is kept, replaced or masked, over the steps";
+  const playhead = h("div.playhead");
+  const readouts = MASSES.map(() => h("span"));
+  const legend = h("ul.legend", {}, MASSES.map(([, colour], index) =>
+    h("li", {}, h("i.swatch", { style: `background: ${colour}` }), readouts[index])));
+  let [masses, typed] = [[], false];
+  text.addEventListener("input", () => (typed = true));
+
+  transport.on("frame", (frame) => {
+    row.draw(frame);
+    playhead.style.left = `${(100 * frame) / transport.last}%`;
+    readouts.forEach((readout, i) => (readout.textContent = `${MASSES[i][0]} ${percentText(masses[frame][i])}`));
+  });
+
+  /** The three masses add up to one, so they are stacked. */
+  function band(index) {
+    const below = (parts, count) => 1 - parts.slice(0, count).reduce((sum, part) => sum + part, 0);
+    const edge = (count) => masses.map((parts, frame) => `${frame / (masses.length - 1)},${below(parts, count)}`);
+    return svg("polygon", { points: [...edge(index), ...edge(index + 1).reverse()].join(" "), style: `fill: ${MASSES[index][1]}` });
+  }
+
+  async function corrupt(onFault) {
+    const answer = await session.inspect("forward", { text: text.value }, { onFault });
+    if (!answer) return;
+    if (answer.cut) onFault(`The model writes at most ${answer.tokens[0].length} words, so the caption was cut.`);
+    ({ masses } = answer);
+    const run = new Run(answer, answer.tokens[0]);
+    row.load(run);
+    picture.replaceChildren(...MASSES.map((_, index) => band(index)));
+    transport.load(run, typed ? 0 : Math.round(run.last / 2));
+    if (typed) player.autoplay(transport);
+  }
+
+  const entry = form("Corrupt", corrupt, text);
+  return {
+    title: "Forward process",
+    line: "Training destroys captions like this, a little at each step. Writing one is the same process run backwards.",
+    available: () => session.isDiffusion,
+    refresh() {
+      if (!session.recording || (typed && row.run)) return;
+      text.value = session.recording.caption;
+      entry.requestSubmit();
+    },
+    element: h("div.stack", {}, entry,
+      h("div.forward", {}, row.element, h("div.stack", {}, h("div.chart-plot.masses", {}, picture, playhead), legend)),
+      transport.element),
+  };
+}

@@ -1,0 +1,56 @@
+// Choosing a photo: upload, drop, paste or pick.
+
+import { button, h, icon } from "../player/dom.js";
+
+const UPLOAD = "M11 16V7.8l-2.6 2.6L7 9l5-5 5 5-1.4 1.4L13 7.8V16zM5 20v-5h2v3h10v-3h2v5z";
+
+export function gallery(session, examples) {
+  const picker = h("input", {
+    type: "file", accept: "image/*,.heic,.heif,.avif,.json", hidden: true,
+    onchange() {
+      if (picker.files[0]) session.open(picker.files[0]);
+      picker.value = "";
+    },
+  });
+  const thumbnail = (name, title, src, photo) =>
+    h("button.thumbnail", { type: "button", title, onclick: () => session.choose(photo()) }, h("img", { alt: name, src }));
+  const thumbnails = examples.map(({ id, name, credit, thumbnail: src }) =>
+    thumbnail(name, `${name}. ${credit}`, src, () => ({ id })));
+  let ownPhoto = null;
+  const own = Object.assign(thumbnail("Your photo", "Your photo", null, () => ownPhoto), { hidden: true });
+
+  session.on("run", () => {
+    const { photo } = session.shown;
+    if (photo.resend) {
+      ownPhoto = photo;
+      own.hidden = false;
+      own.firstChild.src = session.recording.scene.image;
+    }
+    own.setAttribute("aria-pressed", photo === ownPhoto);
+    thumbnails.forEach((element, index) => element.setAttribute("aria-pressed", examples[index].id === photo.id));
+  });
+
+  const upload = button([icon(UPLOAD), h("span", {}, "Upload a photo", h("small", {}, "or drop or paste one"))],
+    () => picker.click(), { class: "primary upload" });
+  const strip = h("div.thumbnails", { role: "group", "aria-label": "Examples" }, own, thumbnails);
+  return { elements: [upload, picker, strip], pick: () => picker.click() };
+}
+
+export function acceptFiles(session, host) {
+  const take = (event, files) => {
+    if (!files?.length || !host.offsetParent) return;
+    event.preventDefault();
+    session.open(files[0]);
+  };
+  document.addEventListener("paste", (event) => take(event, event.clipboardData?.files));
+  document.addEventListener("dragover", (event) => {
+    if (!host.offsetParent || !event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    host.classList.add("dropping");
+  });
+  document.addEventListener("dragleave", () => host.classList.remove("dropping"));
+  document.addEventListener("drop", (event) => {
+    host.classList.remove("dropping");
+    take(event, event.dataTransfer.files);
+  });
+}

@@ -1,0 +1,59 @@
+// Calls to the server. On each channel only the newest answer counts.
+
+const PAGE_SECRET = crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export class Fault extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export class Server {
+  asked = 0;
+  newest = new Map();
+
+  constructor(base) {
+    this.base = base;
+  }
+
+  async fetch(path, options) {
+    const response = await fetch(this.base + path, options).catch(() => {
+      throw new Fault("The server cannot be reached. Is it still running?");
+    });
+    if (response.ok) return response;
+    const { error } = await response.json().catch(() => ({}));
+    throw new Fault(error ?? `The server failed (${response.status}). Its log says why.`, response.status);
+  }
+
+  post(action, values) {
+    const headers = { "Content-Type": "application/json" };
+    return this.fetch(action, { method: "POST", headers, body: JSON.stringify(values) });
+  }
+
+  /** Resolves to null if a newer question went out on `channel` meanwhile. */
+  async ask(action, values, channel = action) {
+    const number = this.cancel(channel);
+    const isStale = () => this.newest.get(channel) !== number;
+    try {
+      const response = await this.post(action, { ...values, channel: `${PAGE_SECRET}/${channel}`, number });
+      const answer = response.status === 204 ? null : await response.json();
+      return isStale() ? null : answer;
+    } catch (fault) {
+      if (isStale()) return null;
+      throw fault;
+    }
+  }
+
+  /** Make any answer stale that is still to come on `channel`. */
+  cancel(channel) {
+    this.newest.set(channel, ++this.asked);
+    return this.asked;
+  }
+
+  async send(action, file, replaces = "") {
+    if (file.size > 100e6) throw new Fault(`${file.name} is over the limit of 100 MB.`);
+    const path = `${action}?${new URLSearchParams({ name: file.name })}`;
+    return (await this.fetch(path, { method: "POST", body: file, headers: { "X-Replaces": replaces } })).json();
+  }
+}

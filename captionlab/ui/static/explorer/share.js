@@ -1,0 +1,67 @@
+// Taking a run away: a GIF, a page, JSON, or a link.
+
+import { button, h, note } from "../player/dom.js";
+import { Tool } from "./widgets.js";
+
+/** The address of what is shown. It names only the settings that differ from the defaults. */
+function linkTo({ shown, recording, defaults }) {
+  const query = new URLSearchParams(shown.photo.resend ? {} : { example: shown.photo.id });
+  query.set("model", shown.model);
+  if (shown.seed) query.set("seed", shown.seed);
+  for (const [key, value] of Object.entries(recording.settings)) {
+    const text = JSON.stringify(value);
+    if (text !== JSON.stringify(defaults[key])) query.set(key, typeof value === "string" ? value : text);
+  }
+  return `${location.origin}${location.pathname}?${query}`;
+}
+
+/** The state that this page's address names. The server checks it; other parameters are ignored. */
+export function linkedState(settingNames) {
+  const query = new URLSearchParams(location.search);
+  const read = (key) => {
+    try {
+      return key === "template" ? query.get(key) : JSON.parse(query.get(key));
+    } catch {
+      return query.get(key);
+    }
+  };
+  const settings = Object.fromEntries(settingNames.filter((key) => query.has(key)).map((key) => [key, read(key)]));
+  return { photo: { id: query.get("example") }, model: query.get("model"), settings, seed: read("seed") ?? 0 };
+}
+
+export function shareTool(session, pickFile) {
+  async function save(format) {
+    const { recording } = session;
+    const canAsk = format !== "gif" && session.isDiffusion && session.live;
+    const regions = canAsk && (await session.inspect("regions", { method: "attention" }, { channel: "export" }));
+    const whole = regions ? { ...recording, attention: regions.heat } : recording;
+    const file = format === "json"
+      ? new Blob([JSON.stringify(whole)], { type: "application/json" })
+      : await (await session.server.post(format, whole)).blob();
+    const stem = recording.scene.name.replace(/\.\w+$/, "").replace(/[^\p{L}\p{N}]+/gu, "-").toLowerCase().slice(0, 60);
+    const href = URL.createObjectURL(file);
+    h("a", { href, download: `captionlab-${stem}.${format}` }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+
+  const saver = (format, title) =>
+    button(format.toUpperCase(), () => session.busy(save(format)).catch((fault) => session.report(fault)), { title });
+  const link = h("input", { type: "text", readonly: true, "aria-label": "Link", onfocus: () => link.select() });
+  const line = note();
+  const copy = button("Copy link", async () => {
+    link.select();
+    // The clipboard is closed to pages served over plain HTTP, as in a classroom.
+    const copied = await navigator.clipboard?.writeText(link.value).then(() => true, () => false);
+    line.textContent = copied ? "Copied." : "The link is selected: copy it with your keyboard.";
+  });
+  session.on("run", () => {
+    link.value = linkTo(session);
+    line.textContent = session.shown.photo.resend
+      ? "A link carries these settings but not your photo. The JSON file carries both."
+      : "The link opens this example with these settings.";
+  });
+  return new Tool("Take it away", "GIF, page, JSON or link",
+    h("div.row", {}, saver("gif", "For a slide"), saver("html", "One file that plays offline"),
+      saver("json", "To open here again"), button("Open JSON…", pickFile)),
+    h("div.row", {}, link, copy), line);
+}

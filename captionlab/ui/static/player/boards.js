@@ -1,0 +1,140 @@
+// The photo, its code map and the decoded picture, with one grid of marks over all three.
+
+import { Emitter, clamp, h } from "./dom.js";
+
+const CANVAS_SIDE = 512;
+const NIGHT = "#141a24";
+const MARK = "#ffc933";
+const CURSOR_MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
+/** Emits `press`, `drag` and `release` with a position, and `activate` for a click or Enter. */
+export class Boards extends Emitter {
+  marks = { masked: new Set(), hidden: new Set(), outlined: new Set(), heat: null, cursor: null };
+
+  constructor() {
+    super();
+    this.photo = h("img", { draggable: "false" });
+    this.decoded = h("img", { alt: "The picture decoded from the codes", draggable: "false" });
+    [this.overPhoto, this.map, this.overDecoded] = ["box", "map", "over"].map((name) => this.canvas(name));
+    Object.assign(this.map, { tabIndex: 0, role: "application" });
+    this.map.ariaLabel = "Code map. The arrow keys move, and Enter picks a code.";
+    this.map.addEventListener("keydown", (event) => this.moveCursor(event));
+    this.map.addEventListener("blur", () => this.mark({ cursor: null }));
+    this.fitted = h("div.fitted", {}, this.photo, this.overPhoto);
+    this.credit = h("span.credit");
+    this.readout = h("span.readout", { "aria-live": "polite" });
+    this.mapLine = h("span");
+    const figure = (title, line, ...content) =>
+      h("figure", {}, h("div.frame", {}, content), h("figcaption", {}, h("b", {}, title), " ", line));
+    this.element = h("section.boards", { "aria-label": "What the model sees" },
+      figure("Photo", "The model reads only what lies inside the yellow box.", this.fitted, this.credit),
+      figure("Codes", this.mapLine, this.map, this.readout),
+      figure("Decoded", "Redrawn from the codes alone: roughly what the model can know.", this.decoded, this.overDecoded));
+  }
+
+  canvas(name) {
+    const canvas = h(`canvas.${name}`, { width: CANVAS_SIDE, height: CANVAS_SIDE });
+    const positionOf = ({ clientX, clientY }) => {
+      const { left, top, width, height } = canvas.getBoundingClientRect();
+      const cell = (share) => clamp(Math.floor(share * this.grid), 0, this.grid - 1);
+      return cell((clientY - top) / height) * this.grid + cell((clientX - left) / width);
+    };
+    const listen = (type, listener) =>
+      canvas.addEventListener(type, (event) => this.scene && listener(positionOf(event), event));
+    listen("pointerdown", (position, event) => {
+      if (event.button !== 0) return;
+      canvas.setPointerCapture(event.pointerId);
+      this.emit("press", position);
+    });
+    listen("pointermove", (position, event) => {
+      if (position === this.marks.cursor) return;
+      this.mark({ cursor: position });
+      if (canvas.hasPointerCapture(event.pointerId)) this.emit("drag", position);
+    });
+    listen("lostpointercapture", () => this.emit("release"));
+    listen("pointerleave", () => this.mark({ cursor: null }));
+    listen("click", (position) => this.emit("activate", { position, keyboard: false }));
+    return canvas;
+  }
+
+  load(scene) {
+    if (scene === this.scene) return;
+    this.scene = scene;
+    this.grid = scene.grid;
+    this.photo.onload = () =>
+      this.fitted.style.setProperty("--ratio", this.photo.naturalWidth / this.photo.naturalHeight);
+    this.photo.src = scene.image;
+    this.photo.alt = scene.name || "The photo";
+    this.decoded.src = scene.decoded;
+    this.credit.textContent = this.credit.title = scene.credit || scene.name;
+    const [left, top, right, bottom] = scene.box.map((edge) => 100 * edge);
+    Object.assign(this.overPhoto.style, {
+      left: `${left}%`, top: `${top}%`, width: `${right - left}%`, height: `${bottom - top}%`,
+    });
+    Object.assign(this.marks, { outlined: new Set(), heat: null, cursor: null });
+  }
+
+  moveCursor(event) {
+    const { grid } = this;
+    const from = this.marks.cursor ?? Math.floor(grid / 2) * (grid + 1);
+    if (event.key in CURSOR_MOVES) {
+      const [dx, dy] = CURSOR_MOVES[event.key];
+      const within = (index) => clamp(index, 0, grid - 1);
+      this.mark({ cursor: within(Math.floor(from / grid) + dy) * grid + within((from % grid) + dx) });
+    } else if (event.key === "Enter" || event.key === " ") {
+      this.mark({ cursor: from });
+      this.emit("activate", { position: from, keyboard: true });
+    } else return;
+    event.preventDefault();
+  }
+
+  mark(changes) {
+    Object.assign(this.marks, changes);
+    if (!this.scene) return;
+    const { masked, hidden, heat, cursor } = this.marks;
+    // A playing run changes only the mask, which is drawn on the code map alone.
+    const maskOnly = Object.keys(changes).join() === "masked";
+    for (const canvas of maskOnly ? [this.map] : [this.map, this.overPhoto, this.overDecoded]) this.paint(canvas);
+    const count = [...masked].filter((position) => !hidden.has(position)).length;
+    this.mapLine.textContent = `Similar codes, similar colours. Shrunk: the ${count} of ${this.grid ** 2} that this step masks.`;
+    this.element.classList.toggle("lit", heat != null);
+    const where = `row ${Math.floor(cursor / this.grid) + 1}, column ${(cursor % this.grid) + 1}`;
+    this.readout.textContent = cursor == null ? "" : `Code ${this.scene.codes[cursor]} · ${where}`;
+  }
+
+  paint(canvas) {
+    const { masked, hidden, outlined, heat, cursor } = this.marks;
+    const context = canvas.getContext("2d");
+    const side = CANVAS_SIDE / this.grid;
+    const corner = (position) => [(position % this.grid) * side, Math.floor(position / this.grid) * side];
+    const square = (position, colour, inset = 0) => {
+      const [x, y] = corner(position);
+      context.fillStyle = colour;
+      context.fillRect(x + inset, y + inset, side - 2 * inset, side - 2 * inset);
+    };
+    const outline = (position, colour, width) => {
+      Object.assign(context, { strokeStyle: colour, lineWidth: width });
+      context.strokeRect(...corner(position), side, side);
+    };
+    context.clearRect(0, 0, CANVAS_SIDE, CANVAS_SIDE);
+    for (const [position, colour] of this.scene.colours.entries()) {
+      if (hidden.has(position)) {
+        square(position, canvas === this.map ? NIGHT : `${NIGHT}e6`);
+        const [x, y] = corner(position);
+        Object.assign(context, { strokeStyle: "#5d6b7e", lineWidth: 2 });
+        context.stroke(new Path2D(`M${x} ${y + side}l${side} ${-side}`));
+        continue;
+      }
+      if (canvas === this.map) {
+        const isMasked = masked.has(position) && !heat;
+        square(position, isMasked ? NIGHT : colour);
+        if (isMasked) square(position, colour, side * 0.2);
+      }
+      if (heat) square(position, `rgb(20 26 36 / ${0.84 * (1 - (heat[position] / 100) ** 0.7)})`);
+    }
+    for (const position of [...outlined, ...(cursor == null ? [] : [cursor])]) {
+      outline(position, NIGHT, 8);
+      outline(position, position === cursor ? "#fff" : MARK, 4);
+    }
+  }
+}

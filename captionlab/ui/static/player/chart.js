@@ -1,0 +1,56 @@
+// The whole run at once: a row a position, a column a step.
+
+import { Emitter, clamp, h, svg, upTo } from "./dom.js";
+import { confidenceColour } from "./run.js";
+
+const CHART_FILLS = { mask: "var(--blank)", replaced: "var(--replaced)", pad: "var(--muted)" };
+
+/** Emits `seek`. */
+export class Chart extends Emitter {
+  constructor() {
+    super();
+    this.labels = h("div.chart-words", { "aria-hidden": "true" });
+    this.picture = svg("svg", { preserveAspectRatio: "none", role: "img" });
+    this.picture.ariaLabel = "When each position was written";
+    this.playhead = h("div.playhead");
+    this.axis = h("div.chart-axis", { "aria-hidden": "true" });
+    const plot = h("div.chart-plot", {}, this.picture, this.playhead);
+    const scrub = (event) => {
+      if (event.buttons !== 1 || !this.run) return;
+      const { left, width } = plot.getBoundingClientRect();
+      const frame = Math.floor(((event.clientX - left) / width) * (this.run.last + 1));
+      this.emit("seek", clamp(frame, 0, this.run.last));
+    };
+    plot.addEventListener("pointerdown", scrub);
+    plot.addEventListener("pointermove", scrub);
+    this.element = h("div.chart", {}, plot, this.labels, this.axis);
+  }
+
+  load(run) {
+    this.run = run;
+    this.picture.setAttribute("viewBox", `0 0 ${run.last + 1} ${run.length}`);
+    this.picture.replaceChildren(...upTo(run.length).flatMap((position) => this.row(position)));
+    this.labels.replaceChildren(...upTo(run.length).map((p) => h("span", {}, run.words[p] ?? "·")));
+    this.axis.replaceChildren(...[0, run.last].map((frame) => h("span", {}, `step ${run.step(frame)}`)));
+  }
+
+  /** One bar for each stretch of steps in which the token stood still. */
+  row(position) {
+    const { run } = this;
+    const { tokens } = run.recording;
+    const starts = upTo(run.last + 1).filter((f) => !f || tokens[f][position] !== tokens[f - 1][position]);
+    return starts.map((start, index) => {
+      const { kind, word, confidence } = run.cell(start, position);
+      const width = (starts[index + 1] ?? run.last + 1) - start;
+      const thin = kind === "pad";
+      return svg("rect", {
+        x: start, y: position + (thin ? 0.45 : 0.08), width, height: thin ? 0.1 : 0.84, "data-kind": kind,
+        style: `fill: ${CHART_FILLS[kind] ?? confidenceColour(confidence)}`,
+      }, svg("title", {}, `${word}, from step ${run.step(start)}`));
+    });
+  }
+
+  draw(frame) {
+    this.playhead.style.left = `${(100 * (frame + 0.5)) / (this.run.last + 1)}%`;
+  }
+}

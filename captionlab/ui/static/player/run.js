@@ -1,0 +1,78 @@
+// What a recording says about each frame and position.
+
+import { upTo } from "./dom.js";
+
+export const PAD = 0;
+
+// Yellow to blue, and light to dark: the order survives any colour blindness.
+const CONFIDENCE_STOPS = [[240, 197, 60], [79, 185, 159], [43, 123, 209]];
+
+export function confidenceColour(percent, alpha = 1) {
+  const low = percent < 50 ? 0 : 1;
+  const share = percent / 50 - low;
+  const mixed = CONFIDENCE_STOPS[low].map((v, i) => v + share * (CONFIDENCE_STOPS[low + 1][i] - v));
+  return `rgb(${mixed.map(Math.round).join(" ")} / ${alpha})`;
+}
+
+export class Run {
+  /** A word that differs from `truth`, by default the finished caption, counts as replaced. */
+  constructor(recording, truth = recording.tokens.at(-1)) {
+    this.recording = recording;
+    this.truth = truth;
+    this.last = recording.tokens.length - 1;
+    this.length = truth.length;
+    this.words = truth.slice(0, truth.includes(PAD) ? truth.indexOf(PAD) : undefined)
+      .map((id) => recording.words[id]);
+  }
+
+  step(frame) {
+    return (this.recording.first_step ?? 0) + frame;
+  }
+
+  cell(frame, position) {
+    const { tokens, words, mask, confidence } = this.recording;
+    const id = tokens[frame][position];
+    let kind = id === this.truth[position] ? "word" : "replaced";
+    if (id === mask) kind = "mask";
+    else if (id === PAD) kind = "pad";
+    return { kind, word: words[id], confidence: confidence?.[frame][position] };
+  }
+
+  /** The frame in which a position took its final token. */
+  writtenAt(position) {
+    return this.recording.tokens.findLastIndex((row) => row[position] !== this.truth[position]) + 1;
+  }
+
+  /** The codes that the masked branch could not see in the step to this frame. */
+  maskedCodes(frame) {
+    const bytes = atob(this.recording.image_masks[frame]);
+    const isSet = (index) => (bytes.charCodeAt(index >> 3) << (index & 7)) & 128;
+    return new Set(upTo(this.recording.scene.codes.length).filter(isSet));
+  }
+
+  /** The likeliest tokens in the step to this frame, as [word, percent]. */
+  alternatives(frame, position) {
+    const { alternatives, probabilities, words } = this.recording;
+    return (alternatives?.[frame][position] ?? [])
+      .map((id, rank) => [words[id], probabilities[frame][position][rank]])
+      .filter(([, percent]) => percent > 0);
+  }
+
+  /** The positions outside the longest sequence of words shared with `other`. */
+  differences(other) {
+    const [a, b] = [this.words, other.words];
+    const shared = upTo(a.length + 1).map(() => new Array(b.length + 1).fill(0));
+    for (let i = a.length - 1; i >= 0; i--) {
+      for (let j = b.length - 1; j >= 0; j--) {
+        shared[i][j] = a[i] === b[j] ? shared[i + 1][j + 1] + 1 : Math.max(shared[i + 1][j], shared[i][j + 1]);
+      }
+    }
+    const differing = new Set(upTo(a.length));
+    for (let i = 0, j = 0; i < a.length && j < b.length; ) {
+      if (a[i] === b[j]) differing.delete(i++) && j++;
+      else if (shared[i + 1][j] >= shared[i][j + 1]) i++;
+      else j++;
+    }
+    return differing;
+  }
+}

@@ -1,0 +1,59 @@
+"""One look for Gradio's components and for Plotly's figures, in light and in dark."""
+
+import gradio as gr
+import plotly.graph_objects as go
+
+# Okabe and Ito's colours, which readers with any common colour blindness tell apart.
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+MODEL_COLOURS = dict(zip(("mc-diffusion", "autoregressive", "captionant"), COLOURS, strict=False))
+COLOUR_SCALE = "Viridis"
+# The server cannot know a page's theme, so lines are a grey that shows on both.
+MUTED, GRID = "#7c8490", "rgba(124, 132, 144, 0.22)"
+FONTS = ("system-ui", "-apple-system", "Segoe UI", "Roboto", "Helvetica Neue", "sans-serif")
+
+
+def styled(figure: go.Figure) -> go.Figure:
+    """Give `figure` the app's look. The page's CSS then colours its text for the current theme."""
+    axes = {"gridcolor": GRID, "linecolor": GRID, "zerolinecolor": GRID, "automargin": True}
+    layout = go.Layout(
+        colorway=COLOURS,
+        font={"family": ", ".join(FONTS), "size": 13, "color": MUTED},
+        xaxis=axes,
+        yaxis=axes,
+        margin={"l": 10, "r": 10, "t": 40, "b": 10},
+    )
+    clear = "rgba(0, 0, 0, 0)"
+    return figure.update_layout(
+        template={"layout": layout}, paper_bgcolor=clear, plot_bgcolor=clear
+    )
+
+
+def gradio_theme() -> gr.themes.Base:
+    """System fonts only: the page loads nothing from other hosts."""
+    theme = gr.themes.Base(
+        primary_hue="sky",
+        neutral_hue="slate",
+        radius_size="lg",
+        font=[gr.themes.Font(name) for name in FONTS],
+        font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "Menlo", "monospace")],
+    )
+    return theme.set(
+        body_background_fill="#f6f5f1",
+        body_background_fill_dark="#11151c",
+        block_background_fill="#ffffff",
+        block_background_fill_dark="#1a202a",
+        body_text_color="#1b2430",
+        body_text_color_dark="#e8ecf2",
+        body_text_color_subdued="#59636f",
+        body_text_color_subdued_dark="#9aa5b4",
+        border_color_primary="#dedcd4",
+        border_color_primary_dark="#2d3643",
+        color_accent="#0b6aa8",
+        slider_color="#0b6aa8",
+        slider_color_dark="#6cb8ee",
+        button_primary_background_fill="#0b6aa8",
+        button_primary_background_fill_hover="#095a8f",
+        button_primary_background_fill_dark="#6cb8ee",
+        button_primary_background_fill_hover_dark="#8cc8f3",
+        button_primary_text_color_dark="#0c1722",
+    )

@@ -1,0 +1,105 @@
+"""One app and one browser for all the browser tests."""
+
+import pickle
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from PIL import Image, ImageOps
+
+from captionlab.bench.server import running_app
+from captionlab.data.photos import load_photo
+from captionlab.data.store import bundled
+
+BIRDS = Path(__file__).parents[2] / "captionlab" / "ui" / "birds"
+PASSWORD = "a test password"
+COLOURS = ("black", "white", "brown", "yellow", "red", "blue")
+
+
+@dataclass(frozen=True)
+class App:
+    url: str
+    data: Path  # its --data
+    allowed: Path  # its --allow: an empty folder for a test's own datasets
+    runs: Path  # its --runs
+    password: str  # its CAPTIONLAB_ADMIN_PASSWORD
+    log: Path
+
+
+@pytest.fixture(scope="session")
+def free_birds():
+    """The gallery's freely licensed photos."""
+    return sorted(path for path in BIRDS.iterdir() if path.suffix in (".jpg", ".png", ".webp"))
+
+
+@pytest.fixture(scope="session")
+def tiny_dataset(tmp_path_factory, free_birds):
+    """CUB's layout with 10 training, 2 validation and 4 test photos, and made-up captions."""
+    root = tmp_path_factory.mktemp("tiny-birds")
+    names = {"train": [], "test": []}
+    for species in range(8):
+        colour = COLOURS[species % len(COLOURS)]
+        photo = load_photo(free_birds[species % len(free_birds)])
+        photo = ImageOps.pad(photo, (160 + species, 160), Image.Resampling.BICUBIC, "white")
+        for index, twin in enumerate((photo, ImageOps.mirror(photo))):
+            name = f"{species:03}.Species/photo_{index}"
+            image, text = root / f"CUB_200_2011/images/{name}.jpg", root / f"text/{name}.txt"
+            for path in (image, text):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            twin.save(image)
+            parts = ("wings", "feathers", "feet", "eyes", "wingbars")
+            text.write_text("".join(f"this bird is {colour} with {colour} {p}\n" for p in parts))
+            names["train" if species < 6 else "test"].append(name)
+    for split, listed in names.items():
+        (root / split).mkdir()
+        (root / split / "filenames.pickle").write_bytes(pickle.dumps(listed))
+    return root
+
+
+@pytest.fixture(scope="session")
+def app(tmp_path_factory, private_cache, tiny_dataset):
+    """The real app, in a process of its own."""
+    if not (bundled("checkpoints") / "mc-diffusion").is_dir():
+        pytest.skip("needs the shipped checkpoints")
+    allowed, runs = tmp_path_factory.mktemp("allowed"), tmp_path_factory.mktemp("runs")
+    arguments = ("--data", tiny_dataset, "--allow", allowed, "--runs", runs)
+    with running_app(*arguments, env={"CAPTIONLAB_ADMIN_PASSWORD": PASSWORD}) as server:
+        yield App(server.url, tiny_dataset, allowed, runs, PASSWORD, server.log)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """The system's Chromium, or else Playwright's own."""
+    api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
+    api.expect.set_options(timeout=30_000)
+    with api.sync_playwright() as playwright:
+        system = shutil.which("chromium") or shutil.which("chromium-browser")
+        try:
+            chromium = playwright.chromium.launch(executable_path=system)
+        except api.Error:
+            pytest.skip("needs Chromium: install it, or run `playwright install chromium`")
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def visit(browser, app):
+    """`visit(tab, path, **options)` is a new visitor's page. A script error fails the test."""
+    contexts, errors = [], []
+
+    def open_page(tab=None, path="/", **options):
+        defaults = {"viewport": {"width": 1280, "height": 900}, "reduced_motion": "reduce"}
+        contexts.append(browser.new_context(**defaults | options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(app.url + path)
+        if tab:
+            page.get_by_role("tab", name=tab).click()
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert not errors
