@@ -19,6 +19,7 @@ COMMANDS = {
     "check": "report on a dataset before training",
     "prepare": "download and lay out the CUB dataset",
     "bench": "measure speed and memory on this machine",
+    "study": "measure the locator, the sliders and the explanations on a dataset",
     "doctor": "say what is installed and what each missing piece costs",
 }
 

@@ -136,6 +136,8 @@ class ClipVocabulary(Vocabulary):
 
 def vocabulary_from_config(config: Mapping[str, Any]) -> Vocabulary:
     """The inverse of `Vocabulary.to_config`."""
-    if config["kind"] == "clip-bpe":
+    if config.get("kind") == "clip-bpe":
         return ClipVocabulary()
+    if not isinstance(config.get("words"), str):
+        raise UserError("The checkpoint's vocabulary is damaged: it lists no words.")
     return WordVocabulary(config["words"].split())

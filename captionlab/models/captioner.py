@@ -1,11 +1,11 @@
 """The one path from photos to captions, used by the app, the command line and validation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -51,6 +51,18 @@ class Trace:
     settings: Settings
     seed: int
     frames: Frames
+    renderer: ClassVar[Callable[["Trace"], str] | None] = None  # `captionlab.load` sets it
+
+    @property
+    def caption(self) -> str:
+        return self.captioner.vocabulary.decode(self.frames.tokens[-1].tolist())
+
+    def __repr__(self) -> str:
+        return f"Trace({self.caption!r}, {len(self.frames.tokens)} frames)"
+
+    def _repr_html_(self) -> str | None:
+        """A notebook shows a trace as the app's player."""
+        return Trace.renderer(self) if Trace.renderer else None
 
 
 @dataclass(frozen=True)

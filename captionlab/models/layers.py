@@ -75,8 +75,12 @@ class CodeReader(nn.Module):
         """Read (B, N) codes; those that are `hidden` become the [MASK] code (Eq. 4.12)."""
         if hidden is not None:
             codes = codes.masked_fill(hidden, len(self.vectors))
+        return self.arrange(F.embedding(codes, self.table()))
+
+    def arrange(self, embedded: Tensor) -> Picture:
+        """Give (B, N, ·) embedded codes their places, and pool them."""
         places = (self.rows + self.columns).flatten(0, 1)
-        keys, values, scores = (F.embedding(codes, self.table()) + places).split(self.sizes, -1)
+        keys, values, scores = (embedded + places).split(self.sizes, -1)
         pooled = (4 * scores).transpose(1, 2).softmax(-1) @ values  # (B, POOLS, D)
         return Picture(keys, values, self.summarise(pooled.flatten(1)))
 

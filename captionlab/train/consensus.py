@@ -20,7 +20,9 @@ from captionlab.evaluation.flaws import flaws_of
 
 TARGETS = 8  # kept for each photo
 POOL = 30_000
-COLOUR_WEIGHT = 1.0  # of colour F1, against CIDEr on the scale where 1 is printed as 100
+# A target's score is its CIDEr, on the scale where 1 is printed as 100, with these added:
+COLOUR_WEIGHT = 4.0  # times its colour F1
+CLAIM_COST = 0.25  # less this for each pair such as "black crown" that no reference has
 BUCKETS = 2**22
 
 
@@ -28,7 +30,9 @@ def consensus_targets(
     tokens: np.ndarray, starts: np.ndarray, captions: Sequence[Sequence[str]], words: Vocabulary
 ) -> np.ndarray:
     """(photos, TARGETS) rows of `tokens`. Photo i's own are rows `starts[i]` to `starts[i + 1]`."""
-    digest = hashlib.sha256(f"{TARGETS}|{POOL}|{COLOUR_WEIGHT}|{words.tokens}".encode())
+    digest = hashlib.sha256(
+        f"{TARGETS}|{POOL}|{COLOUR_WEIGHT}|{CLAIM_COST}|{words.tokens}".encode()
+    )
     digest.update(tokens.tobytes() + starts.tobytes())
     path = cache_home() / "consensus" / f"{digest.hexdigest()[:16]}.npy"
     if not path.exists():
@@ -54,6 +58,8 @@ def _choose(
     penalties = mean @ np.exp(-(gaps**2) / 72).astype("f4")  # CIDEr's, for each possible length
     said = _flags([colours_of(words.decode(row)) for row in tokens[pool]])
     agreed = _flags([reference_colours(texts) for texts in captions])
+    claims = _claims(tokens, words)
+    made, supported = claims[pool], (mean @ claims).sign()
 
     targets = np.empty((len(counts), min(TARGETS, len(pool))), np.int64)
     for start in trange(0, len(counts), 64, desc="consensus", disable=len(counts) < 1000):
@@ -65,6 +71,7 @@ def _choose(
         sizes = agreed[rows].sum(1)[:, None] + said.sum(1)
         f1 = 2 * agreed[rows] @ said.T / np.maximum(sizes, 1)
         score = 10 * cosine * penalties[rows][:, lengths[pool]] + COLOUR_WEIGHT * f1
+        score -= CLAIM_COST * (made.sum(1) - (made @ supported[rows].T.toarray()).T)
         best = np.argpartition(-score, targets.shape[1] - 1)[:, : targets.shape[1]]
         targets[rows] = pool[np.sort(best)]
     return targets
@@ -85,6 +92,15 @@ def _vectors(tokens: np.ndarray, mean: sparse.csr_array) -> sparse.csr_array:
         norms = np.sqrt(grams.power(2).sum(1)) + 1e-9
         parts.append(sparse.diags_array(1 / norms) @ grams)
     return sparse.hstack(parts, format="csr")
+
+
+def _claims(tokens: np.ndarray, words: Vocabulary) -> sparse.csr_array:
+    """(captions, pairs): which pairs of a colour and the word after it each caption has."""
+    is_colour = np.array([bool(colours_of(token)) for token in words.tokens])
+    rows, columns = np.nonzero(is_colour[tokens[:, :-1]])
+    pairs = tokens[rows, columns].astype(np.int64) * len(words) + tokens[rows, columns + 1]
+    kinds, kind = np.unique(pairs, return_inverse=True)
+    return sparse.csr_array((np.ones(len(rows), "f4"), (rows, kind)), (len(tokens), len(kinds)))
 
 
 def _pool(tokens: np.ndarray, words: Vocabulary) -> tuple[np.ndarray, np.ndarray]:

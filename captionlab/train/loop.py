@@ -44,6 +44,7 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
                 stack.enter_context(run.claim(recipe))
             with accelerator.main_process_first():
                 dataset = _checked(dataset, recipe, accelerator.is_main_process)
+                torch.set_flush_denormal(True)  # Tiny probabilities would slow a CPU down.
                 torch.manual_seed(recipe.train.seed)
                 trainer = Trainer(task_class(recipe.kind)(recipe, dataset), accelerator)
             return _loop(trainer, run, dataset)

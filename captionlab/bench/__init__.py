@@ -1,0 +1,1 @@
+"""Benchmarks. Each module's `measure` returns figures whose keys end in their unit."""

@@ -1,0 +1,51 @@
+"""What this machine can do, which every other figure is read against."""
+
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+import torch
+
+from captionlab.hardware import best_device
+from captionlab.vision.backbone import SIDE, load_backbone
+
+GALLERY = Path(__file__).parents[1] / "ui" / "birds"
+REFERENCE_PASS_MS = 40
+
+
+def timed_ms(call: Callable[[], object], repeats: int) -> float:
+    """The median time of a warm call."""
+    times = []
+    for _ in range(repeats + 1):
+        start = perf_counter()
+        call()
+        if best_device().type != "cpu":
+            torch.accelerator.synchronize()
+        times.append(1000 * (perf_counter() - start))
+    return median(times[1:])
+
+
+@torch.inference_mode()
+def backbone_pass_ms() -> float:
+    """One DINOv2-small pass for each photo of a batch of eight."""
+    model = load_backbone()
+    pixels = torch.randn(8, 3, SIDE, SIDE).to(next(model.parameters()))
+    return timed_ms(lambda: model(pixels), 3) / len(pixels)
+
+
+def matmul_gflops() -> float:
+    """The rate of one large float32 matrix product."""
+    matrix = torch.randn(1536, 1536, device=best_device())
+    return 2 * len(matrix) ** 3 / timed_ms(lambda: matrix @ matrix, 5) / 1e6
+
+
+def measure() -> dict[str, float]:
+    """`slowdown` is against a CPU on which the backbone's pass takes 40 ms."""
+    pass_ms = backbone_pass_ms()
+    return {
+        "threads": torch.get_num_threads(),
+        "backbone_pass_ms": pass_ms,
+        "slowdown": pass_ms / REFERENCE_PASS_MS,
+        "matmul_gflops": matmul_gflops(),
+    }

@@ -1,0 +1,49 @@
+"""`captionlab caption` as a person runs it: the first caption, and then a folder of photos."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+import psutil
+from PIL import Image
+
+from captionlab.bench.machine import GALLERY, backbone_pass_ms
+from captionlab.errors import UserError
+
+BATCH = 8  # The command prints this many photos' lines together.
+COMMAND = [sys.executable, "-m", "captionlab", "caption"]
+
+
+def measure(batches: int = 8) -> dict[str, float]:
+    """The folder's cost and memory are taken from its second batch on, at 10 steps."""
+    birds = sorted(GALLERY.glob("*.jpg"))
+    start = perf_counter()
+    subprocess.run([*COMMAND, birds[0]], check=True, capture_output=True)
+    first_caption = perf_counter() - start
+    with tempfile.TemporaryDirectory() as folder:
+        for index in range((batches + 1) * BATCH):
+            with Image.open(birds[index % len(birds)]) as bird:
+                bird.rotate(index / 10).save(Path(folder) / f"{index}.jpg")
+        marks = _watch([*COMMAND, folder, "--steps", "10", "--json"])
+    if len(marks) != batches + 1:
+        raise UserError("captionlab caption stopped before the end of the benchmark's folder.")
+    photo_ms = 1000 * (marks[-1][0] - marks[0][0]) / (batches * BATCH)
+    return {
+        "first_caption_s": first_caption,
+        "folder_photo_ms": photo_ms,
+        "folder_backbone_passes": photo_ms / backbone_pass_ms(),
+        "folder_early_mb": marks[1][1],
+        "folder_late_mb": marks[-1][1],
+    }
+
+
+def _watch(command: list[str]) -> list[tuple[float, float]]:
+    """The time and the resident memory at each batch's first line."""
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        return [
+            (perf_counter(), child.memory_info().rss / 1e6)
+            for index, _ in enumerate(child.stdout)
+            if index % BATCH == 0
+        ]

@@ -1,0 +1,48 @@
+"""`captionlab bench`."""
+
+import argparse
+import json
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+
+from captionlab.errors import UserError
+
+PARTS = ("sampler", "race", "shell", "app", "training")
+ON_REQUEST = ("classroom",)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "parts",
+        nargs="*",
+        metavar="PART",
+        help=f"any of {', '.join(PARTS)} (the default is all five), or classroom",
+    )
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--people", type=int, default=30, help="in the classroom")
+    parser.add_argument("--seconds", type=float, default=600, help="that the classroom lasts")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="for the classroom's sweep")
+
+
+def run(args: argparse.Namespace) -> int:
+    if unknown := set(args.parts) - {*PARTS, *ON_REQUEST}:
+        raise UserError(f"{min(unknown)} is not one of {', '.join(PARTS + ON_REQUEST)}.")
+    if not (1 <= args.people <= 1000 and 1 <= args.seconds <= 86400):
+        raise UserError("--people should be 1 to 1000, and --seconds 1 to 86400.")
+    options = {"classroom": {"people": args.people, "seconds": args.seconds, "data": args.data}}
+    results = {}
+    for part in ("machine", *(args.parts or PARTS)):
+        measure = import_module(f"captionlab.bench.{part}").measure
+        results[part] = measure(**options.get(part, {}))
+        print(table(part, results[part]), file=sys.stderr if args.json else sys.stdout, flush=True)
+    if args.json:
+        print(json.dumps(results))
+    return 0
+
+
+def table(title: str, figures: Mapping[str, float]) -> str:
+    """A title, and a line a figure."""
+    shown = {key: f"{v:,.0f}" if abs(v) >= 100 else f"{v:.3g}" for key, v in figures.items()}
+    return "\n".join([title, *(f"  {key:<38}{text:>10}" for key, text in shown.items())])

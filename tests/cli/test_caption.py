@@ -1,0 +1,61 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import captionlab
+from captionlab.bench.machine import GALLERY
+from captionlab.cli import COMMANDS, main
+from tests.made_up import draw_shape
+
+
+def test_a_bad_file_does_not_stop_the_others(tmp_path, capsys):
+    shutil.copy(GALLERY / "lark.jpg", tmp_path / "a é #1.JPG")
+    (tmp_path / "b.jpg").write_text("not a photo")
+    draw_shape(1)[0].save(tmp_path / "c.png")
+    (tmp_path / ".DS_Store").write_bytes(b"\0")
+    assert main(["caption", str(tmp_path), "--json", "--steps", "10", "--seed", "5"]) == 1
+    bird, bad, shape = map(json.loads, capsys.readouterr().out.splitlines())
+    assert bird["image"] == str(tmp_path / "a é #1.JPG")
+    assert bird["caption"] == captionlab.load().caption(GALLERY / "lark.jpg", seed=5, steps=10)
+    assert "notice" not in bird
+    assert bad.keys() == {"image", "error"}
+    assert "b.jpg is not a photo" in bad["error"]
+    assert shape["caption"]
+    assert "only birds" in shape["notice"]
+
+
+def test_a_template_is_filled_in(capsys):
+    template = "this bird has a ___ crown and ___ wings"
+    assert main(["caption", str(GALLERY / "blackbird.jpg"), "--template", template]) == 0
+    assert capsys.readouterr().out == template.replace("___", "black") + "\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--gamma", "nan"], "gamma should be a finite number"),
+        (["--mask-rate", "2"], "mask_rate should be less than or equal to 1"),
+        (["--template", "a ___ crwn"], "Near matches: crown"),
+    ],
+)
+def test_a_bad_option_gets_one_line(arguments, message, capsys):
+    assert main(["caption", str(GALLERY / "lark.jpg"), *arguments]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_help_imports_nothing_heavy():
+    script = f"""
+import contextlib, sys
+from captionlab.cli import main
+for command in [[], *([name] for name in {list(COMMANDS)})]:
+    with contextlib.suppress(SystemExit):
+        main([*command, "--help"])
+    assert not {{"torch", "gradio", "pandas"}} & sys.modules.keys(), command
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("usage: captionlab") == len(COMMANDS) + 1

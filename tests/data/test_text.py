@@ -1,0 +1,37 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from captionlab.data.text import ClipVocabulary, WordVocabulary, shorten, words
+
+
+def test_typography_does_not_change_the_words():
+    typed = "This “bird’s”\r\nblue-grey\ufffd\ufffdcrown 🐦, wow!"
+    assert words(typed) == ["this", "bird's", "blue-grey", "crown", ",", "wow"]
+
+
+def test_a_long_caption_is_cut_between_clauses():
+    tokens = words("a bird with a red crown, and a long black bill")
+    assert " ".join(shorten(tokens, 10)) == "a bird with a red crown"
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(st.text(), st.integers(1, 30))
+def test_any_text_encodes_to_the_length(text, length):
+    vocabulary = WordVocabulary().grown([text], 1)
+    ids = vocabulary.encode(text, length)
+    kept = [vocabulary.token(i) for i in ids if i]
+    assert len(ids) == length
+    assert kept == words(text)[: len(kept)]
+
+
+def test_growing_keeps_the_old_ids():
+    grown = WordVocabulary(["red", "bird"]).grown(["a red car", "a car"], 2)
+    assert grown.tokens[2:] == ["red", "bird", "a", "car"]
+
+
+@pytest.mark.parametrize("caption", ["a red-winged blackbird, with iridescent rectrices"])
+def test_clip_pieces_spell_the_caption_back(caption):
+    vocabulary = ClipVocabulary()
+    assert len(vocabulary) == 49408
+    assert vocabulary.decode(vocabulary.encode(caption, 30)) == caption

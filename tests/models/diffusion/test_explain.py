@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+import captionlab
+from captionlab.bench.machine import GALLERY
+from captionlab.models.diffusion import explain
+
+
+@pytest.fixture(scope="module")
+def trace():
+    return captionlab.load().trace(GALLERY / "blackbird.jpg", samples=1)
+
+
+def test_candidates_are_the_beliefs_that_the_sampler_acted_on(trace):
+    frames, vocabulary = trace.frames, trace.captioner.vocabulary
+    for position in (3, 8):
+        frame = int((frames.tokens[:, position] == vocabulary.mask_id).sum()) or 1
+        if frames.tokens[frame - 1, position] != vocabulary.mask_id:
+            continue
+        found = explain.candidates(trace, frame, position)
+        assert found.words[0] == vocabulary.token(frames.alternatives[frame, position, 0])
+        assert found.guided[0] == pytest.approx(frames.probabilities[frame, position, 0], abs=1e-4)
+        return
+    pytest.fail("neither position began masked")
+
+
+def test_attention_is_a_distribution_over_codes_for_each_word(trace):
+    words = int((trace.frames.tokens[-1] != 0).sum())
+    totals = explain.attention(trace).sum(1)
+    assert torch.allclose(totals, (torch.arange(len(totals)) < words).float(), atol=1e-4)
+
+
+def test_a_corner_s_occlusion_is_the_drop_when_its_one_square_is_hidden(trace):
+    hidden = torch.zeros(2, 16, 16, dtype=torch.bool)
+    hidden[1, :6, :6] = True
+    before, after = explain.word_probabilities(trace, hidden.flatten(1))
+    assert torch.allclose(explain.occlusion(trace)[:, 0], before - after, atol=1e-5)
+    assert (before != after).any()
+
+
+def test_the_forward_process_follows_the_schedule(trace):
+    captioner, caption = trace.captioner, "this bird has a red crown"
+    runs = [explain.forward_process(captioner, caption, 10, seed) for seed in range(100)]
+    tokens = torch.stack([run.tokens for run in runs])
+    masked = tokens == captioner.vocabulary.mask_id
+    assert captioner.vocabulary.decode(tokens[0, 0]) == caption
+    assert (masked.int().diff(dim=1) >= 0).all()
+    assert torch.allclose(masked.float().mean((0, 2)), torch.linspace(0, 0.9, 11), atol=0.04)
+    kept = (tokens == tokens[:, :1]).float().mean((0, 2))
+    assert torch.allclose(kept, runs[0].keep, atol=0.04)

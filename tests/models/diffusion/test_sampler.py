@@ -1,0 +1,194 @@
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import chi2_contingency
+
+from captionlab import UserError
+from captionlab.bench.reference import reference_sample
+from captionlab.data.text import PAD, UNKNOWN
+from captionlab.models.diffusion.constraints import FREE, Constraints
+from captionlab.models.diffusion.sampler import sample
+from captionlab.models.diffusion.schedule import Schedule
+from captionlab.models.guidance import guide, truncate
+from captionlab.models.layers import Picture
+from captionlab.models.noise import Noise
+from captionlab.models.settings import ORDERS, Settings
+from tests.tiny import tiny_network
+
+CODES = torch.tensor([[1, 4, 6, 3]])
+JOINT = torch.tensor([[0.45, 0.0, 0.05], [0.0, 0.3, 0.0], [0.0, 0.05, 0.15]])
+
+
+class Oracle:
+    """The exact p(x_0 | x_t) for pairs of tokens that are drawn from `JOINT`."""
+
+    timed = True
+    text = SimpleNamespace(logits=lambda states: states)
+
+    def read(self, codes, hidden):
+        return Picture(codes, codes, codes)
+
+    def states(self, xt, t, style, picture):
+        time, seen = t[0, 0], xt[:, 0, :, None]
+        likelihood = torch.where(seen == 3, 1.0, (seen == torch.arange(3)) * (1 - time) + time / 30)
+        joint = JOINT * likelihood[:, 0, :, None] * likelihood[:, 1, None, :]
+        return torch.stack([joint.sum(2), joint.sum(1)], 1).log()[:, None]
+
+
+def noise(rows):
+    return Noise((row,) for row in range(rows))
+
+
+def run(network, rows=1, record=False, **changes):
+    return network.sample(CODES.expand(rows, -1), Settings(**changes), noise(rows), record)
+
+
+def counts(pairs, size):
+    return (pairs[:, 0] * size + pairs[:, 1]).bincount(minlength=size**2)
+
+
+def oracle_shares(**changes):
+    free = Constraints(torch.full((2,), FREE), torch.zeros(2, 3))
+    how = Settings(top_p=1, **changes)
+    decoded = sample(Oracle(), Schedule(3), CODES.expand(4000, -1), how, free, noise(4000))
+    return counts(torch.stack([d.tokens for d in decoded]), 3).view(3, 3) / 4000
+
+
+@pytest.mark.parametrize("mix", ["x0", "posterior"])
+def test_the_sampler_recovers_a_known_distribution(mix):
+    assert torch.allclose(oracle_shares(steps=100, mix=mix), JOINT, atol=0.025)
+
+
+def test_one_step_draws_the_positions_independently():
+    independent = JOINT.sum(1)[:, None] * JOINT.sum(0)
+    assert torch.allclose(oracle_shares(steps=1), independent, atol=0.025)
+
+
+def p_value(first, second):
+    table = torch.stack([counts(first, 5), counts(second, 5)])
+    return chi2_contingency(table[:, table.sum(0) >= 10].numpy()).pvalue
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"guidance": "masked-contrast", "gamma": 2.5, "mask_rate": 0.5, "top_p": 0.86},
+        {"guidance": "masked", "gamma": 1.5, "mask_rate": 0.5, "redraw": "every-step"},
+        {"guidance": "classifier-free", "gamma": 2.5, "top_p": 1.0},
+    ],
+)
+def test_the_fast_sampler_draws_as_the_plain_one_does(changes):
+    network, codes, how = tiny_network(), CODES.expand(3000, -1), Settings(steps=12, **changes)
+    fast = torch.stack([d.tokens for d in run(network, 3000, steps=12, **changes)])
+    assert p_value(fast, reference_sample(network, codes, how)) > 0.001
+    # The same test does tell guided from unguided sampling.
+    assert p_value(fast, reference_sample(network, codes, how.replace(guidance="none"))) < 1e-6
+
+
+def test_guidance_follows_the_equations():
+    full, masked = torch.tensor([0.8, 0.2]), torch.tensor([0.5, 0.5])
+
+    def mixed(mode):
+        return guide(full.log(), masked.log(), Settings(guidance=mode, gamma=2)).exp()[0].item()
+
+    assert mixed("none") == pytest.approx(0.8)
+    assert mixed("masked") == pytest.approx(0.2)
+    assert mixed("masked-contrast") == mixed("classifier-free") == pytest.approx(16 / 17)
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(size=st.integers(1, 80), top_p=st.floats(0, 0.99), seed=st.integers(0, 99))
+def test_truncation_keeps_the_smallest_set_with_the_mass(size, top_p, seed):
+    p = torch.rand(size, dtype=torch.float64, generator=torch.Generator().manual_seed(seed))
+    p, kept = p / p.sum(), []
+    for index in p.argsort(descending=True).tolist():
+        if not kept or p[kept].sum() < top_p:
+            kept.append(index)
+    assert truncate(p, top_p).nonzero()[:, 0].tolist() == sorted(kept)
+
+
+@pytest.mark.parametrize("order", ORDERS)
+@pytest.mark.parametrize("steps", [1, 3, 40])
+def test_any_number_of_steps_leaves_no_mask(order, steps):
+    network = tiny_network(length=8)
+    for decoded in run(network, 20, record=True, steps=steps, order=order):
+        frames = decoded.frames
+        assert len(frames.tokens) == steps + 1
+        assert torch.equal(frames.tokens[-1], decoded.tokens)
+        assert not {UNKNOWN, network.vocabulary.mask_id} & set(decoded.tokens.tolist())
+        assert (frames.confidence[frames.tokens == network.vocabulary.mask_id] == 0).all()
+
+
+def test_left_to_right_unmasks_in_that_order():
+    network = tiny_network(length=8, final_mask=1.0, final_replace=0.0)
+    frames = run(network, record=True, steps=30, order="left-to-right")[0].frames
+    masked = (frames.tokens == network.vocabulary.mask_id).int()
+    assert (masked.diff(dim=1) >= 0).all()
+    assert len(masked.sum(1).unique()) > 4
+
+
+def test_the_network_runs_only_after_a_change():
+    (decoded,) = run(tiny_network(length=6), record=True, guidance="masked-contrast", gamma=2)
+    changes = (decoded.frames.tokens[:-1].diff(dim=0) != 0).any(1)
+    assert decoded.passes == 1 + changes.sum() < 30
+    assert run(tiny_network(length=6, timed=True))[0].passes == 100
+
+
+def test_the_image_mask_has_the_asked_rate_and_holds_the_painted_codes():
+    how = {"guidance": "masked", "mask_rate": 0.3, "redraw": "every-step", "hidden": (2,)}
+    masks = run(tiny_network(), record=True, steps=400, **how)[0].frames.image_mask[1:]
+    assert masks[:, 2].all()
+    assert masks[:, [0, 1, 3]].float().mean() == pytest.approx(0.3, abs=0.04)
+
+
+def test_a_painted_code_is_hidden_from_both_branches():
+    network, how = tiny_network(length=6), Settings(guidance="masked-contrast", gamma=3, top_p=1)
+
+    def beliefs(codes, hidden):
+        decoded = network.sample(torch.tensor([codes]), how.replace(hidden=hidden), noise(1), True)
+        return decoded[0].frames.probabilities
+
+    assert torch.equal(beliefs([1, 4, 6, 3], (1,)), beliefs([1, 7, 6, 3], (1,)))
+    assert not torch.equal(beliefs([1, 4, 6, 3], (0,)), beliefs([1, 7, 6, 3], (0,)))
+
+
+def test_a_template_keeps_its_words_and_fills_each_blank_with_one():
+    network = tiny_network(("red", "blue", "bird", ","), length=6)
+    for decoded in run(network, 30, template="Red ___ bird ___", top_p=1):
+        first, second, third, fourth = network.vocabulary.decode(decoded.tokens).split()
+        assert (first, third) == ("red", "bird")
+        assert {second, fourth} <= {"red", "blue", "bird"}
+    assert any(d.tokens[1] != PAD for d in run(network, 30, template="red ...", top_p=1))
+
+
+def test_a_pinned_word_is_never_cut_off_by_padding():
+    network = tiny_network(length=6)
+    for decoded in run(network, 30, pins=[(3, "blue")], top_p=1):
+        assert network.vocabulary.decode(decoded.tokens).split()[3] == "blue"
+
+
+def test_a_branch_starts_from_the_given_step():
+    network = tiny_network(length=4)
+    frames = run(network, record=True, start=(2, 5, 3, 5), start_step=60)[0].frames
+    assert frames.tokens[0].tolist() == [2, 5, 3, 5]
+    assert len(frames.tokens) == 41
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"template": "a"}, "does not know the word “a”"),
+        ({"template": "bleu ___"}, "Near matches: blue"),
+        ({"template": "___ ___ ___"}, "3 words; this model writes 2"),
+        ({"pins": [(2, "red")]}, "below 2"),
+        ({"pins": [(0, "red bird")]}, "one token"),
+        ({"pins": [(0, "[PAD]"), (1, "red")]}, "after the end"),
+        ({"start": (2, 99)}, "2 token ids"),
+    ],
+)
+def test_bad_constraints_are_named(changes, message):
+    with pytest.raises(UserError, match=message):
+        run(tiny_network(), **changes)

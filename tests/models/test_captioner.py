@@ -1,0 +1,107 @@
+import json
+import shutil
+
+import pytest
+from PIL import Image
+
+import captionlab
+from captionlab import UserError
+from captionlab.bench.machine import GALLERY
+from captionlab.data.store import bundled
+from captionlab.evaluation.colours import colours_of
+from captionlab.models.captioner import SHIPPED, most_central
+
+BIRDS = sorted(GALLERY.glob("*.jpg"))
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    return captionlab.load()
+
+
+@pytest.fixture(scope="module")
+def photos(captioner):
+    return [captioner.encoder.encode(path) for path in BIRDS]
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(bundled("checkpoints") / "mc-diffusion", tmp_path / "model")
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_every_shipped_model_sees_that_a_blackbird_is_black(name, photos):
+    blackbird = photos[BIRDS.index(GALLERY / "blackbird.jpg")]
+    assert "black" in colours_of(captionlab.load(name).generate([blackbird])[0].caption)
+
+
+def test_a_caption_does_not_depend_on_its_batch(captioner, photos):
+    settings = captioner.defaults.replace(top_p=0.95, style="human", steps=20)
+    together = [result.caption for result in captioner.generate(photos, settings, seed=3)]
+    assert together == [captioner.generate([p], settings, seed=3)[0].caption for p in photos]
+    assert together != [result.caption for result in captioner.generate(photos, settings, seed=4)]
+
+
+def test_the_trace_ends_on_the_caption_that_is_scored(captioner, photos):
+    settings = captioner.defaults.replace(samples=3, top_p=0.9, steps=10)
+    (plain,), (traced,) = (captioner.generate(photos[:1], settings, trace=t) for t in (False, True))
+    assert plain.caption == traced.caption == traced.trace.caption
+    assert len(traced.others) == 2
+    assert "<" in traced.trace._repr_html_()
+
+
+def test_a_file_and_its_pixels_get_one_caption(captioner):
+    with Image.open(BIRDS[0]) as image:
+        assert captioner.caption(image) == captioner.caption(str(BIRDS[0]))
+
+
+def test_the_most_central_caption_is_the_one_that_others_agree_with():
+    assert most_central(["a blue jay", "a red bird sits", "a red bird", "the red bird"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"gamma": float("nan")}, "gamma should be a finite number"),
+        ({"steps": 0}, "steps should be greater"),
+        ({"gama": 2}, "Did you mean gamma"),
+        ({"seed": -1}, "seed should be a whole number"),
+        ({"hidden": [256]}, "below 256"),
+    ],
+)
+def test_bad_settings_are_named(captioner, arguments, message):
+    with pytest.raises(UserError, match=message):
+        captioner.caption(BIRDS[0], **arguments)
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "config.json"])
+def test_a_cut_off_checkpoint_is_named(copy, file):
+    (copy / file).write_bytes((copy / file).read_bytes()[:-100])
+    with pytest.raises(UserError, match=f"{file} is missing, cut off or damaged"):
+        captionlab.load(copy)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format": 99}, "format 99.*Upgrade captionlab"),
+        ({"tokenizer": "0123456789ab"}, "trained with another tokenizer"),
+        ({"model": {"width": 64}}, "does not fit"),
+        ({"kind": "locator"}, "not a captioner"),
+        ({"vocabulary": {}}, "vocabulary"),
+    ],
+)
+def test_a_wrong_checkpoint_is_named(copy, changes, message):
+    edit_config(copy, **changes)
+    with pytest.raises(UserError, match=message):
+        captionlab.load(copy)
+
+
+def test_an_unknown_model_lists_the_shipped_ones():
+    with pytest.raises(UserError, match="neither a folder nor a shipped model.*mc-diffusion"):
+        captionlab.load("diffusion")

@@ -1,0 +1,61 @@
+"""What a training step is fed, and the optimiser's parts."""
+
+import numpy as np
+import pytest
+import torch
+
+from captionlab.data.text import WordVocabulary
+from captionlab.models.noise import Noise
+from captionlab.train import consensus
+from captionlab.train.masking import draw_masks
+from captionlab.train.optimise import learning_rate, orthogonalise
+from captionlab.train.recipe import Masking, Train, load_recipe
+from captionlab.train.trainer import batch_indices
+
+
+def hidden_shares(config):
+    return draw_masks(Noise((i,) for i in range(3000)), 16, config).float().mean(1)
+
+
+def test_the_thesis_hides_a_tenth_of_a_tenth_of_the_photos():
+    shares = hidden_shares(load_recipe("thesis").masking)
+    assert (shares > 0).float().mean() == pytest.approx(0.1, abs=0.02)
+    assert shares[shares > 0].mean() == pytest.approx(0.1, abs=0.01)
+    whole = hidden_shares(load_recipe("thesis-cfg").masking)
+    assert set(whole.tolist()) == {0, 1}
+    assert whole.mean() == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.parametrize("blocks", [0, 1])
+def test_masks_cover_all_rates_evenly(blocks):
+    shares = hidden_shares(Masking(share=1, null=0, blocks=blocks))
+    assert torch.allclose(shares.histc(4, 0, 1) / 3000, torch.tensor(0.25), atol=0.04)
+
+
+def test_every_epoch_holds_each_photo_once():
+    row = np.concatenate([batch_indices(step, 4, 10, seed=0) for step in range(5)])
+    assert sorted(row[:10]) == sorted(row[10:]) == list(range(10))
+    assert list(row[:10]) != list(row[10:])
+
+
+def test_the_learning_rate_warms_up_and_decays():
+    config = Train(steps=9, warmup=4, learning_rate=4, final_learning_rate=0)
+    assert [learning_rate(step, config) for step in range(9)] == [1, 2, 3, 4, 4, 3, 2, 1, 0]
+
+
+def test_orthogonalise_nears_the_polar_factor():
+    matrix = torch.randn(24, 8, generator=torch.Generator().manual_seed(0))
+    u, _, v = torch.linalg.svd(matrix, full_matrices=False)
+    assert torch.allclose(u.T @ orthogonalise(matrix) @ v.T, torch.eye(8), atol=0.35)
+
+
+def test_consensus_targets_say_what_the_references_agree_on(monkeypatch):
+    monkeypatch.setattr(consensus, "TARGETS", 1)
+    phrases = ["a {} bird", "this bird is {}", "a {} bird", "a small {} bird", "a {} bird"]
+    colours = ["red", "blue", "green"] * 4
+    captions = [[p.format(c) for p in phrases] + [f"odd {i} bird"] for i, c in enumerate(colours)]
+    flat = [text for own in captions for text in own]
+    words = WordVocabulary().grown(flat, 1)
+    tokens = np.array([words.encode(text, 6) for text in flat], "i4")
+    targets = consensus.consensus_targets(tokens, np.arange(13) * 6, captions, words)
+    assert [flat[row].split()[-2:] for (row,) in targets] == [[c, "bird"] for c in colours]

@@ -1,0 +1,197 @@
+import errno
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import captionlab
+from captionlab import UserError
+from captionlab.data.store import bundled
+from captionlab.train.loop import train
+from captionlab.train.recipe import load_recipe
+from captionlab.train.run import Run
+from captionlab.train.tasks.captioner import CaptionerTask
+from captionlab.vision.locator import load_locator
+from captionlab.vision.tokenizer import load_tokenizer
+from tests.made_up import make_cub, make_dataset
+from tests.tiny import QUICK
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return make_dataset(tmp_path_factory.mktemp("shapes"))
+
+
+@pytest.fixture(scope="module")
+def unbroken(shapes, tmp_path_factory):
+    return quick(shapes, tmp_path_factory.mktemp("unbroken"))
+
+
+def quick(data, out, *changes):
+    assert train(load_recipe("smoke", [*QUICK, *changes]), data, out)
+    return Run(out)
+
+
+def arguments(data, out, *changes):
+    return ["smoke", "--data", data, "--out", out, "--set", *QUICK, *changes]
+
+
+def weights(run):
+    state = run.load_state()
+    return torch.cat([t.flatten() for part in ("model", "average") for t in state[part].values()])
+
+
+def losses(run):
+    return [(record["step"], record["loss"]) for record in run.metrics()]
+
+
+def break_at(monkeypatch, call, fault):
+    """Pass the task's losses through `fault` at that call."""
+    real, calls = CaptionerTask.losses, iter(range(1, 10**6))
+    monkeypatch.setattr(
+        CaptionerTask, "losses", lambda *a: fault(real(*a)) if next(calls) == call else real(*a)
+    )
+
+
+def test_a_run_holds_its_recipe_metrics_checkpoints_and_board(unbroken):
+    assert [step for step, _ in losses(unbroken)] == list(range(1, 13))
+    assert unbroken.recipe().model["width"] == 16
+    assert unbroken.info()["versions"]["captionlab"] == captionlab.__version__
+    assert [r["step"] for r in unbroken.metrics() if r.get("samples")] == [6, 12]
+    assert captionlab.load(unbroken.folder / "last").config.length == 10
+    board = EventAccumulator(str(unbroken.folder / "tensorboard")).Reload()
+    logged = [event.value for event in board.Scalars("train/loss")]
+    assert logged == pytest.approx([loss for _, loss in losses(unbroken)])
+
+
+def test_a_model_learns_the_colours_of_the_shapes(shapes, tmp_path):
+    longer = [f"train.{key}=150" for key in ("steps", "save_every", "validate_every")]
+    run = quick(shapes, tmp_path, *longer, "model.width=32", "train.batch_size=8")
+    model = captionlab.load(run.folder)
+    colours = ["red", "blue", "yellow", "green", "black"]
+    said = [model.caption(shapes / f"shape-{i}.jpg", template="a ___ ...") for i in range(10)]
+    assert sum(colours[i % 5] in caption for i, caption in enumerate(said)) >= 8
+
+
+def test_after_sigkill_the_same_command_ends_on_the_same_weights(shapes, tmp_path):
+    longer = ["train.steps=60", "train.validate_every=30"]
+    command = [sys.executable, "-m", "captionlab", "train"]
+    run = Run(tmp_path / "killed")
+    with subprocess.Popen([*command, *arguments(shapes, run.folder, *longer)]) as child:
+        while len(run.metrics()) < 8:
+            assert child.poll() is None
+            time.sleep(0.005)
+        child.send_signal(signal.SIGSTOP)
+        with pytest.raises(UserError, match="Another trainer"):
+            quick(shapes, run.folder, *longer)
+        assert run.is_training()
+        child.kill()
+    assert len(run.metrics()) < 60
+    assert not run.is_training()
+    with (run.folder / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 9')
+    quick(shapes, run.folder, *longer)
+    whole = quick(shapes, tmp_path / "whole", *longer)
+    assert torch.equal(weights(run), weights(whole))
+    assert losses(run) == losses(whole)
+
+
+def test_sigterm_saves_the_step_in_hand(shapes, unbroken, tmp_path, monkeypatch):
+    break_at(monkeypatch, 5, lambda found: signal.raise_signal(signal.SIGTERM) or found)
+    assert not train(load_recipe("smoke", QUICK), shapes, tmp_path)
+    assert Run(tmp_path).load_state()["step"] == 5
+    assert torch.equal(weights(quick(shapes, tmp_path)), weights(unbroken))
+
+
+def test_nan_stops_and_keeps_the_last_good_checkpoint(shapes, tmp_path, monkeypatch):
+    break_at(monkeypatch, 8, lambda found: {"loss": found["loss"] * torch.nan})
+    with pytest.raises(UserError, match="NaN or infinite at step 8"):
+        quick(shapes, tmp_path)
+    assert Run(tmp_path).load_state()["step"] == 6
+    assert all(p.isfinite().all() for p in captionlab.load(tmp_path / "last").network.parameters())
+
+
+def test_a_full_disk_stops_and_resumes(shapes, unbroken, tmp_path, monkeypatch):
+    real = Path.write_bytes
+
+    def filling(path, data):
+        if "state" in path.name and len(Run(tmp_path).metrics()) > 6:
+            real(path, data[:100])
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, data)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", filling)
+        with pytest.raises(UserError, match="The disk is full"):
+            quick(shapes, tmp_path)
+    assert Run(tmp_path).load_state()["step"] == 6
+    assert not list(tmp_path.rglob("*.partial"))
+    assert torch.equal(weights(quick(shapes, tmp_path)), weights(unbroken))
+
+
+def test_a_resume_with_another_recipe_or_dataset_is_refused(shapes, unbroken, tmp_path):
+    before = losses(unbroken)
+    with pytest.raises(UserError, match="begun with train.seed = 0, not 1"):
+        quick(shapes, unbroken.folder, "train.seed=1")
+    with pytest.raises(UserError, match="begun on other photos or captions"):
+        quick(make_dataset(tmp_path, photos=12), unbroken.folder)
+    assert losses(unbroken) == before
+
+
+def test_two_processes_and_accumulation_match_one_process(shapes, tmp_path):
+    # Adam turns the rounding noise of a zero gradient into whole steps, so losses are compared.
+    odd = "train.batch_size=7"
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    one = quick(shapes, tmp_path / "one", odd)
+    script = [bundled("training") / "launch.py", *arguments(shapes, tmp_path / "two", odd)]
+    done = subprocess.run([*torchrun, *loopback, *script], capture_output=True, text=True)
+    assert "Effective batch size: 7 photos, over 2 process" in done.stderr, done.stderr
+    accumulated = quick(shapes, tmp_path / "accumulated", odd, "train.accumulation=3")
+    for other in (Run(tmp_path / "two"), accumulated):
+        assert dict(losses(other)) == pytest.approx(dict(losses(one)), rel=1e-3)
+        assert (weights(other) - weights(one)).abs().quantile(0.95) < 1e-4
+
+
+def test_bf16_stays_near_float32(shapes, unbroken, tmp_path):
+    mixed = quick(shapes, tmp_path, "train.precision=bf16")
+    assert losses(mixed) != losses(unbroken)
+    assert dict(losses(mixed)) == pytest.approx(dict(losses(unbroken)), rel=0.05)
+
+
+def test_finetuning_grows_the_vocabulary_and_keeps_the_old_words(shapes, tmp_path):
+    changes = ["data.birds=false", "train.steps=1", "train.learning_rate=1e-9"]
+    train(load_recipe("finetune", changes), shapes, tmp_path)
+    old, new = captionlab.load(), captionlab.load(tmp_path)
+    known = len(old.vocabulary)
+    assert new.vocabulary.tokens[:known] == old.vocabulary.tokens
+    assert "ground" in new.vocabulary.tokens[known:]
+    for key, before in old.network.state_dict().items():
+        assert torch.allclose(new.network.state_dict()[key][: len(before)], before, atol=1e-3)
+    assert "score" in Run(tmp_path).info()["before"]
+
+
+def test_a_refitted_tokenizer_travels_with_its_captioner(shapes, tmp_path):
+    changes = ["data.birds=false", "model.codes=32", "train.steps=4", "train.batch_size=2"]
+    train(load_recipe("tokenizer", changes), shapes, tmp_path / "vq")
+    fingerprint = load_tokenizer(tmp_path / "vq").fingerprint
+    quick(shapes, tmp_path / "run", f"data.tokenizer={tmp_path / 'vq'}")
+    (tmp_path / "vq").rename(tmp_path / "gone")
+    encoder = captionlab.load(tmp_path / "run").encoder
+    assert encoder.tokenizer.fingerprint == fingerprint
+    assert encoder.encode(shapes / "shape-0.jpg").codes.max() < 32
+
+
+def test_a_locator_learns_from_boxes_and_needs_them(shapes, tmp_path):
+    recipe = load_recipe("locator", ["train.steps=60", "train.batch_size=4", "train.warmup=5"])
+    train(recipe, make_cub(tmp_path / "cub"), tmp_path / "run")
+    edges = [record["edges"] for record in Run(tmp_path / "run").metrics()]
+    assert sum(edges[-5:]) < sum(edges[:5]) / 2
+    assert load_locator(tmp_path / "run").fingerprint != load_locator().fingerprint
+    with pytest.raises(UserError, match="learns from boxes"):
+        train(recipe, shapes, tmp_path / "other")
