@@ -43,17 +43,17 @@ class Cider:
         documents = np.bincount(np.unique(self._photos[rows] * width + columns) % width)
         self._unseen = np.log(len(corpus))
         self._weights = np.append(self._unseen - np.log(documents), self._unseen)
-        self._references = self._weigh(sentences, rows, columns, orders)
+        self.references = self._weigh(sentences, rows, columns, orders)
 
     def scores(self, captions: Sequence[Tokens]) -> np.ndarray:
         """Each photo of the corpus, with one caption apiece, against its own references."""
-        pairs = similarity(self.vectors(captions).rows(self._photos), self._references)
+        pairs = similarity(self.vectors(captions).rows(self._photos), self.references)
         return np.bincount(self._photos, pairs) / np.bincount(self._photos)
 
     def constant_scores(self, captions: Sequence[Tokens]) -> np.ndarray:
         """The mean score of each caption, if it were given to every photo of the corpus."""
         shares = 1 / np.bincount(self._photos)
-        table = similarities(self.vectors(captions), self._references)
+        table = similarities(self.vectors(captions), self.references)
         return table @ shares[self._photos] / len(shares)
 
     def against(self, captions: Sequence[Tokens], references: Sequence[Tokens]) -> np.ndarray:

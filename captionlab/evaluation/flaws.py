@@ -48,11 +48,11 @@ def flaws_of(caption: str) -> list[str]:
 
 
 def _repeats(tokens: Sequence[str]) -> bool:
-    """ "a a bird", "black and black". Not "the head is black, black wings"."""
-    joined = zip(tokens, tokens[1:], tokens[2:], strict=False)
+    """As in "a a bird" and "is black and black", but not "its head is black and black wings"."""
     return any(a == b for a, b in pairwise(tokens)) or any(
-        a == c and b == "and" and (index + 3 == len(tokens) or tokens[index - 1] in ("a", "with"))
-        for index, (a, b, c) in enumerate(joined)
+        tokens[i : i + 3] == [word, "and", word]
+        and (tokens[i - 1] not in ("is", "are") or not _PARTS.keys() & tokens[i + 3 : i + 4])
+        for i, word in enumerate(tokens)
     )
 
 
@@ -88,7 +88,7 @@ def _descriptions(tokens: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
         link = 2 if after[:1] in (["that"], ["which"]) else 1
         if after[link - 1 : link] in (["is"], ["are"]):
             stated = _run(after[link:])
-            if after[link + len(stated) :][:1] and after[link + len(stated)] in _PARTS:
+            if _PARTS.keys() & after[link + len(stated) :][:1]:
                 # In "is white and black wings", what follows the last joint is the next part's.
                 joints = [i for i, word in enumerate(stated) if word in ("and", ",")]
                 stated = stated[: max(joints, default=0)]

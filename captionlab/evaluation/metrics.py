@@ -33,6 +33,11 @@ class References:
     def __len__(self) -> int:
         return len(self.texts)
 
+    @property
+    def has_cider(self) -> bool:
+        """Among the references of a single photo, no word is rare."""
+        return len(self._corpus or self) > 1
+
     @cached_property
     def cider(self) -> Cider:
         return self._corpus.cider if self._corpus else Cider(self.tokens)
@@ -51,10 +56,10 @@ class References:
         if rouge:
             pairs = zip(sentences, self.sentences, strict=True)
             found["rouge_l"] = mean([100 * Rouge().calc_score([s], group) for s, group in pairs])
-        if self._corpus:
+        if self.has_cider and self._corpus:
             groups = zip(tokens, self.tokens, strict=True)
             found["cider"] = mean([100 * self.cider.against([t], g)[0] for t, g in groups])
-        elif len(self) > 1:
+        elif self.has_cider:
             found["cider"] = mean(100 * self.cider.scores(tokens))
         colours = list(zip(map(colours_of, captions), self._colours, strict=True))
         precision = [len(said & agreed) / max(len(said), 1) for said, agreed in colours]

@@ -1,0 +1,98 @@
+"""`captionlab score`: score a file of captions against references."""
+
+import argparse
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from captionlab.cli.measuring import add_metric_arguments
+from captionlab.errors import UserError
+
+if TYPE_CHECKING:
+    from captionlab.evaluation.files import CaptionFile
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("captions", type=Path, metavar="CAPTIONS", help="JSON, JSON lines, COCO results or CSV")
+    add(
+        "--references",
+        type=Path,
+        required=True,
+        metavar="REFS",
+        help="a file in the same shapes, COCO annotations, or a dataset's folder",
+    )
+    add("--images", type=Path, metavar="DIR", help="the photos, for CLIPScore and retrieval")
+    add("--compare", type=Path, metavar="CAPTIONS", help="a second system, for a paired test")
+    add("--baselines", action="store_true", help="also score those that the references allow")
+    add("--json", action="store_true", help="print one JSON object")
+    add_metric_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from captionlab.data.layouts import load_dataset
+    from captionlab.evaluation import baselines
+    from captionlab.evaluation.files import read_captions, read_references
+    from captionlab.evaluation.java import JavaMetrics
+    from captionlab.evaluation.metrics import References
+    from captionlab.evaluation.pairing import as_references, pair, same_photos, with_photos
+    from captionlab.evaluation.report import Report
+    from captionlab.evaluation.scorer import Scorer
+    from captionlab.evaluation.testbed import Testbed
+
+    given = read_captions(args.captions)
+    dataset = load_dataset(args.references) if args.references.is_dir() else None
+    if dataset:
+        known = {sample.id: sample for sample in (*dataset.train, *dataset.val, *dataset.test)}
+        references = as_references(known.values(), dataset.root)
+    else:
+        references = read_references(args.references)
+    captions = pair(given, references)
+    rival = None
+    if args.compare:
+        theirs = pair(read_captions(args.compare), references)
+        rival = (args.compare.name, same_photos(captions, theirs, args.compare))
+    samples = [known[key] for key in captions] if dataset else []
+    if args.images and args.judge != "none":
+        samples = with_photos(captions, references, args.images)
+    elif args.judge in ("clip", "matcher") and not samples:
+        raise UserError(f"--judge {args.judge} needs the photos: add --images DIR.")
+
+    texts = [references.texts[key] for key in captions]
+    # One photo borrows the rarity of words from the rest of the file.
+    corpus = References([t for t in references.texts.values() if t]) if len(texts) == 1 else None
+    scorer = Scorer(References(texts, corpus), JavaMetrics(not args.no_java))
+    if samples:
+        scorer.call_judge(args.judge, samples)
+    elif args.judge != "none":
+        scorer.no_clip = "They need the photos: add --images DIR."
+    if scorer.judge and args.judge == "auto" and scorer.no_clip and args.json:
+        print(f"The matcher is the judge. {scorer.no_clip}", file=sys.stderr)
+    beside = baselines.person(texts) if args.baselines else []
+    if args.baselines and dataset:
+        from captionlab.vision.encoder import Encoder
+        from captionlab.vision.tokenizer import load_tokenizer
+
+        testbed = Testbed(dataset, "test", samples, scorer.progress)
+        beside = baselines.baselines(testbed, Encoder(load_tokenizer()))
+    report = Report.measure(scorer, (args.captions.name, list(captions.values())), rival, beside)
+    report.notes.extend(_notes(given, captions, references))
+    if report.judge == "matcher":
+        report.notes.append("The matcher knows only birds; its scores mean nothing for the rest.")
+    print(json.dumps(report.to_json()) if args.json else report.text())
+    return 0
+
+
+def _notes(
+    given: "CaptionFile", captions: Mapping[str, str], references: "CaptionFile"
+) -> list[str]:
+    from captionlab.evaluation.pairing import some
+
+    groups = {
+        "Not scored, as they have an error for a caption": given.failed,
+        "Not scored, as they have no caption": [k for k in references.texts if k not in captions],
+        "Scored with an empty caption": [key for key, text in captions.items() if not text.strip()],
+    }
+    return [f"{what}: {some(names)}." for what, names in groups.items() if names]

@@ -1,0 +1,49 @@
+"""Devlin et al.'s baseline: copy the caption that the nearest training photos agree on."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from captionlab.evaluation.cider import Cider, similarities
+from captionlab.evaluation.ptb import tokenize
+from captionlab.evaluation.testbed import Testbed
+
+if TYPE_CHECKING:
+    from captionlab.vision.encoder import Encoder
+
+NEIGHBOURS = 30
+LARGEST_SHARE = 0.02  # of a small pool, whose 30 nearest would no longer be near
+
+
+def consensus_captions(queries: Testbed, pool: Testbed, encoder: "Encoder") -> list[str]:
+    """For each photo of `queries`, the neighbours' caption with the highest CIDEr among them."""
+    known, asked = _describe(pool, encoder), _describe(queries, encoder)
+    centre, spread = known.mean(0), known.std(0) + 1e-6
+    known, asked = (known - centre) / spread, (asked - centre) / spread
+    known /= np.linalg.norm(known, axis=1, keepdims=True) + 1e-6
+    groups = [sample.captions for sample in pool.samples]
+    texts = list(chain.from_iterable(groups))
+    rows = np.split(np.arange(len(texts)), np.cumsum([len(g) for g in groups[:-1]], dtype=int))
+    stage = "Neighbours' consensus"
+    cider = pool.progress.run(stage, 0, lambda: Cider([list(map(tokenize, g)) for g in groups]))
+    count = min(NEIGHBOURS, int(LARGEST_SHARE * len(groups)) + 1)
+
+    def consensus(batch: Sequence[np.ndarray]) -> list[str]:
+        found = []
+        for photo in batch:
+            nearest = np.argsort(-(known @ photo), kind="stable")[:count]
+            candidates = np.concatenate([rows[index] for index in nearest])
+            vectors = cider.references.rows(candidates)
+            agreement = similarities(vectors, vectors)
+            found.append(texts[candidates[(agreement.sum(1) - agreement.diagonal()).argmax()]])
+        return found
+
+    return list(chain.from_iterable(pool.progress.map(stage, consensus, list(asked), 32)))
+
+
+def _describe(testbed: Testbed, encoder: "Encoder") -> np.ndarray:
+    """The mean codebook vector of each photo."""
+    vectors = encoder.tokenizer.vectors.numpy()
+    return np.stack([vectors[photo.codes.numpy()].mean(0) for photo in testbed.encode(encoder)])
