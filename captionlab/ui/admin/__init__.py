@@ -1,0 +1,83 @@
+"""The Admin tab: sign in, start a run, and watch it."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from captionlab.train.jobs_workspace import Workspace
+from captionlab.ui.admin import transfer, views
+from captionlab.ui.admin.access import Access, Guard, shown_errors
+from captionlab.ui.admin.form import Form
+from captionlab.ui.admin.monitor import Monitor
+from captionlab.ui.shared import Shared
+
+POLL_SECONDS = 2
+# The ticket outlives a reload, and ends with the browser's tab.
+KEEP_JS = "(ticket) => { sessionStorage['captionlab-admin'] = ticket; }"
+RECALL_JS = "() => sessionStorage['captionlab-admin'] ?? ''"
+REVEAL_JS = "() => { document.querySelector('#admin-status').scrollIntoView({block: 'center'}); }"
+FORGET_JS = "() => { delete sessionStorage['captionlab-admin']; location.reload(); }"
+
+
+def build(shared: Shared) -> None:
+    workspace, access = Workspace(shared.runs, shared.roots), Access()
+    shared.routes.extend(transfer.routes(workspace, access))
+    if access.token:
+        print(f"* Admin token: {access.token}", flush=True)
+    style = Path(__file__).with_name("admin.css").read_text("utf-8")
+    gr.HTML(f"<style>{style}</style>", elem_classes="bridge")
+    ticket, timer = gr.Textbox(visible=False), gr.Timer(POLL_SECONDS, active=False)
+
+    with gr.Column(elem_id="admin-door") as door:
+        hint = "The app printed it when it started." if access.token else None
+        gr.HTML(
+            views.note("Train a captioner on your own photos. This tab is for the app's owner.")
+        )
+        label = "Admin token" if access.token else "Admin password"
+        secret = gr.Textbox(label=label, info=hint, type="password")
+        enter = gr.Button("Sign in", variant="primary")
+    with gr.Row(elem_id="admin", visible=False) as room:
+        with gr.Column(scale=1, min_width=300):
+            form = Form(workspace)
+            gr.Button("Sign out", size="sm").click(None, js=FORGET_JS, api_visibility="private")
+        with gr.Column(scale=2, min_width=300):
+            monitor = Monitor(workspace, shared, form.start_button)
+
+    def sign_in(given: object) -> tuple[str, str]:
+        with shown_errors():
+            return access.sign_in(given), ""
+
+    def showing(inside: bool) -> dict[Any, Any]:
+        shown = {door: gr.update(visible=not inside), room: gr.update(visible=inside)}
+        return shown | {timer: gr.update(active=inside)}
+
+    def welcome(recipe: str) -> dict[Any, Any]:
+        return showing(True) | form.opened(recipe) | monitor.refresh(None, [], "score", "")
+
+    def start(*values: Any) -> dict[Any, Any]:
+        job, updates = form.launch(*values)
+        updates |= monitor.refresh(job.name, [], "score", "")
+        updates[monitor.runs]["value"] = job.name
+        return updates
+
+    guard, frame = Guard(access, ticket), [door, room, timer]
+    locked: dict[str, Any] = {"refused": lambda: showing(False)}
+    gr.on(
+        [enter.click, secret.submit],
+        sign_in,
+        [secret],
+        [ticket, secret],
+        api_name="admin_sign_in",
+        api_visibility="undocumented",
+    ).success(None, [ticket], js=KEEP_JS, api_visibility="private")
+    shared.tabs["admin"].select(None, None, [ticket], js=RECALL_JS, api_visibility="private")
+    everything = [*frame, *form.outputs, *monitor.outputs]
+    guard.on([ticket.change], welcome, [form.recipe], everything, **locked)
+    looks = [timer.tick, monitor.runs.input, monitor.others.input, monitor.metric.input]
+    guard.on(looks, monitor.refresh, monitor.inputs, [*frame, *monitor.outputs], **locked)
+    after = [form.name, form.command, *monitor.outputs]
+    guard.on([form.start_button.click], start, form.inputs, after)
+    form.start_button.click(None, js=REVEAL_JS, api_visibility="private")
+    form.wire(guard)
+    monitor.wire(guard)

@@ -1,0 +1,94 @@
+"""Who may administer, and the one way in which the tab registers a handler."""
+
+import html
+import os
+import secrets
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import gradio as gr
+
+from captionlab.errors import UserError
+from captionlab.train.jobs import PASSWORD
+
+GUESSES_A_MINUTE = 10
+
+
+class Access:
+    """The secret buys a ticket, which the page sends with every action. A restart voids it."""
+
+    def __init__(self) -> None:
+        password = os.environ.get(PASSWORD, "").strip()
+        self.token = "" if password else secrets.token_hex(16)
+        self._secret = password or self.token
+        self._ticket = secrets.token_hex(32)
+        self._failures: deque[float] = deque(maxlen=GUESSES_A_MINUTE)
+
+    def sign_in(self, secret: object) -> str:
+        """The ticket. Only a password needs a limit on guesses, so only it can be locked."""
+        full = len(self._failures) == GUESSES_A_MINUTE
+        if full and not self.token and time.monotonic() - self._failures[0] < 60:
+            raise UserError("Too many wrong passwords. Try again in a minute.")
+        if not _same(str(secret).strip(), self._secret):
+            self._failures.append(time.monotonic())
+            raise UserError(f"That is not the admin {'token' if self.token else 'password'}.")
+        return self._ticket
+
+    def admits(self, ticket: object) -> bool:
+        return isinstance(ticket, str) and _same(ticket, self._ticket)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Hiding a component protects nothing: Gradio runs its handler for any POST."""
+
+    access: Access
+    ticket: gr.Textbox
+
+    def on(
+        self,
+        triggers: Sequence[Any],
+        action: Callable[..., Any],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        refused: Callable[[], Any] | None = None,
+        **options: Any,
+    ) -> None:
+        """Run `action` on the raw `inputs`, for the holder of a ticket only."""
+
+        def handler(ticket: object, *values: Any) -> Any:
+            with shown_errors():
+                if self.access.admits(ticket):
+                    return action(*values)
+                if refused is None:
+                    raise UserError("Sign in to the Admin tab first.")
+                return refused()
+
+        gr.on(
+            list(triggers),
+            handler,
+            [self.ticket, *inputs],
+            list(outputs),
+            api_name=f"admin_{action.__name__}",
+            api_visibility="undocumented",
+            # Gradio would check a choice against a session that a restart has lost.
+            preprocess=False,
+            **{"show_progress": "hidden"} | options,
+        )
+
+
+@contextmanager
+def shown_errors() -> Iterator[None]:
+    """Gradio renders an error's message as HTML."""
+    try:
+        yield
+    except UserError as error:
+        raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
+
+
+def _same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(*(text.encode(errors="replace") for text in (given, secret)))

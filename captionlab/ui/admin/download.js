@@ -1,0 +1,12 @@
+async (run) => {
+  const root = window.gradio_config.root.replace(/\/$/, "");
+  const response = await fetch(`${root}/admin/model?run=${encodeURIComponent(run)}`, {
+    headers: { Authorization: `Bearer ${sessionStorage["captionlab-admin"]}` },
+  });
+  if (!response.ok) return alert((await response.json()).error);
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(await response.blob());
+  link.download = `${run}.zip`;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+}

@@ -1,0 +1,77 @@
+"""Two routes beside Gradio's, whose own uploads and downloads are open to every visitor."""
+
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from starlette.background import BackgroundTask
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from captionlab.data.scan import walk
+from captionlab.data.store import find_checkpoint
+from captionlab.errors import UserError
+from captionlab.train.jobs_workspace import Workspace
+from captionlab.ui.admin.access import Access
+
+MAX_UPLOAD_BYTES = 20_000_000_000
+
+Endpoint = Callable[[Workspace, Request], Awaitable[Response]]
+
+
+def routes(workspace: Workspace, access: Access) -> list[Route]:
+    """Both want `Authorization: Bearer TICKET`, and read nothing before they have it."""
+
+    def guarded(endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
+        async def respond(request: Request) -> Response:
+            if not access.admits(request.headers.get("authorization", "").removeprefix("Bearer ")):
+                return JSONResponse({"error": "Sign in to the Admin tab first."}, 401)
+            try:
+                return await endpoint(workspace, request)
+            except (UserError, OSError, ClientDisconnect) as error:
+                return JSONResponse({"error": str(error)}, 400)
+
+        return respond
+
+    return [
+        Route("/admin/dataset", guarded(_upload), methods=["PUT"]),
+        Route("/admin/model", guarded(_download)),
+    ]
+
+
+async def _upload(workspace: Workspace, request: Request) -> Response:
+    workspace.uploads.mkdir(parents=True, exist_ok=True)
+    room = min(MAX_UPLOAD_BYTES, shutil.disk_usage(workspace.uploads).free // 2)
+    size = request.headers.get("content-length", "")
+    if not size.isdecimal() or int(size) > room:
+        raise UserError(f"A zip must state its size, and be under {room / 1e9:.1f} GB here.")
+    name = "".join(
+        c if c.isalnum() else "-" for c in Path(request.query_params.get("name", "")).stem
+    )
+    with tempfile.TemporaryDirectory(prefix=".upload-", dir=workspace.uploads) as folder:
+        archive = Path(folder, f"{name[:50] or 'dataset'}.zip")
+        with archive.open("wb") as file:
+            async for chunk in request.stream():
+                file.write(chunk)
+        unpacked = await run_in_threadpool(workspace.add_upload, archive)
+    return JSONResponse({"dataset": str(unpacked)})
+
+
+async def _download(workspace: Workspace, request: Request) -> Response:
+    job = workspace.job(request.query_params.get("run"))
+    checkpoint, scratch = find_checkpoint(job.folder), tempfile.TemporaryDirectory()
+    archive = Path(scratch.name, "model.zip")
+
+    def pack() -> None:
+        with zipfile.ZipFile(archive, "w") as zipped:
+            for path in walk(checkpoint):
+                if path.resolve().is_relative_to(job.folder.resolve()):
+                    zipped.write(path, job.name / path.relative_to(checkpoint))
+
+    await run_in_threadpool(pack)
+    cleanup = BackgroundTask(scratch.cleanup)
+    return FileResponse(archive, filename=f"{job.name}.zip", background=cleanup)
