@@ -1,0 +1,42 @@
+"""The thesis's recipe, on a seeded VQGAN."""
+
+import math
+
+import pytest
+import torch
+
+import captionlab
+from captionlab.data.text import ClipVocabulary
+from captionlab.models.captioner import network_class
+from captionlab.train.loop import train
+from captionlab.train.recipe import load_recipe
+from captionlab.train.run import Run
+from tests.made_up import make_dataset
+from tests.vision.seeded_vqgan import write_seeded_vqgan
+
+
+def test_it_builds_about_122_million_parameters():
+    recipe, vocabulary = load_recipe("thesis"), ClipVocabulary()
+    build = network_class(recipe.kind)
+    with torch.device("meta"):
+        network = build(build.Config.parse(recipe.model), vocabulary, torch.empty(2886, 256), 32)
+    assert sum(p.numel() for p in network.parameters()) == pytest.approx(122e6, rel=0.03)
+
+
+def test_a_narrow_copy_takes_steps_and_captions(tmp_path):
+    pytest.importorskip("taming", reason='needs pip install "captionlab[vqgan]"')
+    weights, table = write_seeded_vqgan(tmp_path)
+    overrides = [f"data.vqgan_weights={weights}", f"data.vqgan_table={table}", "data.birds=false"]
+    overrides += ["model.width=32", "model.blocks=1", "model.heads=2", "sampling.steps=2"]
+    overrides += ["train.steps=2", "train.batch_size=2"]
+    shapes = make_dataset(tmp_path / "shapes", photos=4)
+    assert train(load_recipe("thesis", overrides), shapes, tmp_path / "run")
+    assert [0 < record["loss"] < math.inf for record in Run(tmp_path / "run").metrics()] == [
+        True
+    ] * 2
+
+    captioner = captionlab.load(tmp_path / "run")
+    photo = captioner.encoder.encode(shapes / "shape-0.jpg")
+    frames = captioner.generate([photo], trace=True)[0].trace.frames
+    assert (photo.grid, len(captioner.encoder.tokenizer.vectors)) == (32, 2886)
+    assert frames.image_mask.shape[-1] == 32 * 32 and frames.tokens.shape[-1] == 30
