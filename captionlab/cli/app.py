@@ -2,7 +2,10 @@
 
 import argparse
 import os
+import sys
 from pathlib import Path
+
+from captionlab.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.layouts import load_dataset
 
+    if args.port is not None and not 0 < args.port < 2**16:
+        raise UserError(f"The port should be from 1 to 65535, not {args.port}.")
     dataset = load_dataset(args.data) if args.data else None
+    print("Loading the models. The first start also downloads the image models.", file=sys.stderr)
 
     from captionlab.ui.shared import Shared
     from captionlab.ui.shell import serve

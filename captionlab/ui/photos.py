@@ -12,13 +12,11 @@ from PIL import Image
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.photos import load_photo
 from captionlab.errors import UserError
-from captionlab.models.captioner import Result
 from captionlab.ui.lru import Lru
 from captionlab.vision.encoder import Encoded, Encoder
 
 BIRDS = Path(__file__).with_name("birds")
 DATASET_EXAMPLES = 8
-RUNS = 4  # kept for each photo
 UPLOADS, UPLOAD_SECONDS = 64, 3600  # at most 3 MB each
 
 
@@ -35,7 +33,6 @@ class Photo:
     load: Callable[[], Image.Image]
     credit: str = ""
     cropped: bool = False
-    runs: Lru[Result] = field(default_factory=lambda: Lru(RUNS))
     _encodings: dict[tuple[str, bool], Encoded] = field(default_factory=dict)
 
     def encoded(self, encoder: Encoder) -> Encoded:
@@ -62,7 +59,7 @@ class Photos:
         """The first example if no id is given."""
         if not photo_id:
             return next(iter(self.examples.values()))
-        if found := self.examples.get(photo_id) or self._uploads.get(photo_id):
+        if found := self._uploads.get(photo_id) or self.examples.get(photo_id):
             return found
         if photo_id.startswith("upload:"):
             raise Expired("The server no longer holds this photo. Choose it again in Explore.")

@@ -1,19 +1,24 @@
 """The page: a masthead and four tabs."""
 
 import sys
-from importlib import import_module
 
 import gradio as gr
 
 from captionlab.data.photos import MAX_BYTES
 from captionlab.errors import UserError
+from captionlab.ui import admin, compare, explore, tradeoff
 from captionlab.ui.assets import STATIC
 from captionlab.ui.explore.routes import Routes
 from captionlab.ui.explore.service import Explorer
 from captionlab.ui.shared import Shared
 from captionlab.ui.theme import gradio_theme
 
-TABS = {"explore": "Explore", "tradeoff": "Trade-off", "compare": "Compare", "admin": "Admin"}
+TABS = {
+    "explore": ("Explore", explore.build),
+    "tradeoff": ("Trade-off", tradeoff.build),
+    "compare": ("Compare", compare.build),
+    "admin": ("Admin", admin.build),
+}
 MASTHEAD = (
     "<header><h1>caption<span>lab</span></h1>"
     "<p>Watch a diffusion model write a caption, then steer it.</p></header>"
@@ -32,16 +37,10 @@ def build(shared: Shared) -> gr.Blocks:
         inbox = gr.HTML("", html_template="", js_on_load=INBOX_JS, elem_classes="bridge")
         with gr.Tabs(elem_id="tabs") as tabs:
             shared.explorer = [inbox, tabs]
-            shared.tabs = {key: gr.Tab(label, id=key) for key, label in TABS.items()}
-            for key, tab in shared.tabs.items():
-                with tab:
-                    try:
-                        import_module(f"captionlab.ui.{key}").build(shared)
-                    except Exception as error:  # TEMPORARY, while tabs are being written
-                        import traceback
-
-                        traceback.print_exc(limit=-3)
-                        gr.Markdown(f"{key}: {error!r}")
+            shared.tabs = {key: gr.Tab(label, id=key) for key, (label, _) in TABS.items()}
+            for key, (_, build_tab) in TABS.items():
+                with shared.tabs[key]:
+                    build_tab(shared)
     return page.queue(max_size=200)
 
 
@@ -53,17 +52,25 @@ def serve(shared: Shared, host: str | None, port: int | None, root_path: str | N
     except UserError as error:  # The page says the same, and each request tries again.
         print(f"captionlab: {error}", file=sys.stderr)
     page = build(shared)
-    page.launch(
-        app_kwargs={"routes": [*routes.all(), *shared.routes]},
-        favicon_path=STATIC / "icon.svg",
-        server_name=host,
-        server_port=port,
-        root_path=root_path,
-        theme=gradio_theme(),
-        css_paths=STATIC / "shell.css",
-        footer_links=["api"],
-        max_file_size=MAX_BYTES,
-        run_history=False,
-        enable_monitoring=False,
-        ssr_mode=False,
-    )
+    try:
+        _, url, _ = page.launch(
+            app_kwargs={"routes": [*routes.all(), *shared.routes]},
+            server_name=host,
+            server_port=port,
+            root_path=root_path,
+            theme=gradio_theme(),
+            css_paths=STATIC / "shell.css",
+            favicon_path=STATIC / "icon.svg",
+            footer_links=["api"],
+            max_file_size=MAX_BYTES,
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+            quiet=True,
+            prevent_thread_lock=True,
+        )
+    except OSError as error:
+        where = f"{host or 'this machine'} at {f'port {port}' if port else 'any usual port'}"
+        raise UserError(f"Cannot listen on {where}. Try another --port or --host.") from error
+    print(f"* Running on local URL:  {url}", flush=True)
+    page.block_thread()

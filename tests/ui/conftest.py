@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageOps
 
+import captionlab
 from captionlab.bench.server import running_app
 from captionlab.data.photos import load_photo
 from captionlab.data.store import bundled
@@ -103,3 +104,17 @@ def visit(browser, app):
     for context in contexts:
         context.close()
     assert not errors
+
+
+@pytest.fixture
+def explorer(visit):
+    """The explorer on the real server, without Gradio's page around it: that takes seconds."""
+    from tests.ui.explorer_page import alone
+
+    return alone(visit)
+
+
+@pytest.fixture(scope="session")
+def shipped(app):
+    """The app's default model in this process, as an answer to compare the page's with."""
+    return captionlab.load()

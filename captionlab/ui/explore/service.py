@@ -1,7 +1,7 @@
 """What the explorer computes. Each action takes a checked `Job` and returns plain data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from captionlab.models.diffusion import explain
 from captionlab.models.settings import GUIDANCE_MODES, ORDERS, STYLES, THESIS, Settings
 from captionlab.ui.explore.codebook import Codebooks
 from captionlab.ui.explore.requests import Ask, check_cost
+from captionlab.ui.lru import Lru
 from captionlab.ui.photos import Photo
 from captionlab.ui.pictures import from_url, to_url
 from captionlab.ui.recording import Recording, percent, record, record_scene, relative
@@ -24,6 +25,7 @@ from captionlab.vision.encoder import Encoded
 from captionlab.vision.locator import load_locator
 
 THUMBNAIL_SIDE = 112
+KEPT_RUNS, RUN_SECONDS = 96, 3600
 SMALL_DROP = 0.02  # A word that no region moves by this much is not lit in full.
 
 Answer = dict[str, Any]
@@ -38,18 +40,21 @@ class Job:
     model: str
     captioner: Captioner
     settings: Settings
+    runs: Lru[Result]
 
     @property
     def encoded(self) -> Encoded:
         return self.photo.encoded(self.captioner.encoder)
 
     def result(self) -> Result:
-        """The traced run. Questions about it follow, so the photo keeps its last few."""
+        """The traced run. Questions about it follow, so it is kept, without the pixels."""
 
         def generate() -> Result:
-            return self.captioner.generate([self.encoded], self.settings, self.ask.seed, True)[0]
+            encoded = replace(self.encoded, photo=None)
+            return self.captioner.generate([encoded], self.settings, self.ask.seed, trace=True)[0]
 
-        return self.photo.runs.get_or_make((self.captioner, self.settings, self.ask.seed), generate)
+        key = (self.photo.id, self.captioner, self.settings, self.ask.seed)
+        return self.runs.get_or_make(key, generate)
 
     def trace(self) -> Trace:
         trace = self.result().trace
@@ -62,6 +67,7 @@ class Explorer:
 
     def __init__(self, shared: Shared) -> None:
         self.shared = shared
+        self._runs: Lru[Result] = Lru(KEPT_RUNS, RUN_SECONDS)
         self._codebooks = Codebooks(shared.dataset, shared.gate)
         self._gallery = list(filter(None, map(_gallery_entry, shared.photos.examples.values())))
         self.actions: dict[str, Callable[[Job], Answer]] = {
@@ -90,7 +96,7 @@ class Explorer:
         captioner = self.shared.model(model)
         settings = Settings.parse({**captioner.defaults.model_dump(), **ask.settings})
         check_cost(settings)
-        return Job(ask, self.shared.photos.get(ask.photo), model, captioner, settings)
+        return Job(ask, self.shared.photos.get(ask.photo), model, captioner, settings, self._runs)
 
     def run(self, job: Job) -> Answer:
         recording = record(job.trace(), job.result().others) | {"model": job.model}

@@ -33,19 +33,18 @@ export function forwardPanel(session, player) {
     return svg("polygon", { points: [...edge(index), ...edge(index + 1).reverse()].join(" "), style: `fill: ${MASSES[index][1]}` });
   }
 
-  async function corrupt(onFault) {
+  async function corrupt(onFault, play = true) {
     const answer = await session.inspect("forward", { text: text.value }, { onFault });
     if (!answer) return;
-    if (answer.cut) onFault(`The model writes at most ${answer.tokens[0].length} words, so the caption was cut.`);
+    if (answer.cut) onFault?.(`The model writes at most ${answer.tokens[0].length} words, so the caption was cut.`);
     ({ masses } = answer);
     const run = new Run(answer, answer.tokens[0]);
     row.load(run);
     picture.replaceChildren(...MASSES.map((_, index) => band(index)));
-    transport.load(run, typed ? 0 : Math.round(run.last / 2));
-    if (typed) player.autoplay(transport);
+    transport.load(run, play ? 0 : Math.round(run.last / 2));
+    if (play) player.autoplay(transport);
   }
 
-  const entry = form("Corrupt", corrupt, text);
   return {
     title: "Forward process",
     line: "Training destroys captions like this, a little at each step. Writing one is the same process run backwards.",
@@ -53,9 +52,9 @@ export function forwardPanel(session, player) {
     refresh() {
       if (!session.recording || (typed && row.run)) return;
       text.value = session.recording.caption;
-      entry.requestSubmit();
+      corrupt(undefined, false);
     },
-    element: h("div.stack", {}, entry,
+    element: h("div.stack", {}, form("Corrupt", corrupt, text),
       h("div.forward", {}, row.element, h("div.stack", {}, h("div.chart-plot.masses", {}, picture, playhead), legend)),
       transport.element),
   };

@@ -1,0 +1,44 @@
+"""Remake the README's screenshot and GIF by driving the app: `python docs/make_images.py`.
+
+It needs Playwright and a Chromium. The app runs without a dataset, so only free photos show.
+"""
+
+import shutil
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from captionlab.bench.server import running_app
+
+IMAGES = Path(__file__).with_name("images")
+SCREENSHOT_STEP = 70  # late enough to read, and early enough to show masks
+
+
+def main() -> None:
+    with running_app() as server, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1280, "height": 1180}, reduced_motion="reduce")
+        page.set_default_timeout(120_000)
+        page.goto(server.url)
+        page.wait_for_selector(".explorer[aria-busy=false]")
+        print(page.get_by_label("Finished caption").text_content())
+
+        page.get_by_text("Take it away").click()
+        with page.expect_download() as download:
+            page.get_by_role("button", name="GIF", exact=True).click()
+        download.value.save_as(IMAGES / "run.gif")
+
+        page.get_by_role("slider", name="Step", exact=True).fill(str(SCREENSHOT_STEP))
+        page.get_by_text("Why this word").click()
+        page.wait_for_selector(".candidates .bar")
+        page.wait_for_selector(".boards.lit")
+        bottom = page.locator(".explorer").evaluate("e => e.getBoundingClientRect().bottom")
+        whole = {"x": 0, "y": 0, "width": 1280, "height": bottom + 16}
+        page.screenshot(path=IMAGES / "app.png", clip=whole, full_page=True)  # type: ignore[arg-type]
+    with Image.open(IMAGES / "app.png") as screenshot:
+        screenshot.convert("RGB").save(IMAGES / "app.png", optimize=True)
+
+
+if __name__ == "__main__":
+    main()

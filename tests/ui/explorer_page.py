@@ -1,0 +1,106 @@
+"""The Explore tab as a person uses it."""
+
+import json
+import re
+
+import pytest
+
+expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
+ALONE = """<!doctype html><body><script type="module">
+import {mount} from "/explorer/explorer.js";
+mount(document.body, "/explorer/");
+</script>"""
+
+
+class Explorer:
+    def __init__(self, page):
+        self.page = page
+        self.tokens = page.locator(".caption .tokens .token")
+        self.counter = page.locator(".caption .counter")
+        self.alert = page.locator(".explorer > .alert")
+        self.settle()
+
+    def settle(self):
+        self.page.wait_for_selector(".explorer[aria-busy=false]")
+
+    @property
+    def caption(self):
+        return self.page.get_by_label("Finished caption").text_content()
+
+    def words(self, within=".caption"):
+        """What each position shows now; masks and padding show no text."""
+        return self.page.locator(f"{within} .tokens .token").all_text_contents()
+
+    def kinds(self, within=".caption"):
+        chips = self.page.locator(f"{within} .tokens .token")
+        return chips.evaluate_all("chips => chips.map(chip => chip.dataset.kind)")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def slider(self, name):
+        return self.page.get_by_role("slider", name=name, exact=True)
+
+    def open_tool(self, title):
+        self.page.locator(".tool > summary", has_text=title).click()
+
+    def answer(self, action, act):
+        """Do `act`, and return the answer to the request for `action` that it causes."""
+        with self.page.expect_response(f"**/explorer/{action}") as caught:
+            act()
+        answer = caught.value.json()
+        self.settle()
+        return answer
+
+    def rerun(self, act):
+        return self.answer("run", act)["recording"]
+
+    def upload(self, file):
+        self.page.locator(".toolbar input[type=file]").set_input_files(file)
+
+    def point(self, target, x, y=0.5):
+        box = target.bounding_box()
+        return box["x"] + x * box["width"], box["y"] + y * box["height"]
+
+    def drag(self, target, start, end):
+        """Between two (x, y) fractions of `target`."""
+        self.page.mouse.move(*self.point(target, *start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.point(target, *end), steps=3)
+        self.page.mouse.up()
+
+    def pixels(self, canvas, inset=12):
+        """The RGBA of one pixel in each 32-pixel cell of a 16×16 board."""
+        read = """(canvas, inset) => {
+            const {data} = canvas.getContext('2d').getImageData(inset, inset, 512, 512);
+            const start = (cell) => 4 * 32 * (512 * (cell >> 4) + cell % 16);
+            return Array.from({length: 256}, (_, i) => [...data.slice(start(i), start(i) + 4)]);
+        }"""
+        return self.page.locator(canvas).evaluate(read, inset)
+
+    def download(self, label, folder):
+        with self.page.expect_download() as caught:
+            self.button(label).click()
+        path = folder / caught.value.suggested_filename
+        caught.value.save_as(path)
+        return path
+
+
+def alone(visit):
+    page = visit(path="/explorer/start")
+    page.route(
+        re.compile("/alone"), lambda route: route.fulfill(body=ALONE, content_type="text/html")
+    )
+    page.goto(page.url.replace("explorer/start", "alone"))
+    return Explorer(page)
+
+
+def spelled(recording, frame=-1):
+    """What the chips of a frame should show."""
+    silent = (0, recording["mask"])
+    return ["" if i in silent else recording["words"][str(i)] for i in recording["tokens"][frame]]
+
+
+def as_file(name, content):
+    content = content if isinstance(content, bytes) else json.dumps(content).encode()
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}

@@ -1,0 +1,192 @@
+"""The first screen, in Chromium: photos in, the player, and the sliders."""
+
+import base64
+import io
+from urllib.parse import urlsplit
+
+import numpy as np
+from PIL import Image
+
+from captionlab.models.settings import THESIS
+from tests.ui.conftest import BIRDS
+from tests.ui.explorer_page import Explorer, as_file, expect, spelled
+
+
+def test_upload_drag_both_sliders_and_scrub(visit, shipped):
+    explorer = Explorer(visit())
+    page, photo = explorer.page, BIRDS / "mallard.jpg"
+    assert explorer.caption == shipped.caption(BIRDS / "nuthatch.jpg")
+    expect(explorer.counter).to_have_text("Step 100 of 100")
+
+    first = explorer.rerun(lambda: explorer.upload(photo))
+    encoded = shipped.encoder.encode(photo)
+    assert first["scene"]["codes"] == encoded.codes.tolist()
+    assert explorer.caption == shipped.generate([encoded])[0].caption
+
+    requests = []
+    page.on("request", lambda request: requests.append(urlsplit(request.url).path))
+    explorer.rerun(lambda: explorer.drag(explorer.slider("Guidance γ"), [0.3], [0.9]))
+    run = explorer.rerun(lambda: explorer.drag(explorer.slider("Mask rate"), [0.8], [0.4]))
+    gamma, rate = (float(explorer.slider(n).input_value()) for n in ("Guidance γ", "Mask rate"))
+    assert gamma > 4 and 0.3 < rate < 0.5
+    settings = shipped.defaults.replace(gamma=gamma, mask_rate=rate)
+    frames = shipped.generate([encoded], settings, trace=True)[0].trace.frames
+    assert run["tokens"] == frames.tokens.tolist()
+    assert "scene" not in run
+
+    explorer.drag(explorer.slider("Step"), [0.99], [0.5])
+    frame = int(explorer.slider("Step").input_value())
+    assert 45 < frame < 55
+    assert explorer.words() == spelled(run, frame)
+    page.evaluate("document.activeElement.shadowRoot.activeElement.blur()")
+    page.keyboard.press("ArrowRight")
+    expect(explorer.counter).to_have_text(f"Step {frame + 1} of 100")
+    # A masked code is drawn shrunk, so the corner of its cell is dark.
+    corners = [rgba == [20, 26, 36, 255] for rgba in explorer.pixels("canvas.map", inset=2)]
+    assert corners == frames.image_mask[frame + 1].tolist()
+
+    page.get_by_label("Speed").first.select_option("4")
+    explorer.button("Play").click()
+    expect(explorer.counter).to_have_text("Step 100 of 100")
+    assert explorer.words() == spelled(run)
+    assert [path for path in requests if "explorer" in path] == ["/explorer/run"] * 2
+
+    page.mouse.move(*explorer.point(page.locator("canvas.map"), 2.5 / 16, 5.5 / 16))
+    expect(page.locator(".readout")).to_have_text(f"Code {encoded.codes[82]} · row 6, column 3")
+
+
+def test_masks_replaced_words_and_padding_look_different(explorer):
+    run = explorer.rerun(lambda: explorer.page.get_by_label("Seed", exact=True).press("ArrowUp"))
+    tokens = np.array(run["tokens"])
+    wrong = (tokens != tokens[-1]) & (tokens != run["mask"]) & (tokens != 0)
+    frame = int(wrong.sum(1).argmax())
+    explorer.slider("Step").fill(str(frame))
+    row = tokens[frame]
+    kinds = np.select(
+        [row == run["mask"], row == 0, wrong[frame]], ["mask", "pad", "replaced"], "word"
+    )
+    assert explorer.kinds() == kinds.tolist()
+    assert "replaced" in kinds
+    stretches = tokens.shape[1] + (tokens[1:] != tokens[:-1]).sum()
+    expect(explorer.page.locator(".chart rect")).to_have_count(int(stretches))
+
+
+def test_changed_words_are_marked_and_a_stale_answer_is_dropped(explorer):
+    page = explorer.page
+    explorer.open_tool("Pin and repair")
+    for text in ("this bird has a red crown", "this small bird has a blue crown"):
+        page.get_by_label("Template", exact=True).fill(text)
+        explorer.rerun(explorer.button("Fill in").click)
+    expect(page.locator(".caption .token.changed")).to_have_text(["small", "blue"])
+
+    held = []
+    page.route("**/explorer/run", lambda route: held.append((route, route.fetch())), times=1)
+    explorer.button("Reset").click()
+    while not held:
+        page.wait_for_timeout(20)
+    page.get_by_label("Template", exact=True).fill("a yellow bird")
+    explorer.button("Fill in").click()
+    expect(page.get_by_label("Finished caption")).to_have_text("a yellow bird")
+    route, late = held[0]
+    assert late.json()["recording"]["caption"] != "a yellow bird"
+    route.fulfill(response=late)
+    explorer.settle()
+    assert explorer.caption == "a yellow bird"
+
+
+def test_samples_style_the_thesis_and_other_models(explorer):
+    page = explorer.page
+    explorer.open_tool("Model and sampling")
+    run = explorer.rerun(explorer.button("Thesis's Algorithm 2").click)
+    assert run["settings"] | THESIS == run["settings"]
+    expect(page.locator(".others")).to_be_hidden()
+    explorer.rerun(explorer.button("Reset").click)
+
+    run = explorer.rerun(lambda: page.get_by_label("Style").select_option("human"))
+    assert run["settings"]["style"] == "human"
+    page.get_by_label("Samples").fill("3")
+    run = explorer.rerun(lambda: page.get_by_label("Samples").press("Enter"))
+    page.get_by_text("3 captions were drawn").click()
+    expect(page.locator(".others li")).to_have_text(run["others"])
+
+    models = page.get_by_role("combobox", name="Model", exact=True)
+    for name in models.locator("option").all_text_contents()[1:3]:
+        run = explorer.rerun(lambda name=name: models.select_option(name))
+        assert run["model"] == name and explorer.words() == spelled(run)
+        assert page.get_by_label("Steps", exact=True).is_visible() == (
+            run["network"] == "diffusion"
+        )
+
+
+def test_bad_files_get_one_line_and_pasting_goes_on(explorer):
+    page, caption = explorer.page, explorer.caption
+    whole = (BIRDS / "nuthatch.jpg").read_bytes()
+    name = "<img src=x onerror=alert(1)> é#.jpg"
+    explorer.upload(as_file(name, b"not a photo"))
+    expect(explorer.alert).to_contain_text(f"{name} is not a photo")
+    explorer.upload(as_file("half.jpg", whole[: len(whole) // 2]))
+    expect(explorer.alert).to_contain_text("half.jpg is cut off")
+    page.get_by_label("Steps", exact=True).fill("5000")
+    page.get_by_label("Steps", exact=True).press("Enter")
+    expect(explorer.alert).to_contain_text("steps should be less than or equal to 1000")
+    expect(page.get_by_label("Steps", exact=True)).to_have_value("100")
+    assert explorer.caption == caption
+
+    blank = io.BytesIO()
+    Image.new("RGB", (300, 40), "grey").save(blank, "PNG")
+    paste = """encoded => {
+        const clipboardData = new DataTransfer();
+        const bytes = Uint8Array.from(atob(encoded), c => c.charCodeAt(0));
+        clipboardData.items.add(new File([bytes], 'image.png'));
+        document.body.dispatchEvent(new ClipboardEvent('paste', {clipboardData, bubbles: true}));
+    }"""
+    run = explorer.rerun(lambda: page.evaluate(paste, base64.b64encode(blank.getvalue()).decode()))
+    expect(explorer.alert).to_be_hidden()
+    expect(page.locator(".caption .notice")).to_contain_text("bird")
+    assert explorer.caption == run["caption"]
+
+
+def test_an_upload_that_the_server_forgot_is_sent_again(explorer, app):
+    answer = explorer.answer("run", lambda: explorer.upload(BIRDS / "lark.jpg"))
+    replacing = {"X-Replaces": answer["photo"]}
+    other = (BIRDS / "pelican.jpg").read_bytes()
+    assert explorer.page.request.post(
+        f"{app.url}/explorer/upload", data=other, headers=replacing
+    ).ok
+    with explorer.page.expect_response(lambda r: r.url.endswith("/run") and r.ok) as caught:
+        explorer.slider("Guidance γ").fill("3")
+    assert caught.value.json()["photo"] != answer["photo"]
+    explorer.settle()
+    assert explorer.caption == caught.value.json()["recording"]["caption"]
+    expect(explorer.alert).to_be_hidden()
+
+
+def test_a_dark_phone_with_motion_and_nothing_from_other_hosts(visit, app):
+    phone = {"viewport": {"width": 375, "height": 740}, "has_touch": True}
+    page = visit(
+        path="/explorer/start", color_scheme="dark", reduced_motion="no-preference", **phone
+    )
+    urls = []
+    page.on("request", lambda request: urls.append(request.url))
+    page.goto(app.url)
+    explorer = Explorer(page)
+    expect(page.locator(".stage")).to_have_css("background-color", "rgb(26, 32, 42)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+    names = page.locator(".thumbnail img").evaluate_all("images => images.map(image => image.alt)")
+    assert {name for name in names if "Species" in name} == {"006.Species", "007.Species"}
+    explorer.rerun(explorer.button("Blackbird").tap)
+    expect(explorer.button("Pause")).to_be_visible()
+    explorer.button("Pause").tap()
+    explorer.tokens.nth(1).tap()
+    expect(page.locator(".tool[open] .bar").first).to_be_in_viewport()
+    expect(explorer.tokens.nth(1)).to_be_in_viewport()
+
+    page.set_viewport_size({"width": 1280, "height": 900})
+    for tab in ("Trade-off", "Compare", "Admin", "Explore"):
+        page.get_by_role("tab", name=tab).click()
+        expect(page.get_by_role("tab", name=tab)).to_have_attribute("aria-selected", "true")
+        page.wait_for_timeout(700)
+    expect(explorer.button("Blackbird")).to_have_attribute("aria-pressed", "true")
+    assert len(urls) > 10
+    assert [url for url in urls if not url.startswith((app.url, "data:", "blob:"))] == []

@@ -1,0 +1,212 @@
+"""The tools around the player, in Chromium."""
+
+import numpy as np
+import pytest
+
+from captionlab.data.layouts import load_dataset
+from captionlab.data.photos import crop
+from captionlab.models.diffusion import explain
+from captionlab.vision.locator import load_locator
+from tests.ui.conftest import BIRDS
+from tests.ui.explorer_page import expect, spelled
+
+ALL = set(range(256))
+
+
+@pytest.fixture(scope="module")
+def trace(shipped):
+    """The run that the app opens on."""
+    return shipped.trace(BIRDS / "nuthatch.jpg")
+
+
+def block(rows, columns):
+    return {16 * row + column for row in rows for column in columns}
+
+
+def test_paint_the_mask(explorer, shipped, trace):
+    page, board = explorer.page, explorer.page.locator("canvas.map")
+
+    def hidden_after(act):
+        return set(explorer.rerun(act)["settings"]["hidden"])
+
+    explorer.open_tool("Paint the mask")
+    stroke = hidden_after(lambda: explorer.drag(board, (0.03, 0.53), (0.97, 0.53)))
+    assert stroke == block(range(7, 10), range(16))
+    assert not hidden_after(explorer.button("Clear: 48 codes hidden").click)
+
+    page.get_by_label("Box").check()
+    page.get_by_label("Keep only").check()
+    kept = ALL - hidden_after(
+        lambda: explorer.drag(page.locator("canvas.box"), (0.28, 0.15), (0.6, 0.4))
+    )
+    assert kept == block(range(2, 7), range(4, 10))
+    assert {i for i, rgba in enumerate(explorer.pixels("canvas.box")) if rgba[3] == 0} == kept
+    settings = shipped.defaults.replace(hidden=sorted(ALL - kept))
+    assert explorer.caption == shipped.generate([trace.encoded], settings)[0].caption
+
+    likelihood = load_locator().foreground(crop(trace.encoded.photo, trace.encoded.box))
+    bird = set(np.flatnonzero(likelihood > 0.5))
+    assert 50 < len(bird) < 200
+    assert hidden_after(explorer.button("Hide the bird").click) == bird
+    assert hidden_after(explorer.button("Hide the background").click) == ALL - bird
+
+    explorer.rerun(explorer.button("Reset").click)
+    page.get_by_label("Hide", exact=True).check()
+    page.mouse.move(0, 0)
+    for key in ("Enter", "ArrowRight", "ArrowDown"):
+        board.press(key)
+    assert hidden_after(lambda: board.press("Enter")) == block((8, 9), (8, 9))
+
+
+def test_word_to_region_and_why_this_word(explorer, trace):
+    page = explorer.page
+    length = int((trace.frames.tokens[-1] != 0).sum())
+    position = int(trace.frames.confidence[-1, :length].argmin())
+
+    def lights(heat):
+        shade = np.array(explorer.pixels("canvas.over"))[:, 3]
+        return shade[heat.argmax()] == shade.min() < shade[heat.argmin()]
+
+    explorer.tokens.nth(position).hover()
+    expect(page.locator(".boards.lit")).to_be_visible()
+    assert lights(explain.attention(trace)[position])
+
+    explorer.tokens.nth(position).click()
+    expect(page.locator(".tool[open] h3")).to_contain_text(f"position {position + 1}")
+    explorer.slider("Step").fill("7")
+    expect(page.locator(".tool[open] h3")).to_contain_text("at step 7")
+    expected = explain.candidates(trace, 7, position)
+    rows = page.locator(".tool[open] tr:has(.bar)")
+    expect(rows.locator("th")).to_have_text([w.replace("[PAD]", "(end)") for w in expected.words])
+    shown = [float(text.strip("%")) / 100 for text in rows.locator("td").all_text_contents()]
+    assert np.allclose(np.reshape(shown, (-1, 3)).T, expected[1:], atol=0.006)
+
+    page.get_by_label("Occlusion").check()
+    expect(page.get_by_text("The largest drop is")).to_be_visible()
+    assert lights(explain.occlusion(trace)[position])
+
+
+def test_templates_pins_redrawing_and_branching(explorer, shipped):
+    page = explorer.page
+    explorer.open_tool("Pin and repair")
+    explorer.slider("Step").fill("60")
+    before = explorer.words()
+    run = explorer.rerun(explorer.button("Branch from step 60").click)
+    assert (run["first_step"], run["seed"], len(run["tokens"])) == (60, 1, 41)
+    assert spelled(run, 0) == before
+
+    explorer.rerun(explorer.button("Fill in").click)
+    words = explorer.caption.split()
+    assert words[:4] + words[5:7] + words[8:] == [
+        "this",
+        "bird",
+        "has",
+        "a",
+        "crown",
+        "and",
+        "wings",
+    ]
+
+    run = explorer.rerun(explorer.tokens.nth(4).click)
+    again = explorer.caption.split()
+    assert again[:4] + again[5:] == words[:4] + words[5:]
+    assert [i for i, word in enumerate(spelled(run, 0)[:9]) if word != words[i]] == [4]
+    run = explorer.rerun(page.get_by_role("button", name="Clear:").click)
+    assert run["settings"] == shipped.defaults.model_dump(mode="json")
+
+    page.get_by_label("Position", exact=True).fill("2")
+    page.get_by_label("Word", exact=True).fill("yelow")
+    explorer.button("Pin").click()
+    expect(page.locator(".tool [role=alert]:visible")).to_contain_text("Near matches: yellow")
+    page.get_by_label("Word", exact=True).fill("Yellow")
+    explorer.rerun(explorer.button("Pin").click)
+    expect(page.locator(".caption .token.pinned")).to_have_text(["yellow"])
+    assert explorer.caption.split()[1].rstrip(",") == "yellow"
+    assert explorer.rerun(explorer.button("Undo").click) == run
+
+
+def test_side_by_side_and_the_grid(explorer, shipped, trace):
+    page = explorer.page
+    unguided = explorer.rerun(explorer.button("Side by side").click)
+    assert unguided["settings"]["guidance"] == "none"
+    explorer.slider("Step of both").fill("50")
+    first = [shipped.vocabulary.token(i) for i in trace.frames.tokens[50].tolist()]
+    first = ["" if word in ("[PAD]", "[MASK]") else word for word in first]
+    assert explorer.words(".versus") == first + spelled(unguided, 50)
+
+    explorer.open_tool("Pin and repair")
+    page.get_by_label("Template", exact=True).fill("a red bird")
+    explorer.rerun(explorer.button("Fill in").click)
+    explorer.button("Keep these settings as B").click()
+    page.get_by_label("Template", exact=True).fill("a small blue bird")
+    explorer.button("Fill in").click()
+    expect(page.locator(".versus .token.changed")).to_have_text(["small", "blue", "red"])
+
+    explorer.button("Whole run").click()
+    explorer.rerun(explorer.button("Reset").click)
+    explorer.button("γ × mask rate").click()
+    cell = page.locator(".grid button").nth(4)
+    expect(cell).not_to_have_text("…")
+    caption = cell.text_content()
+    run = explorer.rerun(cell.click)
+    assert (run["settings"]["gamma"], run["settings"]["mask_rate"]) == (1.5, 0.5)
+    assert explorer.caption == caption
+    expect(explorer.slider("Mask rate")).to_have_value("0.5")
+
+
+def test_the_forward_process_and_the_orders(explorer):
+    page = explorer.page
+    run = explorer.rerun(lambda: page.get_by_label("Order").select_option("left-to-right"))
+    masked = np.array(run["tokens"]) == run["mask"]
+    assert (np.diff(masked.sum(0)[masked[0]]) >= 0).all()
+
+    explorer.button("Forward process").click()
+    expect(page.get_by_text("kept 50%")).to_be_visible()
+    page.get_by_label("Caption to corrupt").fill("A small RED bird!")
+    answer = explorer.answer("forward", explorer.button("Corrupt").click)
+    expect(page.locator(".forward .legend li")).to_have_text(
+        ["kept 100%", "replaced 0%", "masked 0%"]
+    )
+    assert explorer.words(".forward")[:5] == ["a", "small", "red", "bird", ""]
+    explorer.slider("Corruption step").fill("100")
+    expect(page.locator(".forward .legend li")).to_have_text(
+        ["kept 0%", "replaced 10%", "masked 90%"]
+    )
+    assert explorer.words(".forward") == spelled(answer)
+    assert explorer.kinds(".forward").count("mask") > 10
+
+
+def test_the_codebook(explorer, shipped, trace, app):
+    page, codes = explorer.page, trace.encoded.codes.numpy()
+    dataset = load_dataset(app.data)
+    nuthatch = shipped.encoder.records(dataset.train[:1], cropped=True)[:]["codes"][0]
+    position = int(np.flatnonzero(np.isin(codes, nuthatch))[0])
+    row, column = divmod(position, 16)
+    page.mouse.click(
+        *explorer.point(page.locator("canvas.map"), (column + 0.5) / 16, (row + 0.5) / 16)
+    )
+    places = (codes == codes[position]).sum()
+    expect(page.locator(".tool[open] h3")).to_contain_text(
+        f"Code {codes[position]}: {places} place"
+    )
+    expect(page.get_by_text("of 10 training photos.")).to_be_visible(timeout=120_000)
+    everyone = shipped.encoder.records(dataset.train, cropped=True)[:]["codes"]
+    holders = {
+        s.id for s, own in zip(dataset.train, everyone, strict=True) if codes[position] in own
+    }
+    expect(page.get_by_text(f"It is in {len(holders)} of 10")).to_be_visible()
+    shown = page.locator(".patches img").evaluate_all("images => images.map(image => image.alt)")
+    assert set(shown) <= holders and len(shown) == min(len(holders), 8)
+
+
+def test_the_tour_from_the_keyboard(explorer):
+    page, tour = explorer.page, explorer.page.get_by_role("dialog", name="Tour")
+    explorer.button("Take the tour").press("Enter")
+    for stop in range(1, 7):
+        expect(tour).to_contain_text(f"{stop} of 6")
+        expect(page.locator(".toured")).to_be_in_viewport()
+        if stop in (2, 3):  # With reduced motion, the third stop does not play.
+            expect(explorer.counter).to_have_text(f"Step {50 * (stop - 2)} of 100")
+        page.keyboard.press("Enter")
+    expect(tour).to_be_hidden()
+    expect(explorer.button("Take the tour")).to_be_focused()
