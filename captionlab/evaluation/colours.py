@@ -1,19 +1,10 @@
 """Colour F1: does a caption name the colours that the references agree on?"""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
-COLOURS = (
-    *("black", "white", "brown", "yellow", "red", "blue"),
-    *("green", "orange", "grey", "pink", "purple", "tan"),
-)
-_COLOUR = re.compile(rf"(?<![a-z])(?:{'|'.join(COLOURS)})(?![a-z])")
-
-
-def colours_of(caption: str) -> set[str]:
-    """The colour words of a caption. "gray" is "grey", and "blue-grey" is both."""
-    return set(_COLOUR.findall(caption.lower().replace("gray", "grey")))
+from captionlab.data.colours import COLOURS as COLOURS
+from captionlab.data.colours import colours_of as colours_of
 
 
 def reference_colours(references: Sequence[str]) -> set[str]:

@@ -101,7 +101,7 @@ def measure_frontier(
         raise UserError("CIDEr needs at least two photos.")
     frontier = _open(path, testbed, references)
     for name in models:
-        captioner, digest = load_captioner(name), _checkpoint_digest(name)
+        captioner, digest = load_captioner(name), checkpoint_digest(name)
         photos = testbed.encode(captioner.encoder)
         timed = photos[:: max(len(photos) // TIMED_PHOTOS, 1)][:TIMED_PHOTOS]
         own = (captioner.name, digest)
@@ -151,7 +151,7 @@ def _scores(references: References, captions: Sequence[str]) -> dict[str, Estima
     return {key: Estimate(*(round(x, 4) for x in estimate)) for key, estimate in found.items()}
 
 
-def _checkpoint_digest(name: str) -> str:
+def checkpoint_digest(name: str) -> str:
     return _digest(b"".join((find_checkpoint(name) / f).read_bytes() for f in (CONFIG, WEIGHTS)))
 
 

@@ -31,10 +31,12 @@ class Judge(ABC):
     @abstractmethod
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray: ...
 
-    def read(self, texts: Sequence[str], progress: Progress) -> np.ndarray:
+    def read(
+        self, texts: Sequence[str], progress: Progress, stage: str = "Judging captions"
+    ) -> np.ndarray:
         """`embed_texts` for any number of texts. Equal texts are embedded once."""
         rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-        parts = progress.map("Judging captions", self.embed_texts, list(rows), self.texts_at_once)
+        parts = progress.map(stage, self.embed_texts, list(rows), self.texts_at_once)
         return np.concatenate(parts)[[rows[text] for text in texts]]
 
     def measure(

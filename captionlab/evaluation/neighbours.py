@@ -20,20 +20,20 @@ LARGEST_SHARE = 0.02  # of a small pool, whose 30 nearest would no longer be nea
 def consensus_captions(queries: Testbed, pool: Testbed, encoder: "Encoder") -> list[str]:
     """For each photo of `queries`, the neighbours' caption with the highest CIDEr among them."""
     known, asked = _describe(pool, encoder), _describe(queries, encoder)
-    centre, spread = known.mean(0), known.std(0) + 1e-6
-    known, asked = (known - centre) / spread, (asked - centre) / spread
+    asked -= known.mean(0)
+    known -= known.mean(0)
     known /= np.linalg.norm(known, axis=1, keepdims=True) + 1e-6
     groups = [sample.captions for sample in pool.samples]
     texts = list(chain.from_iterable(groups))
     rows = np.split(np.arange(len(texts)), np.cumsum([len(g) for g in groups[:-1]], dtype=int))
     stage = "Neighbours' consensus"
-    cider = pool.progress.run(stage, 0, lambda: Cider([list(map(tokenize, g)) for g in groups]))
+    parts = pool.progress.map(stage, lambda b: [list(map(tokenize, g)) for g in b], groups, 500)
+    cider = pool.progress.run(stage, 0, lambda: Cider(list(chain.from_iterable(parts))))
     count = min(NEIGHBOURS, int(LARGEST_SHARE * len(groups)) + 1)
 
     def consensus(batch: Sequence[np.ndarray]) -> list[str]:
         found = []
-        for photo in batch:
-            nearest = np.argsort(-(known @ photo), kind="stable")[:count]
+        for nearest in np.argsort(-(np.stack(batch) @ known.T), kind="stable")[:, :count]:
             candidates = np.concatenate([rows[index] for index in nearest])
             vectors = cider.references.rows(candidates)
             agreement = similarities(vectors, vectors)
@@ -44,6 +44,11 @@ def consensus_captions(queries: Testbed, pool: Testbed, encoder: "Encoder") -> l
 
 
 def _describe(testbed: Testbed, encoder: "Encoder") -> np.ndarray:
-    """The mean codebook vector of each photo."""
-    vectors = encoder.tokenizer.vectors.numpy()
-    return np.stack([vectors[photo.codes.numpy()].mean(0) for photo in testbed.encode(encoder)])
+    """The square root of each photo's histogram of codes. The middle of a crop counts most."""
+    tokenizer = encoder.tokenizer
+    bell = np.exp(-1.4 * np.linspace(-1, 1, tokenizer.grid) ** 2)
+    weights, size = np.outer(bell, bell).ravel(), len(tokenizer.vectors)
+    photos = testbed.encode(encoder)
+    return np.stack(
+        [np.bincount(p.codes.numpy(), weights, size).astype("f4") ** 0.5 for p in photos]
+    )

@@ -28,5 +28,5 @@ class Progress:
         return results
 
     def run(self, stage: str, done: float, work: Callable[[], R]) -> R:
-        """Do one batch, when the share `done` of `stage` lies behind."""
+        """Do one batch, when the share `done` of `stage` lies behind. Calls never nest."""
         return work()

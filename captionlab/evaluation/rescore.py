@@ -1,7 +1,6 @@
 """Score a finished sweep's captions again, for instance once CLIP can be had."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from captionlab.data.dataset import Dataset
@@ -42,15 +41,13 @@ def rescore(sweep: Sweep, path: Path, testbed: Testbed, scorer: Scorer) -> None:
     with atomic(path) as copy:
         copy.write_bytes(b"")
         append(copy, header)
-        rows = [*sweep.baselines, *sweep.points]
-        for number, row in enumerate(map(sweep.whole, rows)):
-            if row["kind"] == "point":
-                work = partial(point_row, Point.of(row), row["captions"], scorer)
-            elif all(key in texts for key in row["caption_keys"]):
+        for row in map(sweep.whole, sweep.baselines):
+            # Another copy of the dataset may lack the captions that a baseline copied.
+            if all(key in texts for key in row["caption_keys"]):
                 captions = [texts[key] for key in row["caption_keys"]]
-                work = partial(baseline_row, Baseline(row["name"], row["note"], captions), scorer)
-            else:  # This copy of the dataset lacks the captions that the baseline copied.
-                append(copy, row)
-                continue
-            fresh = scorer.progress.run("Scoring", number / len(rows), work)
-            append(copy, row | fresh | {"judge": header["judge"]})
+                row |= baseline_row(Baseline(row["name"], row["note"], captions), scorer)
+            append(copy, row | {"judge": header["judge"]})
+        for number, row in enumerate(map(sweep.whole, sweep.points), 1):
+            stage = f"Point {number} of {len(sweep.points)}"
+            row |= point_row(Point.of(row), row["captions"], scorer, stage)
+            append(copy, row | {"judge": header["judge"]})

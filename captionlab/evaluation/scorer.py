@@ -35,13 +35,13 @@ class Scorer:
             parts = self.progress.map("Judging photos", self.judge.embed_samples, samples)
             self.photos = np.concatenate(parts)
 
-    def measure(self, captions: Sequence[str]) -> dict[str, Statistic]:
+    def measure(self, captions: Sequence[str], stage: str = "Scoring") -> dict[str, Statistic]:
         """Score one caption a photo."""
-        found = self.references.measure(captions)
+        found = self.progress.run(stage, 1, lambda: self.references.measure(captions))
         sentences = [" ".join(tokenize(caption)) for caption in captions]
         found |= self.java.measure(sentences, self.references.sentences)
         if self.judge:
-            embedded = self.judge.read(captions, self.progress)
+            embedded = self.judge.read(captions, self.progress, stage)
             found |= self.judge.measure(embedded, self.photos, self._embedded_references)
         return found
 

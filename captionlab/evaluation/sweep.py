@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -95,8 +94,7 @@ def run_sweep(
         def add_baselines(found: Sequence[baselines.Baseline]) -> None:
             for baseline in found:
                 if all(row["name"] != baseline.name for row in sweep.baselines):
-                    work = partial(baseline_row, baseline, scorer)
-                    append(path, testbed.progress.run("Baselines", 0, work))
+                    append(path, baseline_row(baseline, scorer))
 
         add_baselines(baselines.blind(testbed) + baselines.person(scorer.references.texts))
         photos = testbed.encode(captioner.encoder)
@@ -110,7 +108,7 @@ def run_sweep(
             else:
                 chosen = point.over(settings)
                 captions = testbed.caption(captioner, photos, chosen, point.seed, stage)
-                row = testbed.progress.run(stage, 1, partial(point_row, point, captions, scorer))
+                row = point_row(point, captions, scorer, stage)
             stored[point] = path.stat().st_size
             append(path, row)
         # Last, since it may have to encode many training photos.
@@ -118,8 +116,8 @@ def run_sweep(
             add_baselines(baselines.neighbours(testbed, captioner.encoder))
 
 
-def point_row(point: Point, captions: Sequence[str], scorer: Scorer) -> Row:
-    scores = score_columns(scorer.measure(captions))
+def point_row(point: Point, captions: Sequence[str], scorer: Scorer, stage: str) -> Row:
+    scores = score_columns(scorer.measure(captions, stage))
     return {"kind": "point", **point._asdict(), **_judge(scorer), **scores, "captions": captions}
 
 
@@ -139,6 +137,14 @@ def references_digest(samples: Sequence[Sample]) -> str:
     return hashlib.sha256(json.dumps([s.captions for s in samples]).encode()).hexdigest()[:16]
 
 
+def weights_digest(captioner: Captioner) -> str:
+    """What only training uses is left out: a checkpoint lacks it, so it is random when loaded."""
+    network = captioner.network
+    return fingerprint(
+        {k: v for k, v in network.state_dict().items() if not network.is_training_only(k)}
+    )
+
+
 def _judge(scorer: Scorer) -> Row:
     return {"judge": scorer.judge.name if scorer.judge else None}
 
@@ -149,7 +155,7 @@ def _header(captioner: Captioner, settings: Settings, testbed: Testbed, scorer: 
         "format": FORMAT,
         "captionlab": __version__,
         "model": captioner.name,
-        "weights": fingerprint(captioner.network.state_dict()),
+        "weights": weights_digest(captioner),
         "dataset": testbed.dataset.root.name,
         "split": testbed.split,
         "ignore_boxes": testbed.ignore_boxes,

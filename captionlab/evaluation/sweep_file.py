@@ -64,9 +64,12 @@ class Sweep:
         """What was measured, on what and by which judge."""
         header, seeds = self.header, len({point["seed"] for point in self.points})
         split = "validation" if header["split"] == "val" else header["split"]
+        draws = header["settings"]["samples"]
+        picked = f"the best of {draws} draws" if draws > 1 else "one draw"
         return (
             f"{header['model']} on {len(header['photos']):,} {split} photos, "
-            f"{header['settings']['steps']} steps, {f'{seeds} seeds' if seeds > 1 else 'one seed'}"
+            f"{header['settings']['steps']} steps, {picked} a photo, "
+            f"{f'{seeds} seeds' if seeds > 1 else 'one seed'}"
             + (f", judged by {JUDGE_LABELS[header['judge']]}" if header["judge"] else "")
         )
 

@@ -72,7 +72,7 @@ def test_meteor_equals_the_jars_own_score_and_survives_odd_text():
 
 @pytest.fixture
 def fake_java(tmp_path, monkeypatch):
-    """A `java` whose METEOR dies, and whose SPICE answers in reverse order with a caption's size."""
+    """A `java` whose METEOR dies, and whose SPICE gives captions' sizes in reverse order."""
 
     def install(version):
         script = f"""#!{sys.executable}

@@ -140,7 +140,7 @@ def test_a_single_photo_has_no_cider_without_a_corpus(score):
 def test_emoji_curly_quotes_and_200_words(score):
     found = score(CAPTIONS | {"7": "“a” red 🐦\nbird \ud83d"})
     assert found["cider"] == score()["cider"]
-    assert score({key: "bird " * 200 for key in CAPTIONS})["length"] == 200
+    assert score(dict.fromkeys(CAPTIONS, "bird " * 200))["length"] == 200
 
 
 def test_scoring_text_imports_no_torch(score, tmp_path):

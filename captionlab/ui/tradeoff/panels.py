@@ -1,0 +1,91 @@
+"""The Trade-off tab's HTML: a point's captions, and one photo's."""
+
+import base64
+import html
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from PIL import Image, ImageOps
+
+from captionlab.data.dataset import Sample
+from captionlab.errors import UserError
+from captionlab.evaluation.flaws import flaws_of
+from captionlab.evaluation.names import BASELINE_LABELS, JUDGE_METRICS, METRICS
+from captionlab.evaluation.sweep_file import Row, Sweep
+from captionlab.evaluation.sweep_table import curve_label
+
+PAGE = 5
+_STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
+
+
+def panel(value: str = "", **options: Any) -> gr.HTML:
+    return gr.HTML(value, css_template=_STYLE, js_on_load=None, apply_default_css=False, **options)
+
+
+def escaped(text: object) -> str:
+    """Safe as HTML, and in Gradio's templates."""
+    return html.escape(str(text)).replace("{", "&#123;").replace("$", "&#36;")
+
+
+def heading(title: str, about: str = "") -> str:
+    return f"<h3>{escaped(title)}</h3>{note(about)}"
+
+
+def note(text: str) -> str:
+    return f'<p class="note">{escaped(text)}</p>' if text else ""
+
+
+def thumbnail(photo: Image.Image) -> str:
+    stored = io.BytesIO()
+    ImageOps.contain(photo, (112, 112)).save(stored, "JPEG")
+    return (
+        f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(stored.getvalue()).decode()}">'
+    )
+
+
+def point_panel(sweep: Sweep, row: Row, page: int, samples: Mapping[str, Sample]) -> str:
+    """A point's scores and a page of its captions, beside the photos if the dataset has them."""
+    judged = JUDGE_METRICS.get(sweep.header["judge"], ())[::3]
+    keys = [key for key in (*judged, "bleu4", "cider", "colour_f1", "distinct") if key in row]
+    cells = (
+        f"<div><dt>{METRICS[k].label}</dt><dd>{METRICS[k].show(row[k])}</dd></div>" for k in keys
+    )
+    scores = f"<dl>{''.join(cells)}</dl>"
+    if row["kind"] == "baseline":
+        return heading(BASELINE_LABELS.get(row["name"], ""), f"Baseline: {row['note']}.") + scores
+    title = curve_label(row["guidance"], row["mask_rate"]) + f", γ {row['gamma']:g}"
+    photos, captions = sweep.header["photos"], sweep.whole(row)["captions"]
+    pages = -(-len(photos) // PAGE)
+    items = []
+    for index in range(page % pages, len(photos), pages):  # Each page spans the species.
+        flaws = "".join(f"<mark>{flaw}</mark>" for flaw in flaws_of(captions[index]))
+        items.append(
+            f"<li>{_picture(samples.get(photos[index]))}<div><p>{escaped(captions[index])}</p>"
+            f"<small>{escaped(photos[index].rpartition('/')[2])}</small>{flaws}</div></li>"
+        )
+    title = "No guidance" if row["guidance"] == "none" else title
+    about = f"Seed {row['seed']}. Click any point for its captions."
+    return f"{heading(title, about)}{scores}<ul>{''.join(items)}</ul>"
+
+
+def photo_table(rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str:
+    """One photo's caption and scores at each γ."""
+    head = "".join(f"<th>{METRICS[key].label}</th>" for key in keys)
+    body = "".join(
+        f"<tr><th>{row['gamma']:g}</th><td class='caption'>{escaped(row['caption'])}</td>"
+        + "".join(f"<td>{METRICS[key].show(row[key])}</td>" for key in keys)
+        + "</tr>"
+        for row in rows
+    )
+    header = f"<thead><tr><th>γ</th><th class='caption'>Caption</th>{head}</tr></thead>"
+    return f"<div class='wide'><table>{header}<tbody>{body}</tbody></table></div>"
+
+
+def _picture(sample: Sample | None) -> str:
+    try:
+        return thumbnail(sample.load()) if sample else ""
+    except UserError:
+        return ""

@@ -1,0 +1,108 @@
+import json
+import shutil
+
+import pytest
+
+import captionlab
+from captionlab.bench import race
+from captionlab.cli import main
+from captionlab.data.layouts import load_dataset
+from captionlab.data.store import find_checkpoint
+from captionlab.evaluation import frontier, latency
+from captionlab.evaluation.metrics import quick_scores
+from tests.made_up import make_cub
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return make_cub(tmp_path_factory.mktemp("cub"))
+
+
+@pytest.fixture
+def run(data, tmp_path, monkeypatch):
+    """Runs the command, and returns its points. The n-th latency measured is n."""
+    clock = iter(range(1, 100))
+    monkeypatch.setattr(frontier, "decoding_ms", lambda *_: next(clock))
+
+    def race_command(*arguments):
+        out = tmp_path / "race.json"
+        assert main(["race", "--data", str(data), "--out", str(out), *map(str, arguments)]) == 0
+        return frontier.read_frontier(out).points
+
+    return race_command
+
+
+def test_a_point_scores_the_captions_that_the_model_writes(run, data):
+    points = {point.label: point for point in run("--model", "autoregressive")}
+    model, photos = captionlab.load("autoregressive"), load_dataset(data).test
+    beam = model.defaults.replace(search="beam", beams=3)
+    results = model.generate(model.encoder.encode_samples(photos, False), beam)
+    expected = quick_scores([r.caption for r in results], [s.captions for s in photos])
+    assert list(points) == ["beam 1", "beam 3"]
+    assert points["beam 3"].passes == sum(r.passes for r in results) / 4
+    for key, score in points["beam 3"].scores.items():
+        assert score.value == pytest.approx(expected[key], abs=1e-3)
+
+
+def test_only_what_is_missing_changed_or_asked_for_is_measured_again(run, tmp_path):
+    mine = shutil.copytree(find_checkpoint("captionant"), tmp_path / "mine")
+
+    def latencies(*arguments):
+        return [(point.model, point.latency_ms) for point in run(*arguments)]
+
+    assert latencies("--model", mine) == [("mine", 1)]
+    assert latencies("--model", mine, "--model", "captionant") == [("mine", 1), ("captionant", 2)]
+    assert latencies("--model", "captionant", "--retime") == [("mine", 1), ("captionant", 3)]
+    config = json.loads((mine / "config.json").read_text())
+    config["defaults"]["truncation"] = 2.5
+    (mine / "config.json").write_text(json.dumps(config))
+    assert latencies("--model", mine) == [("mine", 4), ("captionant", 3)]
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        ({"sample": "other"}, "holds other photos"),
+        ({"format": 2}, "Upgrade captionlab"),
+        ({"points": [{}]}, "is not a file of `captionlab race`"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_refused_and_kept(edit, message, data, tmp_path, capsys):
+    out = tmp_path / "race.json"
+    text = json.dumps(json.loads(frontier.SHIPPED_FILE.read_text()) | edit)
+    out.write_text(text)
+    assert main(["race", "--data", str(data), "--out", str(out)]) == 1
+    assert message in capsys.readouterr().err
+    assert out.read_text() == text
+
+
+def test_the_shipped_file_describes_the_shipped_weights():
+    points = frontier.read_frontier(frontier.SHIPPED_FILE).points
+    expected = {
+        (name, label, frontier.checkpoint_digest(name))
+        for name, kind in zip(
+            ("mc-diffusion", "autoregressive", "captionant"), frontier.VARIANTS, strict=True
+        )
+        for label in frontier.VARIANTS[kind]
+    }
+    assert {(p.model, p.label, p.checkpoint) for p in points} == expected, "run `captionlab race`"
+
+
+def test_a_time_is_the_median_of_its_repeats(monkeypatch):
+    ticks = iter([0, 0.05, 0, 0.001, 0, 0.003, 0, 0.002, 0, 0.004])
+    monkeypatch.setattr(latency, "perf_counter", lambda: next(ticks))
+    assert latency.milliseconds(lambda: None) == pytest.approx(3)
+
+
+def test_the_benchmark_counts_the_encoding_on_both_sides(monkeypatch):
+    def decoding_ms(captioner, photos, settings):
+        if captioner.kind == "captionant":
+            return 2.0
+        assert (settings.search, settings.beams) == ("beam", 3)
+        return 50.0 if settings.guidance == "none" else 60.0
+
+    monkeypatch.setattr(race, "decoding_ms", decoding_ms)
+    monkeypatch.setattr(race, "milliseconds", lambda call: 10.0)
+    found = race.measure(rounds=1)
+    speedups = [found[f"speedup{kind}"] for kind in ("", "_with_encoding", "_over_guided")]
+    assert speedups == [25, 5, 30]

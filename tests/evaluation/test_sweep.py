@@ -1,0 +1,190 @@
+import csv
+import io
+import json
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import captionlab
+from captionlab.cli import main
+from captionlab.data.layouts import load_dataset
+from captionlab.errors import UserError
+from captionlab.evaluation import baselines
+from captionlab.evaluation.metrics import quick_scores
+from captionlab.evaluation.sweep import Grid, Point, weights_digest
+from captionlab.evaluation.sweep_file import SHIPPED, Sweep
+from captionlab.evaluation.sweep_table import curves, pareto_front, to_csv, to_markdown
+from captionlab.evaluation.testbed import Testbed
+from captionlab.models.captioner import Captioner
+from captionlab.vision.encoder import Encoder
+from tests.made_up import make_cub
+from tests.seeded_clip import use_seeded_clip
+
+FIXTURE = Path(__file__).with_name("fixtures") / "sweep-format-1.jsonl"
+GRID = ["--gammas", "1", "3", "--mask-rates", "0.5", "--seeds", "0", "1"]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return make_cub(tmp_path_factory.mktemp("cub"))
+
+
+def run(command, data, *options):
+    quick = ["--steps", "3", "--samples", "1", "--no-java", "--judge", "matcher"]
+    return main([command, "--data", str(data), *quick, *map(str, options)])
+
+
+@pytest.fixture(scope="module")
+def finished(data, tmp_path_factory):
+    path = tmp_path_factory.mktemp("sweep") / "sweep.jsonl"
+    assert run("sweep", data, "--out", path, *GRID) == 0
+    return path
+
+
+def spy(monkeypatch, owner, name):
+    calls, real = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *args: calls.append(args) or real(*args))
+    return calls
+
+
+def test_a_grid_has_each_point_once():
+    points = Grid(mask_rates=(0.1, 0.8, 0.1)).points()
+    assert len(points) == 1 + 5 + 10 + 10 and len({p.effect for p in points}) == len(points) - 3
+    with pytest.raises(UserError, match="gamma"):
+        Grid(gammas=[float("nan")]).points()
+
+
+def test_every_point_holds_what_its_settings_give_and_is_scored_on_it(data, finished):
+    table = pd.read_json(finished, lines=True).query("kind == 'point'")
+    assert len(table) == 14 and set(table.judge) == {"matcher"} and "clipscore" not in table
+    captioner, samples = captionlab.load(), load_dataset(data).test
+    photos = captioner.encoder.encode_samples(samples, cropped=False)
+    for row in table.itertuples():
+        point = Point(row.guidance, row.gamma, row.mask_rate, int(row.seed))
+        settings = point.over(captioner.defaults.replace(steps=3, samples=1))
+        assert row.captions == [r.caption for r in captioner.generate(photos, settings, point.seed)]
+        scores = quick_scores(row.captions, [sample.captions for sample in samples])
+        assert (row.cider, row.length) == pytest.approx(
+            (scores["cider"], scores["length"]), abs=1e-4
+        )
+
+
+def test_a_killed_sweep_resumes_and_samples_only_what_is_new(data, finished, tmp_path, monkeypatch):
+    lines = finished.read_bytes().splitlines(keepends=True)
+    path = tmp_path / "killed.jsonl"
+    path.write_bytes(b"".join(lines[:11]) + lines[11][:50])  # within the second seed's first point
+    assert len(Sweep.read(path).points) == 7
+    sampled, encoded = spy(monkeypatch, Captioner, "generate"), spy(monkeypatch, Encoder, "encode")
+    assert run("sweep", data, "--out", path, *GRID) == 0
+    assert path.read_bytes() == finished.read_bytes()
+    assert len(sampled) == 5 and not encoded  # 7 points, of which 3 are unguided
+
+
+def test_another_sweep_or_file_is_never_written_over(data, finished, tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("my notes")
+    for path, message in ((finished, "in its settings"), (tmp_path / "notes.txt", "not a sweep")):
+        before = path.read_bytes()
+        assert run("sweep", data, "--out", path, "--steps", "4") == 1
+        assert message in capsys.readouterr().err and path.read_bytes() == before
+
+
+def test_clip_scores_a_finished_sweep_without_sampling(data, finished, tmp_path, monkeypatch):
+    use_seeded_clip(tmp_path, monkeypatch)
+    sampled, path = spy(monkeypatch, Captioner, "generate"), tmp_path / "clip.jsonl"
+    assert run("sweep", data, "--rescore", finished, "--out", path, "--judge", "clip") == 0
+    before, after = Sweep.read(finished), Sweep.read(path)
+    assert not sampled and after.header["judge"] == "clip"
+    rows = zip((*before.points, *before.baselines), (*after.points, *after.baselines), strict=True)
+    for old, new in rows:
+        assert (new["cider"], new["match_score"]) == (old["cider"], old["match_score"])
+        assert "clipscore" in new and new["judge"] == "clip"
+
+
+def test_evaluate_agrees_with_the_sweep_and_with_score(data, finished, tmp_path, capsys):
+    saved = tmp_path / "captions.jsonl"
+    assert run("evaluate", data, "--guidance", "none", "--save", saved, "--json") == 0
+    report = json.loads(capsys.readouterr().out)
+    assert set(report["baselines"]) == {"constant", "random", "neighbours", "person"}
+    unguided = Sweep.read(finished).points[0]
+    assert report["match_score"] == pytest.approx(unguided["match_score"], abs=1e-4)
+    main(["score", str(saved), "--references", str(data), "--judge=matcher", "--no-java", "--json"])
+    assert json.loads(capsys.readouterr().out)["intervals"] == report["intervals"]
+    options = ("--guidance", "none", "--compare", saved, "--no-baselines", "--json")
+    assert run("evaluate", data, *options) == 0
+    gaps = json.loads(capsys.readouterr().out)["comparison"]["differences"]
+    assert gaps["length"] == {"value": 0, "low": 0, "high": 0, "p": 1}
+
+
+def test_ignoring_boxes_sends_whole_photos_to_the_encoder(data, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        Encoder, "encode_samples", lambda _, batch, cropped: seen.extend(batch) or []
+    )
+    for ignore in (False, True):
+        Testbed.choose(load_dataset(data), limit=1, ignore_boxes=ignore).encode(Encoder(None))
+    assert [sample.box is None for sample in seen] == [False, True]
+
+
+def test_the_constant_is_chosen_on_validation_and_neighbours_by_looks(data):
+    dataset = load_dataset(data)
+    texts = ("a yellow square", "a yellow square", "no words in common")
+    val = [replace(dataset.val[0], captions=(text,)) for text in texts]
+    pool = baselines.training_captions(dataset)
+    assert baselines.best_constant(pool, replace(dataset, val=val)) == "a yellow square"
+    seen_before = Testbed.choose(replace(dataset, test=dataset.train))
+    (copied,) = baselines.neighbours(seen_before, captionlab.load().encoder)
+    assert all(c in s.captions for c, s in zip(copied.captions, dataset.train, strict=True))
+
+
+def test_a_sweep_of_format_1_still_opens(capsys):
+    sweep = Sweep.read(FIXTURE)
+    assert (
+        sweep.describe()
+        == "mc-diffusion on 4 test photos, 3 steps, one draw a photo, 2 seeds, judged by the matcher"
+    )
+    assert len(sweep.whole(sweep.points[-1])["captions"]) == 4
+    seeds = [point["length"] for point in sweep.points if point["guidance"] == "none"]
+    assert curves(sweep)["none", 0][0]["length"] == pytest.approx(sum(seeds) / 2)
+    assert main(["sweep", "--show", str(FIXTURE)]) == 0
+    row = next(line for line in capsys.readouterr().out.split("\n") if "free | 3 |" in line)
+    assert "(21.9)" in row and row.endswith("| (69.7) |")
+
+
+def test_a_newer_or_damaged_sweep_is_refused(tmp_path):
+    text = FIXTURE.read_text()
+    for broken, message in (
+        (text.replace('"format": 1', '"format": 2'), "Upgrade"),
+        (text.replace('"gamma":', '"gamma"', 1), "damaged at line 5"),
+    ):
+        (tmp_path / "sweep.jsonl").write_text(broken)
+        with pytest.raises(UserError, match=message):
+            Sweep.read(tmp_path / "sweep.jsonl")
+
+
+def test_csv_keeps_a_formula_as_text():
+    sweep = Sweep.read(FIXTURE)
+    sweep.header["model"] = "=1+1"
+    rows = list(csv.DictReader(io.StringIO(to_csv(sweep))))
+    assert rows[0]["model"] == "'=1+1" and float(rows[0]["length"]) == sweep.points[0]["length"]
+    assert len(rows) == len(sweep.points) + 4
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_pareto_front_by_brute_force(seed):
+    rng = random.Random(seed)
+    pairs = {(rng.randrange(8), rng.randrange(8)) for _ in range(15)}
+    best = [p for p in pairs if not any(q != p and q[0] >= p[0] and q[1] <= p[1] for q in pairs)]
+    front = pareto_front([{"cider": a, "flawed": b} for a, b in pairs], "cider", "flawed")
+    assert [(point["cider"], point["flawed"]) for point in front] == sorted(best)
+
+
+@pytest.mark.skipif(not SHIPPED.is_file(), reason="no sweep has been shipped")
+def test_the_shipped_sweep_is_of_the_shipped_weights_and_covers_the_thesis():
+    sweep, captioner = Sweep.read(SHIPPED), captionlab.load()
+    assert sweep.header["weights"] == weights_digest(captioner)
+    wanted = Grid(mask_rates=(0.1, captioner.defaults.mask_rate)).points()
+    assert set(wanted) <= set(map(Point.of, sweep.points)) and len(sweep.baselines) == 4
+    assert "(22.4)" in to_markdown(sweep)

@@ -1,0 +1,163 @@
+import csv
+import threading
+from pathlib import Path
+
+import pytest
+
+from captionlab.data.layouts import load_dataset
+from captionlab.errors import UserError
+from captionlab.evaluation.sweep_file import SHIPPED, Sweep
+from captionlab.ui.gate import Gate
+from captionlab.ui.shared import Shared
+from captionlab.ui.tradeoff.figures import LAYERS, published_figure, tradeoff_figure
+from captionlab.ui.tradeoff.jobs import Jobs
+from captionlab.ui.tradeoff.panels import point_panel
+from captionlab.ui.tradeoff.runner import Runner
+from tests.seeded_clip import use_seeded_clip
+
+expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
+
+FIXTURE = Path(__file__).parents[1] / "evaluation" / "fixtures" / "sweep-format-1.jsonl"
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=label, exact=True).filter(visible=True).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def start_sweep(page, gammas, steps):
+    form = page.locator("#sweep-form")
+    form.get_by_label("γ values").fill(gammas)
+    form.get_by_label("Mask rates").fill("0.5")
+    form.get_by_label("Steps").fill(steps)
+    choose(page, "Split", "Test")
+    choose(page, "Judge", "The matcher")
+    page.get_by_role("button", name="Start the sweep").click()
+
+
+def download(page, button):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=button).click()
+    return Path(started.value.path()).read_text(encoding="utf-8-sig")
+
+
+@pytest.mark.skipif(not SHIPPED.is_file(), reason="no sweep has been shipped")
+def test_it_opens_on_the_shipped_sweep(visit):
+    page = visit("Trade-off")
+    expect(page.locator("#sweep-title")).to_contain_text(Sweep.read(SHIPPED).describe())
+    for text in ("Match score", "BLEU-4", "classifier-free", "Pareto front", "One person", "γ=4"):
+        expect(page.locator("#tradeoff-plot")).to_contain_text(text)
+    expect(page.locator("#published-plot")).to_contain_text("CLIPScore, as published")
+
+
+def test_run_a_sweep_then_click_download_and_carry_a_point(visit):
+    page = visit("Trade-off")
+    start_sweep(page, "1 7", "4")
+    expect(page.locator("#sweep-status")).to_contain_text("finished, with 7 points", timeout=90_000)
+    expect(page.locator("#tradeoff-plot")).to_contain_text("Neighbours' consensus")
+    choose(page, "Horizontal axis", "Length (words)")
+    expect(page.locator("#tradeoff-plot .xtitle")).to_have_text("Length (words)")
+
+    # Hide all but one curve, so that no other point lies under the pointer.
+    page.locator("#tradeoff-plot .js-plotly-plot").evaluate(
+        "(p) => Plotly.restyle(p, {visible: p.data.map((t) => t.name == 'classifier-free')})"
+    )
+    page.locator("#tradeoff-plot .scatterlayer .point").last.hover(force=True)
+    page.locator("#tradeoff-plot .scatterlayer .point").last.click(force=True)
+    expect(page.locator("#point h3")).to_have_text("classifier-free, γ 7")
+    expect(page.locator("#point li img")).to_have_count(4)
+
+    rows = list(csv.DictReader(download(page, "Download CSV").splitlines()))
+    row = next(r for r in rows if (r["guidance"], r["gamma"]) == ("classifier-free", "7.0"))
+    expect(page.locator("#point dd").first).to_have_text(f"{float(row['match_score']):.1f}")
+    assert "Length (words)" in download(page, "Download the figure")
+
+    page.get_by_role("button", name="Try these settings in Explore").click()
+    expect(page.get_by_role("tab", name="Explore")).to_have_attribute("aria-selected", "true")
+    page.get_by_role("tab", name="Trade-off").click()
+    page.get_by_label("References, one a line").fill("a <b>red</b> bird\na small bird")
+    page.get_by_role("button", name="Sweep γ on this photo").click()
+    expect(page.locator("#photo-plot")).to_contain_text("γ (classifier-free)")
+    expect(page.locator("#photo-captions tbody th").last).to_have_text("7")
+    expect(page.locator("#photo-captions thead")).to_contain_text("BLEU-4")
+
+
+def test_a_sweep_outlives_a_reload_and_can_be_cancelled(visit):
+    page = visit("Trade-off")
+    start_sweep(page, " ".join(str(n / 2) for n in range(19)), "100")
+    expect(page.locator("#sweep-status")).to_contain_text("Point", timeout=90_000)
+    page.reload()
+    page.get_by_role("tab", name="Trade-off").click()
+    page.get_by_role("button", name="Cancel the sweep").click()
+    expect(page.locator("#sweep-status")).to_contain_text("cancelled")
+
+
+def test_a_sweep_waits_for_requests_and_only_one_runs():
+    gate, worked, ended = Gate(), threading.Event(), threading.Event()
+    jobs = Jobs(gate)
+
+    def work(job):
+        try:
+            job.map("stage", lambda batch: worked.set(), range(10**8))
+        finally:
+            ended.set()
+
+    with gate.request():
+        job = jobs.start(work)
+        assert not worked.wait(0.2)
+        with pytest.raises(UserError, match="already running"):
+            jobs.start(work)
+    assert worked.wait(30)
+    job.cancel()
+    assert ended.wait(30)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"photos": 10**6},
+        {"steps": float("nan")},
+        {"gammas": "1,5"},
+        {"gammas": "nan"},
+        {"gammas": "1 " * 400},
+        {"mask_rates": "2"},
+        {"modes": []},
+        {"split": "train"},
+        {"model": "../model"},
+    ],
+)
+def test_a_sweep_out_of_range_is_refused(tiny_dataset, arguments):
+    with pytest.raises(UserError):
+        Runner(Shared(load_dataset(tiny_dataset))).start_sweep(**arguments)
+
+
+def test_clip_is_offered_when_it_and_the_photos_are_here(tiny_dataset, tmp_path, monkeypatch):
+    dataset, sweep = load_dataset(tiny_dataset), Sweep.read(FIXTURE)
+    runner = Runner(Shared(dataset))
+    use_seeded_clip(tmp_path, monkeypatch)
+    assert not runner.can_rescore(sweep)
+    sweep.header["photos"] = [sample.id for sample in dataset.test]
+    assert runner.can_rescore(sweep)
+    before = set(threading.enumerate())
+    job = runner.jobs.get(runner.start_rescoring(sweep))
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+    assert job.state == "finished" and "clipscore" in Sweep.read(job.path).metrics
+    monkeypatch.setenv("CAPTIONLAB_CLIP", str(tmp_path / "missing"))
+    assert not runner.can_rescore(sweep)
+
+
+def test_figures_show_the_files_numbers_and_the_published_ones():
+    sweep = Sweep.read(FIXTURE)
+    traces = {t.name: t for t in tradeoff_figure(sweep, "bleu4", "match_score", LAYERS).data}
+    assert list(traces["Baselines"].y) == [row["match_score"] for row in sweep.baselines]
+    assert {"Pareto front", "none", "classifier-free"} <= traces.keys()
+    thesis = published_figure("bleu4", "match_score")
+    assert (thesis.data[0].x[3], thesis.data[0].y[3]) == (21.9, 69.7)
+    assert thesis.layout.yaxis.title.text == "CLIPScore, as published"
+
+
+def test_a_photos_name_stays_text():
+    sweep = Sweep.read(FIXTURE)
+    sweep.header["photos"][0] = "<i>${name}"
+    assert "&lt;i&gt;&#36;&#123;name}" in point_panel(sweep, sweep.points[0], 0, {})
