@@ -1,4 +1,4 @@
-"""The sampler against a plain one, its posterior step against diffusers', and the denoiser's rate."""
+"""The sampler against a plain one, its posterior against diffusers', and the denoiser's rate."""
 
 import sys
 from functools import partial
@@ -23,7 +23,7 @@ def measure() -> dict[str, float]:
     assert isinstance(network, DiffusionNetwork)
     photo = captioner.encoder.encode(GALLERY / "nuthatch.jpg")
     codes = photo.codes[None].to(captioner.device)
-    settings = captioner.defaults.replace(steps=100, samples=1, order="random")
+    settings = captioner.defaults.replace(steps=100, samples=1, order="random", tolerance=0.0)
     fast = timed_ms(partial(captioner.generate, [photo], settings), 7)
     plain = timed_ms(partial(reference_sample, network, codes, settings), 3)
     found = {"sampler_ms": fast, "reference_ms": plain, "sampler_speedup": plain / fast}

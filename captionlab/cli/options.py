@@ -30,7 +30,7 @@ def add_sampling_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top-p", type=float, metavar="P", help="draw among the words that hold this mass")
     add("--order", choices=ORDERS, help="which words unmask first")
     add("--style", choices=STYLES, help="write as one person would, or as people agree")
-    add("--samples", type=int, metavar="N", help="draw several, and keep the most central")
+    add("--samples", type=int, metavar="N", help="draw several, and keep the best")
     add("--template", metavar="TEXT", help="words to keep; each ___ is one word to fill in")
     add("--thesis", action="store_true", help="start from the thesis's plain Algorithm 2")
     add("--search", choices=("greedy", "nucleus", "beam"), help="for autoregressive")

@@ -63,7 +63,8 @@ class Cache:
         """The records of `samples`; `compute` makes those that are missing, a batch at a time."""
         keys = [_key(sample) for sample in samples]
         self._refresh()
-        missing = [pair for pair in dict(zip(keys, samples)).items() if pair[0] not in self._index]
+        distinct = dict(zip(keys, samples, strict=True))
+        missing = [pair for pair in distinct.items() if pair[0] not in self._index]
         done = len(samples) - len(missing)
         quiet = len(missing) <= batch_size
         with tqdm(desc=self.name, total=len(samples), initial=done, disable=quiet) as progress:

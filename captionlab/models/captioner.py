@@ -1,6 +1,5 @@
 """The one path from photos to captions, used by the app, the command line and validation."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -17,9 +16,11 @@ from captionlab.data.store import (
     read_config,
     write_checkpoint,
 )
-from captionlab.data.text import Vocabulary, vocabulary_from_config, words
+from captionlab.data.text import Vocabulary, vocabulary_from_config
 from captionlab.errors import UserError
 from captionlab.hardware import best_device
+from captionlab.models.choice import choose, expected_colours
+from captionlab.models.guidance import painted
 from captionlab.models.network import Frames, Network, NetworkConfig
 from captionlab.models.noise import Noise
 from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings
@@ -32,7 +33,7 @@ NETWORKS = {
     "captionant": "captionlab.models.captionant.network:CaptionAntNetwork",
 }
 SHIPPED = ("mc-diffusion", "autoregressive", "captionant")
-ROWS = 32  # captions decoded at once
+ROWS = 64  # captions decoded at once
 
 
 def network_class(kind: str) -> type[Network]:
@@ -132,7 +133,7 @@ class Captioner:
             for index, photo in enumerate(batch):
                 drawn = decoded[index * draws : (index + 1) * draws]
                 captions = [self.vocabulary.decode(d.tokens.tolist()) for d in drawn]
-                best = most_central(captions)
+                best = choose(captions, self._expected(photo, settings)) if draws > 1 else 0
                 frames = drawn[best].frames
                 story = Trace(self, photo, settings, seed, frames) if frames else None
                 caption = captions.pop(best)
@@ -156,6 +157,11 @@ class Captioner:
         kept = {k: v for k, v in state.items() if not self.network.is_training_only(k)}
         write_checkpoint(folder, config, kept)
 
+    def _expected(self, photo: Encoded, settings: Settings) -> dict[str, float]:
+        codes = photo.codes[None].to(self.device)
+        shares = self.network.word_shares(codes, painted(codes, settings))
+        return {} if shares is None else expected_colours(shares[0].tolist(), self.vocabulary)
+
     def _check(self, settings: Settings, seed: int) -> None:
         positions = self.encoder.tokenizer.grid**2
         if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
@@ -164,17 +170,6 @@ class Captioner:
             raise UserError(f"Hidden positions should be below {positions}.")
         if self.kind != "diffusion" and (settings.template or settings.pins or settings.start):
             raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
-
-
-def most_central(captions: Sequence[str]) -> int:
-    """The index of the caption that shares the most words and word pairs with the others."""
-    grams = [Counter([*w, *zip(w, w[1:], strict=False)]) for w in map(words, captions)]
-
-    def agreement(index: int) -> float:
-        own = grams[index]
-        return sum((own & other).total() / max((own + other).total(), 1) for other in grams)
-
-    return max(range(len(captions)), key=agreement)
 
 
 def load_captioner(name: str | Path) -> Captioner:

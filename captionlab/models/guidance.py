@@ -37,9 +37,11 @@ def truncate(probabilities: Tensor, top_p: float) -> Tensor:
     """Keep the fewest likeliest entries that hold `top_p` of the mass, and renormalise."""
     if top_p >= 1:
         return probabilities
-    ranked = probabilities.topk(min(32, probabilities.shape[-1])).values
-    if (ranked.sum(-1) < top_p).any():  # Sorting everything is slow, and seldom needed.
-        ranked = probabilities.sort(descending=True).values
+    size = probabilities.shape[-1]
+    for count in (6, 48, size):  # Sorting everything is slow, and seldom needed.
+        ranked = probabilities.topk(min(count, size)).values
+        if (ranked.sum(-1) >= top_p).all():
+            break
     last = (ranked.cumsum(-1) < top_p).sum(-1, keepdim=True).clamp(max=ranked.shape[-1] - 1)
     kept = probabilities * (probabilities >= ranked.gather(-1, last))
     return kept / kept.sum(-1, keepdim=True)

@@ -93,6 +93,11 @@ class CodeReader(nn.Module):
             self._table = (state, torch.cat([self.embed(self.vectors), self.mask]))
         return self._table[1]
 
+    def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor:
+        """(B, V): the share of people who would use each token, judged from the summary."""
+        shares: Tensor = self.words(self(codes, hidden).summary).sigmoid()
+        return shares
+
     def word_loss(self, picture: Picture, word_shares: Tensor) -> Tensor:
         """Ask the summary which words the references use. It grounds the captions early."""
         logits = self.words(picture.summary).float()

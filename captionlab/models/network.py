@@ -76,6 +76,10 @@ class Network(nn.Module, ABC):
     ) -> list[Decoded]:
         """Caption (B, N) codes. `noise` has a row a photo. `record` asks for `Frames`."""
 
+    def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor | None:
+        """(B, V): the network's guess at `Batch.word_shares`, if it makes one."""
+        return None
+
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         """The parameters of each phase. Every phase has its own optimiser."""
         return {"model": list(self.parameters())}

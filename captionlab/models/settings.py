@@ -33,7 +33,9 @@ class Settings(Schema):
     order: Order = "random"  # the thesis's
     mix: Literal["x0", "posterior"] = "x0"  # which log-probabilities guidance mixes
     redraw: Literal["on-change", "every-step"] = "on-change"  # when the image mask is drawn anew
-    samples: int = Field(1, ge=1, le=16)  # draw several, and keep the one nearest their consensus
+    # Keep a prediction through changes that it gave more than 1 − this chance. 0 is exact.
+    tolerance: float = Field(0.0, ge=0, le=0.5)
+    samples: int = Field(1, ge=1, le=16)  # draw several, and let `choice.choose` keep one
     template: str = Field("", max_length=1000)  # each ___ is one word; a final ... leaves it open
     pins: tuple[tuple[Index, str], ...] = ()  # (position, token); "[PAD]" ends the caption there
     start: tuple[Index, ...] = ()  # branch from these token ids…
@@ -58,5 +60,6 @@ THESIS = {
     "order": "random",
     "mix": "posterior",
     "redraw": "every-step",
+    "tolerance": 0.0,
     "samples": 1,
 }

@@ -90,6 +90,7 @@ def load_locator(name: str | Path = "locator") -> Locator:
     config = read_config(folder)
     if config.get("kind") != "locator":
         raise UserError(f"{name} holds a {config.get('kind')} model, not a locator.")
-    locator = Locator(config["width"])
+    with torch.random.fork_rng(devices=[]):  # Whether it is cached must not change a seeded run.
+        locator = Locator(config["width"])
     load_weights(folder, locator)
     return locator.eval().requires_grad_(False)

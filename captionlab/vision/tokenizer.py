@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
+import torch
 from PIL import Image
 from torch import Tensor
 
@@ -67,5 +68,6 @@ def _load(folder: Path, modified: int) -> Tokenizer:
     if config.get("kind") not in TOKENIZERS:
         raise UserError(f"{folder} holds a {config.get('kind')} model, not a tokenizer.")
     module, name = TOKENIZERS[config["kind"]].split(":")
-    tokenizer: Tokenizer = getattr(import_module(module), name).load(folder, config)
+    with torch.random.fork_rng(devices=[]):  # Whether it is cached must not change a seeded run.
+        tokenizer: Tokenizer = getattr(import_module(module), name).load(folder, config)
     return tokenizer

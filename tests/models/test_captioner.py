@@ -8,8 +8,10 @@ import captionlab
 from captionlab import UserError
 from captionlab.bench.machine import GALLERY
 from captionlab.data.store import bundled
+from captionlab.data.text import WordVocabulary
 from captionlab.evaluation.colours import colours_of
-from captionlab.models.captioner import SHIPPED, most_central
+from captionlab.models.captioner import SHIPPED
+from captionlab.models.choice import choose, expected_colours
 
 BIRDS = sorted(GALLERY.glob("*.jpg"))
 
@@ -60,8 +62,11 @@ def test_a_file_and_its_pixels_get_one_caption(captioner):
         assert captioner.caption(image) == captioner.caption(str(BIRDS[0]))
 
 
-def test_the_most_central_caption_is_the_one_that_others_agree_with():
-    assert most_central(["a blue jay", "a red bird sits", "a red bird", "the red bird"]) == 2
+def test_the_pick_agrees_with_the_other_draws_and_with_the_expected_colours():
+    drawn = ["a grey bird", "a red bird sits", "a red bird", "the red bird"]
+    assert choose(drawn, {}) == 2
+    shares = [0, 0, 0.02, 0.2, 0.2]
+    assert choose(drawn, expected_colours(shares, WordVocabulary(["red", "grey", "gray"]))) == 0
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,9 @@ def test_a_model_learns_the_colours_of_the_shapes(shapes, tmp_path):
     run = quick(shapes, tmp_path, *longer, "model.width=32", "train.batch_size=8")
     model = captionlab.load(run.folder)
     colours = ["red", "blue", "yellow", "green", "black"]
-    said = [model.caption(shapes / f"shape-{i}.jpg", template="a ___ ...") for i in range(10)]
+    said = [
+        model.caption(shapes / f"shape-{i}.jpg", template="this is a ___ ...") for i in range(10)
+    ]
     assert sum(colours[i % 5] in caption for i, caption in enumerate(said)) >= 8
 
 
@@ -170,7 +172,7 @@ def test_finetuning_grows_the_vocabulary_and_keeps_the_old_words(shapes, tmp_pat
     old, new = captionlab.load(), captionlab.load(tmp_path)
     known = len(old.vocabulary)
     assert new.vocabulary.tokens[:known] == old.vocabulary.tokens
-    assert "ground" in new.vocabulary.tokens[known:]
+    assert "square" in new.vocabulary.tokens[known:]
     for key, before in old.network.state_dict().items():
         assert torch.allclose(new.network.state_dict()[key][: len(before)], before, atol=1e-3)
     assert "score" in Run(tmp_path).info()["before"]

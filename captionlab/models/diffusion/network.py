@@ -47,3 +47,6 @@ class DiffusionNetwork(Network):
     ) -> list[Decoded]:
         fixed = constraints(settings, self.vocabulary, self.length)
         return sample(self.denoiser, self.schedule, codes, settings, fixed, noise, record)
+
+    def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor | None:
+        return self.denoiser.read.word_shares(codes, hidden) if self.config.word_loss else None

@@ -22,6 +22,7 @@ class Predictor:
         self.cumulative = bias.new_empty(shape)  # after truncation, summed for drawing
         self.image_mask = self.painted.clone()  # (B, N)
         self.passes = codes.new_zeros(len(codes))
+        self.foreseen = bias.new_ones(len(codes))  # a floor on its chance of the changes since
         self.branches = bias.new_empty(2, *shape) if settings.mix == "posterior" else None
 
     def update(self, rows: Tensor, tokens: Tensor, t: float, image_mask: Tensor) -> None:
@@ -35,9 +36,22 @@ class Predictor:
         self.guided[rows], self.cumulative[rows] = guided, kept.cumsum(-1)
         self.image_mask[rows] = hidden
         self.passes[rows] += 1
+        self.foreseen[rows] = 1
         if self.branches is not None:
             both = head(torch.stack([full, masked])).masked_fill(kept == 0, -torch.inf)
             self.branches[:, rows] = both.softmax(-1)
+
+    def chance(self, tokens: Tensor) -> Tensor:
+        """(B, L): the guided probability of (B, L) tokens. Those of [MASK] mean nothing."""
+        return self.guided.gather(-1, tokens.clamp(max=self.bias.shape[1] - 1)[..., None])[..., 0]
+
+    def outdated(self, before: Tensor, after: Tensor) -> Tensor:
+        """The rows to predict anew. An event of chance 1 − ε moves any other's by at most ε."""
+        changed = after != before
+        if not self.settings.tolerance:
+            return changed.any(-1).nonzero()[:, 0]
+        self.foreseen -= ((1 - self.chance(after)) * changed).sum(-1)
+        return (self.foreseen < 1 - self.settings.tolerance).nonzero()[:, 0]
 
     def _states(self, rows: Tensor, xt: Tensor, t: float, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """The full and the masked branch in one batch. One whose weight is 0 is not run."""

@@ -24,7 +24,7 @@ def sample(
     noise: Noise,
     record: bool = False,
 ) -> list[Decoded]:
-    """Caption (B, N) codes. All numbers are drawn first, so a changed setting meets the same luck."""
+    """Caption (B, N) codes. All numbers are drawn first, so other settings meet the same luck."""
     pinned, bias = (part.to(codes.device) for part in fixed)
     steps, length = settings.steps, len(pinned)
     x = prior(schedule, noise.uniform(length, 2))
@@ -58,7 +58,7 @@ def sample(
         after = torch.where(free, after, x)
         if recorder:
             recorder.add(after, refreshed=len(rows) > 0)
-        rows = everyone if always else (after != x).any(-1).nonzero()[:, 0]
+        rows = everyone if always else predictor.outdated(x, after)
         x = after
     frames = recorder.frames() if recorder else [None] * len(x)
     return list(map(Decoded, x.cpu(), predictor.passes.tolist(), frames))
@@ -96,20 +96,18 @@ class Recorder:
     """Collects `Frames`. A token keeps the confidence that it had when it was written."""
 
     def __init__(self, x: Tensor, free: Tensor, predictor: Predictor, schedule: Schedule) -> None:
-        self.predictor, self.mask_id = predictor, schedule.tokens
+        self.predictor = predictor
         self.count = min(ALTERNATIVES, schedule.tokens)
-        sure = ~free | (x != self.mask_id) & bool(predictor.settings.start)
+        sure = ~free | (x != schedule.tokens) & bool(predictor.settings.start)
         ids = x.new_zeros(*x.shape, self.count)
         self.steps = [(x, sure.float(), ids, ids.float(), predictor.painted)]
 
     def add(self, x: Tensor, refreshed: bool) -> None:
         before, confidence, ids, probabilities, image_mask = self.steps[-1]
-        guided = self.predictor.guided
         if refreshed:
-            probabilities, ids = guided.topk(self.count)
+            probabilities, ids = self.predictor.guided.topk(self.count)
             image_mask = self.predictor.image_mask.clone()
-        chance = guided.gather(-1, x.clamp(max=self.mask_id - 1)[..., None])[..., 0]
-        confidence = torch.where(x == before, confidence, chance)
+        confidence = torch.where(x == before, confidence, self.predictor.chance(x))
         self.steps.append((x, confidence, ids, probabilities, image_mask))
 
     def frames(self) -> list[Frames]:

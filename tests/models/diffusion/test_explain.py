@@ -8,7 +8,7 @@ from captionlab.models.diffusion import explain
 
 @pytest.fixture(scope="module")
 def trace():
-    return captionlab.load().trace(GALLERY / "blackbird.jpg", samples=1)
+    return captionlab.load().trace(GALLERY / "blackbird.jpg", samples=1, tolerance=0)
 
 
 def test_candidates_are_the_beliefs_that_the_sampler_acted_on(trace):
@@ -19,7 +19,8 @@ def test_candidates_are_the_beliefs_that_the_sampler_acted_on(trace):
             continue
         found = explain.candidates(trace, frame, position)
         assert found.words[0] == vocabulary.token(frames.alternatives[frame, position, 0])
-        assert found.guided[0] == pytest.approx(frames.probabilities[frame, position, 0], abs=1e-4)
+        acted_on = frames.probabilities[frame, position, 0].item()
+        assert found.guided[0] == pytest.approx(acted_on, abs=1e-4)
         return
     pytest.fail("neither position began masked")
 

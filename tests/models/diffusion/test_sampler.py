@@ -137,6 +137,14 @@ def test_the_network_runs_only_after_a_change():
     assert run(tiny_network(length=6, timed=True))[0].passes == 100
 
 
+def test_a_tolerance_saves_passes_only_on_foreseen_changes():
+    network = tiny_network(length=6, final_mask=1.0, final_replace=0.0)
+    unsure = [run(network, tolerance=tolerance)[0].passes for tolerance in (0, 0.1)]
+    network.denoiser.text.prior[2] = 30
+    assert unsure[0] == unsure[1] > 4
+    assert run(network, tolerance=0.1)[0].passes == 1
+
+
 def test_the_image_mask_has_the_asked_rate_and_holds_the_painted_codes():
     how = {"guidance": "masked", "mask_rate": 0.3, "redraw": "every-step", "hidden": (2,)}
     masks = run(tiny_network(), record=True, steps=400, **how)[0].frames.image_mask[1:]

@@ -1,0 +1,74 @@
+"""Install a wheel into a new environment, and use it from an empty folder.
+
+`python .ci/check_install.py [REQUIREMENT]` checks something else, such as git+file:///a/clone.
+The dependencies are borrowed from the running environment, since torch takes minutes to install.
+"""
+
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+USE = """
+import csv, pathlib, shutil, sys, httpx, captionlab
+from captionlab.bench.server import running_app
+package = pathlib.Path(captionlab.__file__).parent
+assert package.is_relative_to(sys.prefix), package
+photos = [shutil.copy(path, "data") for path in sorted(package.glob("ui/birds/*.jpg"))]
+with open("data/metadata.csv", "w") as file:
+    rows = [[pathlib.Path(p).name, f"a bird like a {pathlib.Path(p).stem}"] for p in photos]
+    csv.writer(file).writerows([["file_name", "caption"], *rows])
+with running_app() as server:
+    assert "captionlab" in httpx.get(server.url, trust_env=False).text
+"""
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        home = Path(temporary)
+        programs, site = _install(home, sys.argv[1] if sys.argv[1:] else _build_wheel(home))
+        before = _listing(site)
+        (home / "empty" / "data").mkdir(parents=True)
+        env = os.environ | {"CAPTIONLAB_CACHE": str(home / "cache"), "PYTHONPATH": ""}
+
+        def run(program: str, *arguments: str, **extra: str) -> str:
+            command = [programs / program, *arguments]
+            return subprocess.check_output(command, cwd=home / "empty", env=env | extra, text=True)
+
+        run("python", "-c", USE)
+        caption = run("captionlab", "caption", "data/blackbird.jpg", HF_HUB_OFFLINE="1")
+        assert "black" in caption, caption
+        run("captionlab", "train", "smoke", "--data=data", "--out=run", "--set=train.steps=5")
+        assert (home / "empty" / "run" / "best" / "config.json").is_file()
+        # Permissions do not stop root, so the folder is compared as well.
+        assert _listing(site) == before, "something wrote into site-packages"
+        subprocess.run(["chmod", "-R", "u+w", site], check=True)
+    print(f"The installed package works: {caption.strip()}")
+
+
+def _build_wheel(home: Path) -> str:
+    subprocess.run([sys.executable, "-m", "build", "-q", "--wheel", "-o", home, ROOT], check=True)
+    return str(next(home.glob("*.whl")))
+
+
+def _install(home: Path, requirement: str) -> tuple[Path, Path]:
+    venv.create(home / "venv")
+    programs, site = home / "venv" / "bin", next(home.glob("venv/lib/*/site-packages"))
+    pip = [sys.executable, "-m", "pip", "--python", str(programs / "python"), "-q"]
+    subprocess.run([*pip, "install", "--no-deps", requirement], check=True)
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    subprocess.run(["chmod", "-R", "a-w", site], check=True)
+    return programs, site
+
+
+def _listing(folder: Path) -> dict[Path, int]:
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path: path.stat().st_mtime_ns for path in files}
+
+
+if __name__ == "__main__":
+    main()

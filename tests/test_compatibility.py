@@ -1,0 +1,85 @@
+"""What released programs and stored files rely on. Add to these; never edit or remake them."""
+
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import captionlab
+from captionlab.cli import main
+from captionlab.models.settings import Settings
+from captionlab.train.loop import train
+from captionlab.train.run import Run
+from captionlab.vision.encoder import Encoded
+from tests.made_up import make_dataset
+
+FIXTURES = Path(__file__).with_name("fixtures")
+SAMPLING = (
+    "--model --guidance --gamma --mask-rate --steps --seed --top-p --order --style --samples "
+    "--template --thesis --search --beams --truncation"
+)
+FLAGS = {
+    "app": "--port --host --root-path --model --data --allow --runs",
+    "caption": f"--json --cropped {SAMPLING}",
+    "score": "--references --images --compare --baselines --json --judge --no-java",
+    "evaluate": f"--data --split --limit --ignore-boxes --save --compare --json --judge {SAMPLING}",
+    "sweep": f"--data --out --limit --modes --gammas --mask-rates --seeds --rescore {SAMPLING}",
+    "race": "--data --out --model --split --limit --retime",
+    "train": "--data --out --set",
+    "check": "--data --length --all --json",
+    "prepare": "--photos --photos-md5 --captions --captions-md5",
+    "bench": "--json --people --seconds --data",
+    "study": "--data --split --limit --model --json",
+    "doctor": "--data --json",
+}
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_a_command_keeps_its_flags(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert set(FLAGS[command].split()) <= set(capsys.readouterr().out.split())
+
+
+def test_the_python_names_remain():
+    from captionlab.models.diffusion import explain
+
+    model = captionlab.load(name="mc-diffusion")
+    signatures = {
+        model.caption: "photo seed",
+        model.trace: "photo seed",
+        model.generate: "photos settings seed trace",
+        model.encoder.encode: "source cropped",
+        model.vocabulary.token: "index",
+        explain.candidates: "trace frame position count",
+        explain.attention: "trace",
+        explain.occlusion: "trace",
+        explain.forward_process: "captioner caption steps seed",
+    }
+    for function, names in signatures.items():
+        assert " ".join(inspect.signature(function).parameters).startswith(names)
+    assert Settings.model_fields.keys() >= {
+        *("guidance", "gamma", "mask_rate", "top_p", "style", "samples", "hidden", "steps"),
+        *("order", "mix", "redraw", "tolerance", "template", "pins", "start", "start_step"),
+        *("search", "beams", "truncation"),
+    }
+
+
+def test_a_format_1_checkpoint_writes_what_it_wrote():
+    photos = [Encoded(torch.arange(256) * step % 2886, key=step) for step in (1, 7, 11)]
+    results = captionlab.load(FIXTURES / "run-format-1" / "last").generate(photos, seed=1)
+    expected = json.loads((FIXTURES / "run-format-1-captions.json").read_text())
+    assert [result.caption for result in results] == expected
+
+
+def test_a_format_1_run_opens_whole_and_resumes(tmp_path):
+    run = Run(shutil.copytree(FIXTURES / "run-format-1", tmp_path / "run"))
+    stored = run.metrics()
+    assert (len(stored), run.recipe().train.steps, run.info()["batch_size"]) == (40, 44, 4)
+    assert train(run.recipe(), make_dataset(tmp_path / "shapes"), run.folder)
+    assert run.metrics()[:40] == stored
+    assert [record["step"] for record in run.metrics()[40:]] == [41, 42, 43, 44]
+    assert run.metrics()[40]["loss"] < stored[0]["loss"]

@@ -1,0 +1,61 @@
+"""The README's examples run, the docs' links lead somewhere, and the packaging agrees."""
+
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from captionlab.bench.machine import GALLERY
+from captionlab.cli import main
+from tests.made_up import make_dataset
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("checkpoints/*/README.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    shutil.copy(GALLERY / "blackbird.jpg", tmp_path / "bird.jpg")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_readme_s_commands_run(desk, capsys):
+    make_dataset(desk / "my-photos")
+    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
+    commands = [shlex.split(line)[1:] for line in lines if line.startswith("captionlab ")]
+    assert {"caption", "train", "evaluate"} <= {command[0] for command in commands}
+    shorter = {"train": ["--set", "train.steps=2"], "evaluate": ["--judge=matcher", "--no-java"]}
+    for command in commands:
+        assert main([*command, *shorter.get(command[0], [])]) == 0, command
+    assert "black" in capsys.readouterr().out.splitlines()[0]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])
+def test_the_python_examples_run(page, desk, capsys):
+    for block in blocks(page, "python"):
+        exec(block, {})
+    assert "black" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_to_files_and_headings(page):
+    for target, heading in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if heading:
+            titles = re.findall(r"^#+ (.*)", path.read_text("utf-8").lower(), re.M)
+            assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]
+
+
+def test_requirements_agree_with_pyproject():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = (ROOT / "requirements.txt").read_text().splitlines()[1:]
+    assert listed == project["dependencies"] + project["optional-dependencies"]["vqgan"]

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Retrains everything in checkpoints/, in order, from a checkout. Run it again to resume.
+#   training/rebuild.sh CUB_DIR [WHOLE_PHOTOS_DIR] [RUNS_DIR]
+# The locator needs boxes. If CUB_DIR holds crops, give a dataset of whole photos as well.
+set -euo pipefail
+data=$1 whole=${2:-$1} runs=${3:-runs/rebuild}
+checkpoints=$(dirname "$0")/../checkpoints
+
+for name in locator tokenizer matcher mc-diffusion autoregressive captionant; do
+  [ "$name" = locator ] && source=$whole || source=$data
+  captionlab train "$name" --data "$source" --out "$runs/$name"
+  cp "$runs/$name"/best/{config.json,model.safetensors} "$checkpoints/$name/"
+done
+
+captionlab sweep --data "$data" --limit 1000 --steps 25 --samples 1 --out "$runs/sweep.jsonl"
+cp "$runs/sweep.jsonl" "$checkpoints/mc-diffusion/"
+captionlab race --data "$data" --limit 300 --out "$runs/race.json"
+cp "$runs/race.json" "$checkpoints/"
