@@ -1,13 +1,14 @@
-"""Remake the README's screenshot and GIF by driving the app: `python docs/make_images.py`.
+"""Remake the screenshots and the GIF by driving the app: `python docs/make_images.py`.
 
 It needs Playwright and a Chromium. The app runs without a dataset, so only free photos show.
 """
 
+import io
 import shutil
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from captionlab.bench.server import running_app
 
@@ -28,16 +29,25 @@ def main() -> None:
         with page.expect_download() as download:
             page.get_by_role("button", name="GIF", exact=True).click()
         download.value.save_as(IMAGES / "run.gif")
+        page.get_by_text("Take it away").click()
 
-        page.get_by_role("slider", name="Step", exact=True).fill(str(SCREENSHOT_STEP))
+        scrubber = page.get_by_role("slider", name="Step", exact=True)
+        scrubber.fill(str(SCREENSHOT_STEP))
+        screenshot(page, "app.png", down_to=".stage")
+
+        scrubber.press("End")
         page.get_by_text("Why this word").click()
         page.wait_for_selector(".candidates .bar")
         page.wait_for_selector(".boards.lit")
-        bottom = page.locator(".explorer").evaluate("e => e.getBoundingClientRect().bottom")
-        whole = {"x": 0, "y": 0, "width": 1280, "height": bottom + 16}
-        page.screenshot(path=IMAGES / "app.png", clip=whole, full_page=True)  # type: ignore[arg-type]
-    with Image.open(IMAGES / "app.png") as screenshot:
-        screenshot.convert("RGB").save(IMAGES / "app.png", optimize=True)
+        screenshot(page, "why.png", down_to=".explorer")
+
+
+def screenshot(page: Page, name: str, down_to: str) -> None:
+    page.mouse.move(0, 0)
+    bottom = page.locator(down_to).evaluate("part => part.getBoundingClientRect().bottom")
+    with Image.open(io.BytesIO(page.screenshot(full_page=True))) as whole:
+        part = whole.crop((0, 0, whole.width, round(bottom) + 10))
+    part.convert("RGB").save(IMAGES / name, optimize=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 """One computation at a time, with people's requests ahead of background work."""
 
 import threading
+import time
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+
+QUIET_SECONDS = 0.25  # Requests come in bursts: an upload is followed by its run.
 
 
 class Superseded(Exception):
@@ -26,6 +29,7 @@ class Gate:
         self._changed = threading.Condition()
         self._line: list[_Ticket] = []
         self._taken = False
+        self._quiet_from = 0.0
 
     @property
     def waiting(self) -> int:
@@ -53,13 +57,15 @@ class Gate:
         finally:
             with self._changed:
                 self._line.remove(ticket)
+                self._quiet_from = time.monotonic() + QUIET_SECONDS
                 self._changed.notify_all()
 
     @contextmanager
     def background(self) -> Iterator[None]:
         """Do one short piece of a long job, once no request waits. Requests wait for its end."""
         with self._changed:
-            self._changed.wait_for(lambda: not self._line and not self._taken)
+            while self._line or self._taken or time.monotonic() < self._quiet_from:
+                self._changed.wait(QUIET_SECONDS / 4)
             self._taken = True
         try:
             yield

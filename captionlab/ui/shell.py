@@ -61,6 +61,7 @@ def serve(shared: Shared, host: str | None, port: int | None, root_path: str | N
             theme=gradio_theme(),
             css_paths=STATIC / "shell.css",
             favicon_path=STATIC / "icon.svg",
+            head='<link rel="icon" href="favicon.ico">',  # relative, for a sub-path
             footer_links=["api"],
             max_file_size=MAX_BYTES,
             run_history=False,

@@ -1,5 +1,6 @@
 """The server as programs and crowds meet it."""
 
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -8,6 +9,7 @@ from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
 from PIL import Image
 
+from captionlab.bench.app import one_round
 from captionlab.bench.visitor import Visitor
 from tests.ui.conftest import BIRDS
 
@@ -73,3 +75,10 @@ def test_people_at_once_each_get_their_own_photo_and_settings(app, shipped):
             tokens == shipped.trace(photos[seat], seat, steps=10, gamma=seat).frames.tokens.tolist()
         )
         assert photo_id not in listed
+
+
+def test_the_benchmark_speaks_the_pages_language(app):
+    visitor, times = Visitor(app.url), defaultdict(list)
+    one_round(visitor, 0, times)
+    assert len(times["slider_ms"]) == 2 and {"upload_ms", "occlusion_ms"} < times.keys()
+    assert visitor.change()["caption"].startswith("this bird has a ")

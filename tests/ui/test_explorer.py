@@ -26,9 +26,9 @@ def test_upload_drag_both_sliders_and_scrub(visit, shipped):
     requests = []
     page.on("request", lambda request: requests.append(urlsplit(request.url).path))
     explorer.rerun(lambda: explorer.drag(explorer.slider("Guidance γ"), [0.3], [0.9]))
-    run = explorer.rerun(lambda: explorer.drag(explorer.slider("Mask rate"), [0.8], [0.4]))
+    run = explorer.rerun(lambda: explorer.drag(explorer.slider("Mask rate"), [0.8], [0.35]))
     gamma, rate = (float(explorer.slider(n).input_value()) for n in ("Guidance γ", "Mask rate"))
-    assert gamma > 4 and 0.3 < rate < 0.5
+    assert gamma > 4 and 0.25 < rate < 0.45
     settings = shipped.defaults.replace(gamma=gamma, mask_rate=rate)
     frames = shipped.generate([encoded], settings, trace=True)[0].trace.frames
     assert run["tokens"] == frames.tokens.tolist()

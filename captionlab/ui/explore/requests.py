@@ -14,20 +14,20 @@ MOST_STEPS = 3200  # steps × samples: one request may not keep a classroom wait
 class Ask(Schema):
     """A run, and what is wanted of it."""
 
-    channel: str | None = Field(None, max_length=100)  # a page's secret name and a purpose
+    channel: str | None = Field(default=None, max_length=100)  # a page's secret name and a purpose
     number: Index = 0  # rises with each request; a channel serves only its newest
 
-    photo: str | None = Field(None, max_length=2000)
-    model: str | None = Field(None, max_length=300)
+    photo: str | None = Field(default=None, max_length=2000)
+    model: str | None = Field(default=None, max_length=300)
     settings: dict[str, Any] = {}  # over the model's defaults
-    seed: int = Field(DEFAULT_SEED, ge=0, le=MAX_SEED, strict=True)
+    seed: int = Field(default=DEFAULT_SEED, ge=0, le=MAX_SEED, strict=True)
 
     scene: bool = False  # whether to send the photo and its codes too
     frame: Index = 0
     position: Index = 0
     code: Index = 0
     method: Literal["attention", "occlusion"] = "attention"
-    text: str = Field("", max_length=1000)
+    text: str = Field(default="", max_length=1000)
 
 
 def check_cost(settings: Settings) -> None:

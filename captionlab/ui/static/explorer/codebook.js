@@ -6,7 +6,12 @@ import { Tool, bar, percentText } from "./widgets.js";
 const POLL_MS = 1500;
 
 export function codebookTool(session, { boards }, paint, hasDataset) {
-  const [heading, found, patches, words] = [h("h3"), note(), h("div.patches"), h("table.candidates")];
+  const [heading, found, patches, words] = [
+    h("h3"),
+    note(),
+    h("div.patches"),
+    h("table.candidates"),
+  ];
   const tool = new Tool("Codebook", "Click a code on the map", heading, found, patches, words);
   let [chosen, timer] = [null, null];
 
@@ -15,13 +20,25 @@ export function codebookTool(session, { boards }, paint, hasDataset) {
     if (!answer || !tool.isOpen) return;
     const searched = `${plural(answer.searched, "training photo")}${answer.finished ? "" : " searched so far"}`;
     found.textContent = `It is in ${answer.found} of ${searched}.`;
-    patches.replaceChildren(...answer.patches.map(({ image, name }) => h("img", { src: image, alt: name, title: name })));
-    const titles = ["Their captions", "All captions"].map((title) => h("th", { scope: "col" }, title));
+    patches.replaceChildren(
+      ...answer.patches.map(({ image, name }) => h("img", { src: image, alt: name, title: name })),
+    );
+    const titles = ["Their captions", "All captions"].map((title) =>
+      h("th", { scope: "col" }, title),
+    );
     words.hidden = !answer.words.length;
-    words.replaceChildren(h("tr", {}, h("td"), titles), ...answer.words.map(({ word, here, overall }) =>
-      h("tr", {}, h("th", { scope: "row" }, word),
-        h("td", {}, bar(here, "guided"), percentText(here)),
-        h("td", {}, bar(overall, "full"), percentText(overall)))));
+    words.replaceChildren(
+      h("tr", {}, h("td"), titles),
+      ...answer.words.map(({ word, here, overall }) =>
+        h(
+          "tr",
+          {},
+          h("th", { scope: "row" }, word),
+          h("td", {}, bar(here, "guided"), percentText(here)),
+          h("td", {}, bar(overall, "full"), percentText(overall)),
+        ),
+      ),
+    );
     if (!answer.finished) timer = setTimeout(() => search(code), POLL_MS);
   }
 
@@ -33,7 +50,8 @@ export function codebookTool(session, { boards }, paint, hasDataset) {
     const twins = upTo(codes.length).filter((position) => codes[position] === code);
     boards.mark({ outlined: new Set(twins) });
     heading.textContent = `Code ${code}: ${plural(twins.length, "place")} in this photo`;
-    if (!hasDataset) found.textContent = "Start the app with --data DIR to see it in other photos too.";
+    if (!hasDataset)
+      found.textContent = "Start the app with --data DIR to see it in other photos too.";
     else if (session.live) search(code);
   }
 

@@ -6,7 +6,11 @@ import { TokenRow } from "../player/tokens.js";
 import { Transport } from "../player/transport.js";
 import { form, percentText } from "./widgets.js";
 
-const MASSES = [["kept", "var(--accent)"], ["replaced", "var(--replaced)"], ["masked", "var(--blank)"]];
+const MASSES = [
+  ["kept", "var(--accent)"],
+  ["replaced", "var(--replaced)"],
+  ["masked", "var(--blank)"],
+];
 
 export function forwardPanel(session, player) {
   const text = h("input", { type: "text", maxlength: 1000, "aria-label": "Caption to corrupt" });
@@ -15,28 +19,42 @@ export function forwardPanel(session, player) {
   picture.ariaLabel = "The chances that a word is kept, replaced or masked, over the steps";
   const playhead = h("div.playhead");
   const readouts = MASSES.map(() => h("span"));
-  const legend = h("ul.legend", {}, MASSES.map(([, colour], index) =>
-    h("li", {}, h("i.swatch", { style: `background: ${colour}` }), readouts[index])));
+  const legend = h(
+    "ul.legend",
+    {},
+    MASSES.map(([, colour], index) =>
+      h("li", {}, h("i.swatch", { style: `background: ${colour}` }), readouts[index]),
+    ),
+  );
   let [masses, typed] = [[], false];
   text.addEventListener("input", () => (typed = true));
 
   transport.on("frame", (frame) => {
     row.draw(frame);
     playhead.style.left = `${(100 * frame) / transport.last}%`;
-    readouts.forEach((readout, i) => (readout.textContent = `${MASSES[i][0]} ${percentText(masses[frame][i])}`));
+    readouts.forEach(
+      (readout, i) => (readout.textContent = `${MASSES[i][0]} ${percentText(masses[frame][i])}`),
+    );
   });
 
   /** The three masses add up to one, so they are stacked. */
   function band(index) {
     const below = (parts, count) => 1 - parts.slice(0, count).reduce((sum, part) => sum + part, 0);
-    const edge = (count) => masses.map((parts, frame) => `${frame / (masses.length - 1)},${below(parts, count)}`);
-    return svg("polygon", { points: [...edge(index), ...edge(index + 1).reverse()].join(" "), style: `fill: ${MASSES[index][1]}` });
+    const edge = (count) =>
+      masses.map((parts, frame) => `${frame / (masses.length - 1)},${below(parts, count)}`);
+    return svg("polygon", {
+      points: [...edge(index), ...edge(index + 1).reverse()].join(" "),
+      style: `fill: ${MASSES[index][1]}`,
+    });
   }
 
   async function corrupt(onFault, play = true) {
     const answer = await session.inspect("forward", { text: text.value }, { onFault });
     if (!answer) return;
-    if (answer.cut) onFault?.(`The model writes at most ${answer.tokens[0].length} words, so the caption was cut.`);
+    if (answer.cut)
+      onFault?.(
+        `The model writes at most ${answer.tokens[0].length} words, so the caption was cut.`,
+      );
     ({ masses } = answer);
     const run = new Run(answer, answer.tokens[0]);
     row.load(run);
@@ -54,8 +72,17 @@ export function forwardPanel(session, player) {
       text.value = session.recording.caption;
       corrupt(undefined, false);
     },
-    element: h("div.stack", {}, form("Corrupt", corrupt, text),
-      h("div.forward", {}, row.element, h("div.stack", {}, h("div.chart-plot.masses", {}, picture, playhead), legend)),
-      transport.element),
+    element: h(
+      "div.stack",
+      {},
+      form("Corrupt", corrupt, text),
+      h(
+        "div.forward",
+        {},
+        row.element,
+        h("div.stack", {}, h("div.chart-plot.masses", {}, picture, playhead), legend),
+      ),
+      transport.element,
+    ),
   };
 }

@@ -6,18 +6,28 @@ const UPLOAD = "M11 16V7.8l-2.6 2.6L7 9l5-5 5 5-1.4 1.4L13 7.8V16zM5 20v-5h2v3h1
 
 export function gallery(session, examples) {
   const picker = h("input", {
-    type: "file", accept: "image/*,.heic,.heif,.avif,.json", hidden: true,
+    type: "file",
+    accept: "image/*,.heic,.heif,.avif,.json",
+    hidden: true,
     onchange() {
       if (picker.files[0]) session.open(picker.files[0]);
       picker.value = "";
     },
   });
   const thumbnail = (name, title, src, photo) =>
-    h("button.thumbnail", { type: "button", title, onclick: () => session.choose(photo()) }, h("img", { alt: name, src }));
+    h(
+      "button.thumbnail",
+      { type: "button", title, onclick: () => session.choose(photo()) },
+      h("img", { alt: name, src, draggable: "false" }),
+    );
   const thumbnails = examples.map(({ id, name, credit, thumbnail: src }) =>
-    thumbnail(name, `${name}. ${credit}`, src, () => ({ id })));
+    thumbnail(name, `${name}. ${credit}`, src, () => ({ id })),
+  );
   let ownPhoto = null;
-  const own = Object.assign(thumbnail("Your photo", "Your photo", null, () => ownPhoto), { hidden: true });
+  const own = Object.assign(
+    thumbnail("Your photo", "Your photo", null, () => ownPhoto),
+    { hidden: true },
+  );
 
   session.on("run", () => {
     const { photo } = session.shown;
@@ -27,11 +37,16 @@ export function gallery(session, examples) {
       own.firstChild.src = session.recording.scene.image;
     }
     own.setAttribute("aria-pressed", photo === ownPhoto);
-    thumbnails.forEach((element, index) => element.setAttribute("aria-pressed", examples[index].id === photo.id));
+    thumbnails.forEach((element, index) =>
+      element.setAttribute("aria-pressed", examples[index].id === photo.id),
+    );
   });
 
-  const upload = button([icon(UPLOAD), h("span", {}, "Upload a photo", h("small", {}, "or drop or paste one"))],
-    () => picker.click(), { class: "primary upload" });
+  const upload = button(
+    [icon(UPLOAD), h("span", {}, "Upload a photo", h("small", {}, "or drop or paste one"))],
+    () => picker.click(),
+    { class: "primary upload" },
+  );
   const strip = h("div.thumbnails", { role: "group", "aria-label": "Examples" }, own, thumbnails);
   return { elements: [upload, picker, strip], pick: () => picker.click() };
 }
@@ -42,7 +57,12 @@ export function acceptFiles(session, host) {
     event.preventDefault();
     session.open(files[0]);
   };
-  document.addEventListener("paste", (event) => take(event, event.clipboardData?.files));
+  document.addEventListener("paste", (event) => {
+    // Word processors copy a picture of the text along with it.
+    const isTyping =
+      event.composedPath()[0].type === "text" && event.clipboardData?.getData("text");
+    if (!isTyping) take(event, event.clipboardData?.files);
+  });
   document.addEventListener("dragover", (event) => {
     if (!host.offsetParent || !event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();

@@ -7,19 +7,42 @@ const GAMMAS = [0.5, 1.5, 2.5, 4];
 const MASK_RATES = [0.1, 0.5, 0.9];
 
 export function gridPanel(session) {
-  const mode = () => (session.settings.guidance.startsWith("masked") ? session.settings.guidance : "masked-contrast");
-  const cells = GAMMAS.flatMap((gamma) => MASK_RATES.map((mask_rate) => ({
-    gamma, mask_rate, element: button("", () => session.change({ guidance: mode(), gamma, mask_rate }, { play: true })),
-  })));
-  const element = h("table.grid", {},
-    h("tr", {}, h("td"), MASK_RATES.map((rate) => h("th", { scope: "col" }, `mask rate ${rate}`))),
-    GAMMAS.map((gamma) => h("tr", {}, h("th", { scope: "row" }, `γ ${gamma}`),
-      cells.filter((cell) => cell.gamma === gamma).map((cell) => h("td", {}, cell.element)))));
+  const mode = () =>
+    session.settings.guidance.startsWith("masked") ? session.settings.guidance : "masked-contrast";
+  const cells = GAMMAS.flatMap((gamma) =>
+    MASK_RATES.map((mask_rate) => ({
+      gamma,
+      mask_rate,
+      element: button("", () =>
+        session.change({ guidance: mode(), gamma, mask_rate }, { play: true }),
+      ),
+    })),
+  );
+  const element = h(
+    "table.grid",
+    {},
+    h(
+      "tr",
+      {},
+      h("td"),
+      MASK_RATES.map((rate) => h("th", { scope: "col" }, `mask rate ${rate}`)),
+    ),
+    GAMMAS.map((gamma) =>
+      h(
+        "tr",
+        {},
+        h("th", { scope: "row" }, `γ ${gamma}`),
+        cells.filter((cell) => cell.gamma === gamma).map((cell) => h("td", {}, cell.element)),
+      ),
+    ),
+  );
   let filledFor = null;
 
   function write({ element, caption }) {
     const shown = new Set(session.recording.caption.split(/[ ,]+/));
-    const parts = caption?.split(/([ ,]+)/).map((part, index) => (index % 2 || shown.has(part) ? part : h("b", {}, part)));
+    const parts = caption
+      ?.split(/([ ,]+)/)
+      .map((part, index) => (index % 2 || shown.has(part) ? part : h("b", {}, part)));
     element.replaceChildren(...(parts ?? ["…"]));
   }
 
@@ -27,7 +50,12 @@ export function gridPanel(session) {
     const { shown } = session;
     if (!shown) return;
     const settings = { ...session.recording.settings, guidance: mode() };
-    const key = JSON.stringify([shown.photo.id, shown.model, shown.seed, { ...settings, gamma: 0, mask_rate: 0 }]);
+    const key = JSON.stringify([
+      shown.photo.id,
+      shown.model,
+      shown.seed,
+      { ...settings, gamma: 0, mask_rate: 0 },
+    ]);
     for (const cell of cells) {
       const isShown = cell.gamma === settings.gamma && cell.mask_rate === settings.mask_rate;
       cell.element.setAttribute("aria-pressed", isShown && mode() === session.settings.guidance);
@@ -36,7 +64,10 @@ export function gridPanel(session) {
     }
     filledFor = key;
     for (const cell of cells.filter(({ caption }) => caption == null)) {
-      const state = { ...shown, settings: { ...settings, gamma: cell.gamma, mask_rate: cell.mask_rate } };
+      const state = {
+        ...shown,
+        settings: { ...settings, gamma: cell.gamma, mask_rate: cell.mask_rate },
+      };
       const answer = await session.inspect("caption", {}, { state });
       if (!answer || element.hidden) return;
       cell.caption = answer.caption;

@@ -20,7 +20,8 @@ import { versusPanel } from "./versus.js";
 import { whyTool } from "./why.js";
 import { Deck } from "./widgets.js";
 
-const NOT_LIVE = "This run was recorded with other weights. It plays as recorded; any change reruns it with the model here.";
+const NOT_LIVE =
+  "This run was recorded with other weights. It plays as recorded; any change reruns it with the model here.";
 
 let mounted;
 
@@ -35,8 +36,16 @@ async function createExplorer(server) {
   const session = new Session(server);
   const player = new Player();
   const message = h("span");
-  const alert = h("div.notice.alert", { role: "alert", hidden: true }, message, button("Dismiss", () => say("")));
-  const say = (text) => ([message.textContent, alert.hidden] = [text, !text]);
+  const alert = h(
+    "div.notice.alert",
+    { role: "alert", hidden: true },
+    message,
+    button("Dismiss", () => say("")),
+  );
+  function say(text) {
+    message.textContent = text;
+    alert.hidden = !text;
+  }
   const status = h("div.status", { role: "status" });
   player.legend.after(status);
 
@@ -56,24 +65,58 @@ async function createExplorer(server) {
   const paint = paintTool(session, player);
   const repair = repairTool(session, player);
   const why = whyTool(session, player, repair);
-  const opened = [paint, why.tool, repair.tool, codebookTool(session, player, paint, start.dataset),
-    controls.more, shareTool(session, photos.pick)];
-  const tools = h("section.card.tools", { "aria-label": "Tools" }, opened.map((tool) => tool.element));
+  const opened = [
+    paint,
+    why.tool,
+    repair.tool,
+    codebookTool(session, player, paint, start.dataset),
+    controls.more,
+    shareTool(session, photos.pick),
+  ];
+  const tools = h(
+    "section.card.tools",
+    { "aria-label": "Tools" },
+    opened.map((tool) => tool.element),
+  );
   for (const tool of opened) {
-    tool.on("toggle", () => getComputedStyle(tool.element).position === "fixed" && player.boards.element.scrollIntoView());
+    tool.on(
+      "toggle",
+      () =>
+        getComputedStyle(tool.element).position === "fixed" &&
+        player.boards.element.scrollIntoView(),
+    );
   }
   const deck = new Deck(session, [
-    { title: "Whole run", line: CHART_LINE, element: h("div.whole", {}, controls.order, player.chart.element) },
-    versusPanel(session, start.thesis), gridPanel(session), forwardPanel(session, player),
+    {
+      title: "Whole run",
+      line: CHART_LINE,
+      element: h("div.whole", {}, controls.order, player.chart.element),
+    },
+    versusPanel(session, start.thesis),
+    gridPanel(session),
+    forwardPanel(session, player),
   ]);
   const tour = guidedTour({ player, controls: controls.element, tools });
 
-  const root = h("div.explorer", { "aria-busy": "true" },
-    h("div.toolbar", {}, photos.elements, tour.opener), alert,
-    h("div.columns", {},
-      h("div.column", {}, h("div.card.stage", {}, player.boards.element, player.caption), deck.element),
-      h("div.column", {}, controls.element, tools)),
-    tour.card);
+  const root = h(
+    "div.explorer",
+    { "aria-busy": "true" },
+    h("div.toolbar", {}, photos.elements, tour.opener),
+    alert,
+    h(
+      "div.columns",
+      { inert: true },
+      h(
+        "div.column",
+        {},
+        h("div.card.stage", {}, player.boards.element, player.caption),
+        deck.element,
+      ),
+      h("div.column", {}, controls.element, tools),
+    ),
+    tour.card,
+  );
+  session.on("run", () => (root.querySelector(".columns").inert = false));
   session.on("busy", (busy) => root.setAttribute("aria-busy", busy));
   const host = isolated(baseStyles + playerStyles + explorerStyles, root);
   player.transport.listen(host);
@@ -86,7 +129,10 @@ async function createExplorer(server) {
 /** A link that no longer works still opens the first example, and says what was wrong. */
 function openLink(session, settingNames) {
   const plain = session.wanted;
-  const onFault = (fault) => session.go(plain).then((shown) => shown && session.emit("fault", `This link does not work here. ${fault}`));
+  const onFault = (fault) =>
+    session
+      .go(plain)
+      .then((shown) => shown && session.emit("fault", `This link does not work here. ${fault}`));
   session.go(linkedState(settingNames), { onFault });
 }
 
@@ -98,21 +144,26 @@ function bridge(session) {
   });
   window.addEventListener("captionlab:show", ({ detail: { model, seed, settings } }) => {
     const { wanted } = session;
-    session.go({
-      photo: wanted.photo,
-      model: model ?? wanted.model,
-      seed: seed ?? wanted.seed,
-      settings: { ...(model ? {} : { ...wanted.settings, ...NO_BRANCH }), ...settings },
-    }, { play: true });
+    session.go(
+      {
+        photo: wanted.photo,
+        model: model ?? wanted.model,
+        seed: seed ?? wanted.seed,
+        settings: { ...(model ? {} : { ...wanted.settings, ...NO_BRANCH }), ...settings },
+      },
+      { play: true },
+    );
   });
 }
 
 /** What steers the caption besides the settings. A click lets go of it. */
 function steeringChips(session) {
   const { hidden, pins, template, start, start_step } = session.recording.settings;
-  const chip = (label, clear) => button(`${label} ✕`, clear, { class: "chip", "aria-label": `Clear: ${label}` });
+  const chip = (label, clear) =>
+    button(`${label} ✕`, clear, { class: "chip", "aria-label": `Clear: ${label}` });
   return [
-    hidden.length && chip(`${plural(hidden.length, "code")} hidden`, () => session.change({ hidden: [] })),
+    hidden.length &&
+      chip(`${plural(hidden.length, "code")} hidden`, () => session.change({ hidden: [] })),
     template && chip("template", () => session.change({ template: "" })),
     pins.length && chip(plural(pins.length, "pin"), () => session.change({ pins: [] })),
     start.length && chip(`branched at step ${start_step}`, () => session.change(NO_BRANCH)),

@@ -4,8 +4,15 @@ import { button, h, note, upTo } from "../player/dom.js";
 import { Tool, segments } from "./widgets.js";
 
 export function paintTool(session, { boards }) {
-  const shape = segments("Tool", [["brush", "Brush"], ["box", "Box"]]);
-  const effect = segments("Effect", [["hide", "Hide"], ["keep", "Keep only"], ["show", "Unhide"]]);
+  const shape = segments("Tool", [
+    ["brush", "Brush"],
+    ["box", "Box"],
+  ]);
+  const effect = segments("Effect", [
+    ["hide", "Hide"],
+    ["keep", "Keep only"],
+    ["show", "Unhide"],
+  ]);
   const everything = () => upTo(boards.grid ** 2);
   const commit = (hidden) => session.change({ hidden: [...hidden].sort((a, b) => a - b) });
 
@@ -17,10 +24,18 @@ export function paintTool(session, { boards }) {
     else commit(everything().filter((position) => bird.has(position) === hideBird));
   }
 
-  const tool = new Tool("Paint the mask", "Hide part of the photo",
-    h("div.row", {}, button("Hide the bird", () => preset(true)), button("Hide the background", () => preset(false))),
+  const tool = new Tool(
+    "Paint the mask",
+    "Hide part of the photo",
+    h(
+      "div.row",
+      {},
+      button("Hide the bird", () => preset(true)),
+      button("Hide the background", () => preset(false)),
+    ),
     h("div.row", {}, shape, effect),
-    note("Drag over the photo or the codes. On the code map, the arrow keys and Enter paint too."));
+    note("Drag over the photo or the codes. On the code map, the arrow keys and Enter paint too."),
+  );
   tool.on("toggle", () => boards.element.classList.toggle("painting", tool.isOpen));
 
   const coordinates = (position) => [position % boards.grid, Math.floor(position / boards.grid)];
@@ -38,7 +53,10 @@ export function paintTool(session, { boards }) {
   function swept(from, to) {
     const [[x0, y0], [x1, y1]] = [from, to].map(coordinates);
     const count = Math.max(Math.abs(x1 - x0), Math.abs(y1 - y0), 1);
-    const points = upTo(count + 1).map((i) => [x0 + ((x1 - x0) * i) / count, y0 + ((y1 - y0) * i) / count]);
+    const points = upTo(count + 1).map((i) => [
+      x0 + ((x1 - x0) * i) / count,
+      y0 + ((y1 - y0) * i) / count,
+    ]);
     return everything().filter((position) => {
       const [x, y] = coordinates(position);
       return points.some(([px, py]) => Math.hypot(x - px, y - py) <= boards.grid * 0.094);
@@ -56,12 +74,14 @@ export function paintTool(session, { boards }) {
   }
 
   function extend(position) {
-    stroke.cells = shape.value === "box"
-      ? rectangle(stroke.first, position)
-      : [...stroke.cells, ...swept(stroke.previous, position)];
+    stroke.cells =
+      shape.value === "box"
+        ? rectangle(stroke.first, position)
+        : [...stroke.cells, ...swept(stroke.previous, position)];
     stroke.previous = position;
     stroke.hidden = new Set(stroke.base);
-    for (const cell of stroke.cells) stroke.hidden[effect.value === "hide" ? "add" : "delete"](cell);
+    for (const cell of stroke.cells)
+      stroke.hidden[effect.value === "hide" ? "add" : "delete"](cell);
     boards.mark({ hidden: stroke.hidden });
   }
 

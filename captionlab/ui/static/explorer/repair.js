@@ -7,18 +7,29 @@ import { Tool, form, segments } from "./widgets.js";
 const EXAMPLE_TEMPLATE = "this bird has a ___ crown and ___ wings";
 
 export function repairTool(session, player) {
-  const template = h("input", { type: "text", value: EXAMPLE_TEMPLATE, maxlength: 1000, "aria-label": "Template" });
+  const template = h("input", {
+    type: "text",
+    value: EXAMPLE_TEMPLATE,
+    maxlength: 1000,
+    "aria-label": "Template",
+  });
   const place = h("input", { type: "number", min: 1, value: 4, required: true });
   const word = h("input", { type: "text", required: true, maxlength: 100, autocapitalize: "none" });
-  const onClick = segments("A click on a word", [["redraw", "Redraws it"], ["pin", "Pins or frees it"]]);
-  const branchButton = button("Branch", branch, { title: "Keep what is written at this step, and finish it with a new seed" });
+  const onClick = segments("A click on a word", [
+    ["redraw", "Redraws it"],
+    ["pin", "Pins or frees it"],
+  ]);
+  const branchButton = button("Branch", branch, {
+    title: "Keep what is written at this step, and finish it with a new seed",
+  });
 
   const pinsBut = (position) => session.settings.pins.filter(([other]) => other !== position);
 
   function pin(position, token, options) {
     // A word pinned beyond pinned padding makes the caption longer.
-    const kept = pinsBut(position).filter(([other, pinned]) => token === "[PAD]"
-      ? other < position : pinned !== "[PAD]" || other > position);
+    const kept = pinsBut(position).filter(([other, pinned]) =>
+      token === "[PAD]" ? other < position : pinned !== "[PAD]" || other > position,
+    );
     return session.change({ pins: [...kept, [position, token]] }, options);
   }
 
@@ -26,35 +37,58 @@ export function repairTool(session, player) {
   function redraw(position) {
     const { words, length } = player.run;
     const end = Math.max(words.length, position + 1);
-    const pins = upTo(words.length).filter((other) => other !== position).map((other) => [other, words[other]]);
+    const pins = upTo(words.length)
+      .filter((other) => other !== position)
+      .map((other) => [other, words[other]]);
     if (end < length) pins.push([end, "[PAD]"]);
-    session.change({ ...NO_BRANCH, template: "", pins, seed: session.nextSeed() }, { whilePinned: { samples: 1, top_p: 1 } });
+    session.change(
+      { ...NO_BRANCH, template: "", pins, seed: session.nextSeed() },
+      { whilePinned: { samples: 1, top_p: 1 } },
+    );
   }
 
   function branch() {
-    const { run, transport: { frame } } = player;
-    session.change({ start: run.recording.tokens[frame], start_step: run.step(frame), seed: session.nextSeed() }, { play: true });
+    const {
+      run,
+      transport: { frame },
+    } = player;
+    session.change(
+      { start: run.recording.tokens[frame], start_step: run.step(frame), seed: session.nextSeed() },
+      { play: true },
+    );
   }
 
-  const fillIn = (onFault) => session.change({ ...NO_BRANCH, template: template.value, pins: [] }, { onFault, play: true });
-  const tool = new Tool("Pin and repair", "Templates, pins and branches",
+  const fillIn = (onFault) =>
+    session.change({ ...NO_BRANCH, template: template.value, pins: [] }, { onFault, play: true });
+  const tool = new Tool(
+    "Pin and repair",
+    "Templates, pins and branches",
     form("Fill in", fillIn, template),
     note("Each ___ is one word. End with ... to let the caption go on."),
-    form("Pin", (onFault) => pin(place.value - 1, word.value.trim(), { onFault }), field("Position", place), field("Word", word)),
+    form(
+      "Pin",
+      (onFault) => pin(place.value - 1, word.value.trim(), { onFault }),
+      field("Position", place),
+      field("Word", word),
+    ),
     h("div.field", {}, h("span", {}, "A click on a word"), onClick),
-    branchButton);
+    branchButton,
+  );
 
   player.tokens.on("pick", (position) => {
     if (!tool.isOpen) return;
     place.value = position + 1;
     if (onClick.value === "redraw") redraw(position);
-    else if (pinsBut(position).length < session.settings.pins.length) session.change({ pins: pinsBut(position) });
+    else if (pinsBut(position).length < session.settings.pins.length)
+      session.change({ pins: pinsBut(position) });
     else pin(position, player.run.words[position] ?? "[PAD]");
   });
   player.transport.on("frame", (frame) => {
     const finished = frame === player.run.last;
     branchButton.disabled = finished;
-    branchButton.textContent = finished ? "Scrub back to branch from a step" : `Branch from step ${player.run.step(frame)}`;
+    branchButton.textContent = finished
+      ? "Scrub back to branch from a step"
+      : `Branch from step ${player.run.step(frame)}`;
   });
   session.on("run", () => {
     place.max = player.run.length;

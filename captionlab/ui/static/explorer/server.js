@@ -23,7 +23,10 @@ export class Server {
     });
     if (response.ok) return response;
     const { error } = await response.json().catch(() => ({}));
-    throw new Fault(error ?? `The server failed (${response.status}). Its log says why.`, response.status);
+    throw new Fault(
+      error ?? `The server failed (${response.status}). Its log says why.`,
+      response.status,
+    );
   }
 
   post(action, values) {
@@ -36,7 +39,11 @@ export class Server {
     const number = this.cancel(channel);
     const isStale = () => this.newest.get(channel) !== number;
     try {
-      const response = await this.post(action, { ...values, channel: `${PAGE_SECRET}/${channel}`, number });
+      const response = await this.post(action, {
+        ...values,
+        channel: `${PAGE_SECRET}/${channel}`,
+        number,
+      });
       const answer = response.status === 204 ? null : await response.json();
       return isStale() ? null : answer;
     } catch (fault) {
@@ -54,6 +61,8 @@ export class Server {
   async send(action, file, replaces = "") {
     if (file.size > 100e6) throw new Fault(`${file.name} is over the limit of 100 MB.`);
     const path = `${action}?${new URLSearchParams({ name: file.name })}`;
-    return (await this.fetch(path, { method: "POST", body: file, headers: { "X-Replaces": replaces } })).json();
+    return (
+      await this.fetch(path, { method: "POST", body: file, headers: { "X-Replaces": replaces } })
+    ).json();
   }
 }

@@ -8,7 +8,12 @@ const MOST_UNDO = 50;
 export const NO_BRANCH = { start: [], start_step: 0 };
 export const NO_STEERING = { ...NO_BRANCH, hidden: [], pins: [], template: "" };
 
-export const plainState = ({ photo, model, settings, seed }) => ({ photo: photo.id, model, settings, seed });
+export const plainState = ({ photo, model, settings, seed }) => ({
+  photo: photo.id,
+  model,
+  settings,
+  seed,
+});
 
 /**
  * A state is {photo: {id, resend?}, model, settings, seed}; its settings lie over the model's defaults.
@@ -47,9 +52,16 @@ export class Session extends Emitter {
   /** The wanted state with `changes`. Settings given `whilePinned` go back when the pins are gone. */
   changed({ seed = this.wanted.seed, ...changes }, whilePinned) {
     let { setAside } = this.wanted;
-    if (whilePinned) setAside ??= Object.fromEntries(Object.keys(whilePinned).map((key) => [key, this.settings[key]]));
+    if (whilePinned)
+      setAside ??= Object.fromEntries(
+        Object.keys(whilePinned).map((key) => [key, this.settings[key]]),
+      );
     const released = changes.pins?.length === 0;
-    const implied = { ...("steps" in changes && NO_BRANCH), ...(released && setAside), ...whilePinned };
+    const implied = {
+      ...("steps" in changes && NO_BRANCH),
+      ...(released && setAside),
+      ...whilePinned,
+    };
     const settings = { ...this.wanted.settings, ...implied, ...changes };
     return { ...this.wanted, seed, settings, setAside: released ? undefined : setAside };
   }
@@ -66,7 +78,8 @@ export class Session extends Emitter {
 
   async go(state, { play = false, remember = true, onFault } = {}) {
     this.want(state);
-    const scene = state.photo !== this.shown?.photo || state.model !== this.shown?.model || !this.live;
+    const scene =
+      state.photo !== this.shown?.photo || state.model !== this.shown?.model || !this.live;
     try {
       const answer = await this.busy(this.ask("run", { scene }, { state }));
       if (!answer) return false;
@@ -85,7 +98,8 @@ export class Session extends Emitter {
   /** Caption a photo, or open an exported run. */
   async open(file) {
     const choice = ++this.choices;
-    const action = /\.json$/i.test(file.name) || file.type === "application/json" ? "open" : "upload";
+    const action =
+      /\.json$/i.test(file.name) || file.type === "application/json" ? "open" : "upload";
     const photo = {
       resend: async () => {
         const answer = await this.server.send(action, file, this.upload?.id);

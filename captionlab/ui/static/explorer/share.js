@@ -10,7 +10,8 @@ function linkTo({ shown, recording, defaults }) {
   if (shown.seed) query.set("seed", shown.seed);
   for (const [key, value] of Object.entries(recording.settings)) {
     const text = JSON.stringify(value);
-    if (text !== JSON.stringify(defaults[key])) query.set(key, typeof value === "string" ? value : text);
+    if (text !== JSON.stringify(defaults[key]))
+      query.set(key, typeof value === "string" ? value : text);
   }
   return `${location.origin}${location.pathname}?${query}`;
 }
@@ -25,33 +26,58 @@ export function linkedState(settingNames) {
       return query.get(key);
     }
   };
-  const settings = Object.fromEntries(settingNames.filter((key) => query.has(key)).map((key) => [key, read(key)]));
-  return { photo: { id: query.get("example") }, model: query.get("model"), settings, seed: read("seed") ?? 0 };
+  const settings = Object.fromEntries(
+    settingNames.filter((key) => query.has(key)).map((key) => [key, read(key)]),
+  );
+  return {
+    photo: { id: query.get("example") },
+    model: query.get("model"),
+    settings,
+    seed: read("seed") ?? 0,
+  };
 }
 
 export function shareTool(session, pickFile) {
   async function save(format) {
     const { recording } = session;
     const canAsk = format !== "gif" && session.isDiffusion && session.live;
-    const regions = canAsk && (await session.inspect("regions", { method: "attention" }, { channel: "export" }));
+    const regions =
+      canAsk && (await session.inspect("regions", { method: "attention" }, { channel: "export" }));
     const whole = regions ? { ...recording, attention: regions.heat } : recording;
-    const file = format === "json"
-      ? new Blob([JSON.stringify(whole)], { type: "application/json" })
-      : await (await session.server.post(format, whole)).blob();
-    const stem = recording.scene.name.replace(/\.\w+$/, "").replace(/[^\p{L}\p{N}]+/gu, "-").toLowerCase().slice(0, 60);
+    const file =
+      format === "json"
+        ? new Blob([JSON.stringify(whole)], { type: "application/json" })
+        : await (await session.server.post(format, whole)).blob();
+    const stem = recording.scene.name
+      .replace(/\.\w+$/, "")
+      .replace(/[^\p{L}\p{N}]+/gu, "-")
+      .toLowerCase()
+      .slice(0, 60);
     const href = URL.createObjectURL(file);
     h("a", { href, download: `captionlab-${stem}.${format}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 
   const saver = (format, title) =>
-    button(format.toUpperCase(), () => session.busy(save(format)).catch((fault) => session.report(fault)), { title });
-  const link = h("input", { type: "text", readonly: true, "aria-label": "Link", onfocus: () => link.select() });
+    button(
+      format.toUpperCase(),
+      () => session.busy(save(format)).catch((fault) => session.report(fault)),
+      { title },
+    );
+  const link = h("input", {
+    type: "text",
+    readonly: true,
+    "aria-label": "Link",
+    onfocus: () => link.select(),
+  });
   const line = note();
   const copy = button("Copy link", async () => {
     link.select();
     // The clipboard is closed to pages served over plain HTTP, as in a classroom.
-    const copied = await navigator.clipboard?.writeText(link.value).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(link.value).then(
+      () => true,
+      () => false,
+    );
     line.textContent = copied ? "Copied." : "The link is selected: copy it with your keyboard.";
   });
   session.on("run", () => {
@@ -60,8 +86,18 @@ export function shareTool(session, pickFile) {
       ? "A link carries these settings but not your photo. The JSON file carries both."
       : "The link opens this example with these settings.";
   });
-  return new Tool("Take it away", "GIF, page, JSON or link",
-    h("div.row", {}, saver("gif", "For a slide"), saver("html", "One file that plays offline"),
-      saver("json", "To open here again"), button("Open JSON…", pickFile)),
-    h("div.row", {}, link, copy), line);
+  return new Tool(
+    "Take it away",
+    "GIF, page, JSON or link",
+    h(
+      "div.row",
+      {},
+      saver("gif", "For a slide"),
+      saver("html", "One file that plays offline"),
+      saver("json", "To open here again"),
+      button("Open JSON…", pickFile),
+    ),
+    h("div.row", {}, link, copy),
+    line,
+  );
 }

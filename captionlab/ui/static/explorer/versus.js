@@ -8,17 +8,25 @@ import { Transport } from "../player/transport.js";
 import { NO_STEERING } from "./session.js";
 
 export function versusPanel(session, thesis) {
-  const withSettings = (changes) => (state) => ({ ...state, settings: { ...state.settings, ...changes } });
+  const withSettings = (changes) => (state) => ({
+    ...state,
+    settings: { ...state.settings, ...changes },
+  });
   let kept = null;
   const rivals = {
     unguided: ["No guidance", withSettings({ guidance: "none" })],
     thesis: ["The thesis's Algorithm 2", withSettings({ ...thesis, start: [], start_step: 0 })],
     seed: ["The next seed", (state) => ({ ...state, seed: (state.seed + 1) % 2 ** 32 })],
     unsteered: ["Nothing painted or pinned", withSettings(NO_STEERING)],
-    kept: ["The settings that you kept", ({ photo }) =>
-      ({ ...withSettings(photo === kept.photo ? {} : NO_STEERING)(kept), photo })],
+    kept: [
+      "The settings that you kept",
+      ({ photo }) => ({ ...withSettings(photo === kept.photo ? {} : NO_STEERING)(kept), photo }),
+    ],
   };
-  const rival = menu(Object.entries(rivals).map(([key, [label]]) => [key, label]), { onchange: refresh });
+  const rival = menu(
+    Object.entries(rivals).map(([key, [label]]) => [key, label]),
+    { onchange: refresh },
+  );
   rival.lastChild.disabled = true;
   const keep = button("Keep these settings as B", () => {
     kept = session.shown;
@@ -26,21 +34,30 @@ export function versusPanel(session, thesis) {
     rival.value = "kept";
     refresh();
   });
-  const sides = ["A", "B"].map((name) => ({ name, line: h("span.line"), row: new TokenRow(`Caption ${name}`) }));
+  const sides = ["A", "B"].map((name) => ({
+    name,
+    line: h("span.line"),
+    row: new TokenRow(`Caption ${name}`),
+  }));
   const transport = new Transport("Step of both");
   transport.on("frame", (frame) => {
     for (const { row } of sides) row.draw(Math.round((frame / transport.last) * row.run.last));
   });
 
   function describe(own, other) {
-    const value = (recording, key) => String(key === "seed" ? recording.seed : recording.settings[key]);
+    const value = (recording, key) =>
+      String(key === "seed" ? recording.seed : recording.settings[key]);
     const differs = (key) => value(own, key) !== value(other, key);
-    const steered = Object.keys(NO_STEERING).some((key) => differs(key) && own.settings[key].length);
+    const steered = Object.keys(NO_STEERING).some(
+      (key) => differs(key) && own.settings[key].length,
+    );
     return [
       own.model !== other.model && own.model,
       describeSettings(own, settingsOf(own.network).filter(differs)),
       steered && "painted, pinned or branched",
-    ].filter(Boolean).join(" · ");
+    ]
+      .filter(Boolean)
+      .join(" · ");
   }
 
   async function refresh() {
@@ -62,8 +79,14 @@ export function versusPanel(session, thesis) {
     title: "Side by side",
     line: "A follows the controls, and B differs as you choose. Underlined words are in only one of them.",
     refresh,
-    element: h("div.stack.versus", {}, h("div.row", {}, field("B has", rival), keep),
-      sides.map(({ name, line, row }) => h("div.stack", {}, h("h3", {}, `${name} `, line), row.element)),
-      transport.element),
+    element: h(
+      "div.stack.versus",
+      {},
+      h("div.row", {}, field("B has", rival), keep),
+      sides.map(({ name, line, row }) =>
+        h("div.stack", {}, h("h3", {}, `${name} `, line), row.element),
+      ),
+      transport.element,
+    ),
   };
 }

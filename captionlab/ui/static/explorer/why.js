@@ -3,7 +3,11 @@
 import { button, h, note, plural } from "../player/dom.js";
 import { Tool, bar, percentText, segments } from "./widgets.js";
 
-const BRANCHES = [["full", "Full photo"], ["masked", "Masked"], ["guided", "Guided"]];
+const BRANCHES = [
+  ["full", "Full photo"],
+  ["masked", "Masked"],
+  ["guided", "Guided"],
+];
 const METHOD_LINES = {
   attention: "Bright codes are those that the word attended to. It is quick, and only a hint.",
   occlusion: "Bright codes are those whose hiding makes the word less likely.",
@@ -11,7 +15,14 @@ const METHOD_LINES = {
 const SETTLE_MS = 120;
 
 export function whyTool(session, player, repair) {
-  const method = segments("Regions", [["attention", "Attention"], ["occlusion", "Occlusion"]], () => player.light());
+  const method = segments(
+    "Regions",
+    [
+      ["attention", "Attention"],
+      ["occlusion", "Occlusion"],
+    ],
+    () => player.light(),
+  );
   const [heading, table, methodLine] = [h("h3"), h("table.candidates"), note()];
   const redraw = button("Redraw this word", () => repair.redraw(player.selected));
   const regions = h("div.stack", {}, h("div.row", {}, method, redraw), methodLine);
@@ -37,14 +48,28 @@ export function whyTool(session, player, repair) {
 
   function show(position, columns, rows) {
     const name = (word) => (word === "[PAD]" ? "(end)" : word);
-    const label = (word) => canAsk()
-      ? button(name(word), () => repair.pin(position, word), { title: "Pin it here" })
-      : name(word);
+    const label = (word) =>
+      canAsk()
+        ? button(name(word), () => repair.pin(position, word), { title: "Pin it here" })
+        : name(word);
     table.replaceChildren(
-      h("tr", {}, h("td"), columns.map(([, title]) => h("th", { scope: "col" }, title))),
-      ...rows.map(([word, ...shares]) => h("tr", {},
-        h("th", { scope: "row" }, label(word)),
-        shares.map((share, index) => h("td", {}, bar(share, columns[index][0]), percentText(share))))));
+      h(
+        "tr",
+        {},
+        h("td"),
+        columns.map(([, title]) => h("th", { scope: "col" }, title)),
+      ),
+      ...rows.map(([word, ...shares]) =>
+        h(
+          "tr",
+          {},
+          h("th", { scope: "row" }, label(word)),
+          shares.map((share, index) =>
+            h("td", {}, bar(share, columns[index][0]), percentText(share)),
+          ),
+        ),
+      ),
+    );
   }
 
   async function refresh() {
@@ -56,7 +81,10 @@ export function whyTool(session, player, repair) {
     }
     const position = player.selected;
     // In a finished caption, the step that matters is the one that wrote the word.
-    const frame = Math.max(transport.frame === run.last ? run.writtenAt(position) : transport.frame, 1);
+    const frame = Math.max(
+      transport.frame === run.last ? run.writtenAt(position) : transport.frame,
+      1,
+    );
     const title = `Candidates for position ${position + 1} at step ${run.step(frame)}`;
     regions.hidden = !canAsk();
     if (canAsk()) {
@@ -64,7 +92,11 @@ export function whyTool(session, player, repair) {
       if (!answer) return;
       show(position, BRANCHES, answer.candidates);
     } else {
-      show(position, [["guided", "Probability"]], run.alternatives(frame, position).map(([word, p]) => [word, p / 100]));
+      show(
+        position,
+        [["guided", "Probability"]],
+        run.alternatives(frame, position).map(([word, p]) => [word, p / 100]),
+      );
     }
     heading.textContent = title;
   }

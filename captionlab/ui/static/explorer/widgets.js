@@ -7,8 +7,17 @@ export class Tool extends Emitter {
   constructor(title, line, ...content) {
     super();
     const summary = h("summary", {}, h("b", {}, title), h("span.line", {}, line));
-    this.element = h("details.tool", { name: "tool", ontoggle: () => this.emit("toggle") },
-      summary, h("div.stack", {}, ...content));
+    const onkeydown = (event) => {
+      if (event.key !== "Escape") return;
+      this.element.open = false;
+      summary.focus();
+    };
+    this.element = h(
+      "details.tool",
+      { name: "tool", ontoggle: () => this.emit("toggle"), onkeydown },
+      summary,
+      h("div.stack", {}, ...content),
+    );
   }
 
   get isOpen() {
@@ -22,10 +31,21 @@ export class Tool extends Emitter {
 
 /** Radio buttons drawn as one bar. `options` are [value, label] pairs, and the first is chosen. */
 export function segments(label, options, onchange = () => {}) {
-  const element = h("div.segments", { role: "radiogroup", "aria-label": label, onchange },
+  const element = h(
+    "div.segments",
+    { role: "radiogroup", "aria-label": label, onchange },
     options.map(([value, text], index) =>
-      h("label", {}, h("input", { type: "radio", name: label, value, checked: !index }), h("span", {}, text))));
-  return Object.defineProperty(element, "value", { get: () => element.querySelector(":checked").value });
+      h(
+        "label",
+        {},
+        h("input", { type: "radio", name: label, value, checked: !index }),
+        h("span", {}, text),
+      ),
+    ),
+  );
+  return Object.defineProperty(element, "value", {
+    get: () => element.querySelector(":checked").value,
+  });
 }
 
 /** Inputs, a button, and a line under them for what went wrong. */
@@ -37,7 +57,12 @@ export function form(action, onsubmit, ...inputs) {
     onFault("");
     onsubmit(onFault);
   };
-  return h("form.stack", { onsubmit: submit }, h("div.row", {}, ...inputs, h("button", {}, action)), fault);
+  return h(
+    "form.stack",
+    { onsubmit: submit },
+    h("div.row", {}, ...inputs, h("button", {}, action)),
+    fault,
+  );
 }
 
 export const bar = (share, kind) =>
@@ -51,11 +76,17 @@ export class Deck {
     this.panels = panels;
     this.buttons = panels.map((panel) => button(panel.title, () => this.open(panel)));
     this.line = note();
-    this.element = h("section.card.deck", {}, h("div.tabs", { role: "group", "aria-label": "Views" }, this.buttons),
-      this.line, panels.map((panel) => panel.element));
+    this.element = h(
+      "section.card.deck",
+      {},
+      h("div.tabs", { role: "group", "aria-label": "Views" }, this.buttons),
+      this.line,
+      panels.map((panel) => panel.element),
+    );
     this.open(panels[0]);
     session.on("run", () => {
-      for (const [index, panel] of panels.entries()) this.buttons[index].hidden = panel.available?.() === false;
+      for (const [index, panel] of panels.entries())
+        this.buttons[index].hidden = panel.available?.() === false;
       this.open(this.current.available?.() === false ? panels[0] : this.current);
     });
   }

@@ -5,17 +5,31 @@ import { Emitter, clamp, h } from "./dom.js";
 const CANVAS_SIDE = 512;
 const NIGHT = "#141a24";
 const MARK = "#ffc933";
-const CURSOR_MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const CURSOR_MOVES = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
 
 /** Emits `press`, `drag` and `release` with a position, and `activate` for a click or Enter. */
 export class Boards extends Emitter {
-  marks = { masked: new Set(), hidden: new Set(), outlined: new Set(), heat: null, cursor: null };
+  marks = {
+    masked: new Set(),
+    hidden: new Set(),
+    outlined: new Set(),
+    heat: null,
+    word: "",
+    cursor: null,
+  };
 
   constructor() {
     super();
     this.photo = h("img", { draggable: "false" });
     this.decoded = h("img", { alt: "The picture decoded from the codes", draggable: "false" });
-    [this.overPhoto, this.map, this.overDecoded] = ["box", "map", "over"].map((name) => this.canvas(name));
+    [this.overPhoto, this.map, this.overDecoded] = ["box", "map", "over"].map((name) =>
+      this.canvas(name),
+    );
     Object.assign(this.map, { tabIndex: 0, role: "application" });
     this.map.ariaLabel = "Code map. The arrow keys move, and Enter picks a code.";
     this.map.addEventListener("keydown", (event) => this.moveCursor(event));
@@ -25,11 +39,29 @@ export class Boards extends Emitter {
     this.readout = h("span.readout", { "aria-live": "polite" });
     this.mapLine = h("span");
     const figure = (title, line, ...content) =>
-      h("figure", {}, h("div.frame", {}, content), h("figcaption", {}, h("b", {}, title), " ", line));
-    this.element = h("section.boards", { "aria-label": "What the model sees" },
-      figure("Photo", "The model reads only what lies inside the yellow box.", this.fitted, this.credit),
+      h(
+        "figure",
+        {},
+        h("div.frame", {}, content),
+        h("figcaption", {}, h("b", {}, title), " ", line),
+      );
+    this.element = h(
+      "section.boards",
+      { "aria-label": "What the model sees" },
+      figure(
+        "Photo",
+        "The model reads only what lies inside the yellow box.",
+        this.fitted,
+        this.credit,
+      ),
       figure("Codes", this.mapLine, this.map, this.readout),
-      figure("Decoded", "Redrawn from the codes alone: roughly what the model can know.", this.decoded, this.overDecoded));
+      figure(
+        "Decoded",
+        "Redrawn from the codes alone: roughly what the model can know.",
+        this.decoded,
+        this.overDecoded,
+      ),
+    );
   }
 
   canvas(name) {
@@ -69,7 +101,10 @@ export class Boards extends Emitter {
     this.credit.textContent = this.credit.title = scene.credit || scene.name;
     const [left, top, right, bottom] = scene.box.map((edge) => 100 * edge);
     Object.assign(this.overPhoto.style, {
-      left: `${left}%`, top: `${top}%`, width: `${right - left}%`, height: `${bottom - top}%`,
+      left: `${left}%`,
+      top: `${top}%`,
+      width: `${right - left}%`,
+      height: `${bottom - top}%`,
     });
     Object.assign(this.marks, { outlined: new Set(), heat: null, cursor: null });
   }
@@ -80,7 +115,9 @@ export class Boards extends Emitter {
     if (event.key in CURSOR_MOVES) {
       const [dx, dy] = CURSOR_MOVES[event.key];
       const within = (index) => clamp(index, 0, grid - 1);
-      this.mark({ cursor: within(Math.floor(from / grid) + dy) * grid + within((from % grid) + dx) });
+      this.mark({
+        cursor: within(Math.floor(from / grid) + dy) * grid + within((from % grid) + dx),
+      });
     } else if (event.key === "Enter" || event.key === " ") {
       this.mark({ cursor: from });
       this.emit("activate", { position: from, keyboard: true });
@@ -91,12 +128,18 @@ export class Boards extends Emitter {
   mark(changes) {
     Object.assign(this.marks, changes);
     if (!this.scene) return;
-    const { masked, hidden, heat, cursor } = this.marks;
+    const { masked, hidden, heat, word, cursor } = this.marks;
     // A playing run changes only the mask, which is drawn on the code map alone.
     const maskOnly = Object.keys(changes).join() === "masked";
-    for (const canvas of maskOnly ? [this.map] : [this.map, this.overPhoto, this.overDecoded]) this.paint(canvas);
+    for (const canvas of maskOnly ? [this.map] : [this.map, this.overPhoto, this.overDecoded])
+      this.paint(canvas);
     const count = [...masked].filter((position) => !hidden.has(position)).length;
-    this.mapLine.textContent = `Similar codes, similar colours. Shrunk: the ${count} of ${this.grid ** 2} that this step masks.`;
+    const masking = count
+      ? `Shrunk: the ${count} of ${this.grid ** 2} that this step masks.`
+      : "None is masked at this step.";
+    this.mapLine.textContent = heat
+      ? `The brighter a code, the more “${word}” relied on it.`
+      : `Similar codes, similar colours. ${masking}`;
     this.element.classList.toggle("lit", heat != null);
     const where = `row ${Math.floor(cursor / this.grid) + 1}, column ${(cursor % this.grid) + 1}`;
     this.readout.textContent = cursor == null ? "" : `Code ${this.scene.codes[cursor]} · ${where}`;
@@ -106,7 +149,10 @@ export class Boards extends Emitter {
     const { masked, hidden, outlined, heat, cursor } = this.marks;
     const context = canvas.getContext("2d");
     const side = CANVAS_SIDE / this.grid;
-    const corner = (position) => [(position % this.grid) * side, Math.floor(position / this.grid) * side];
+    const corner = (position) => [
+      (position % this.grid) * side,
+      Math.floor(position / this.grid) * side,
+    ];
     const square = (position, colour, inset = 0) => {
       const [x, y] = corner(position);
       context.fillStyle = colour;
@@ -125,12 +171,17 @@ export class Boards extends Emitter {
         context.stroke(new Path2D(`M${x} ${y + side}l${side} ${-side}`));
         continue;
       }
-      if (canvas === this.map) {
-        const isMasked = masked.has(position) && !heat;
-        square(position, isMasked ? NIGHT : colour);
-        if (isMasked) square(position, colour, side * 0.2);
+      const share = heat && (heat[position] / 100) ** 0.7;
+      if (canvas !== this.map) {
+        if (heat) square(position, `rgb(20 26 36 / ${0.72 * (1 - share)})`);
+      } else if (heat) {
+        // A dark bird stays dark under a spotlight, so the map shows the values alone.
+        square(position, NIGHT);
+        square(position, `rgb(255 201 51 / ${share})`);
+      } else {
+        square(position, NIGHT);
+        square(position, colour, masked.has(position) ? side * 0.2 : 0);
       }
-      if (heat) square(position, `rgb(20 26 36 / ${0.84 * (1 - (heat[position] / 100) ** 0.7)})`);
     }
     for (const position of [...outlined, ...(cursor == null ? [] : [cursor])]) {
       outline(position, NIGHT, 8);

@@ -4,6 +4,7 @@ import { Emitter, clamp, h, svg, upTo } from "./dom.js";
 import { confidenceColour } from "./run.js";
 
 const CHART_FILLS = { mask: "var(--blank)", replaced: "var(--replaced)", pad: "var(--muted)" };
+const CHART_HEIGHTS = { replaced: 0.4, pad: 0.1 }; // so that colour is not the only cue
 
 /** Emits `seek`. */
 export class Chart extends Emitter {
@@ -31,22 +32,34 @@ export class Chart extends Emitter {
     this.picture.setAttribute("viewBox", `0 0 ${run.last + 1} ${run.length}`);
     this.picture.replaceChildren(...upTo(run.length).flatMap((position) => this.row(position)));
     this.labels.replaceChildren(...upTo(run.length).map((p) => h("span", {}, run.words[p] ?? "·")));
-    this.axis.replaceChildren(...[0, run.last].map((frame) => h("span", {}, `step ${run.step(frame)}`)));
+    this.axis.replaceChildren(
+      ...[0, run.last].map((frame) => h("span", {}, `step ${run.step(frame)}`)),
+    );
   }
 
   /** One bar for each stretch of steps in which the token stood still. */
   row(position) {
     const { run } = this;
     const { tokens } = run.recording;
-    const starts = upTo(run.last + 1).filter((f) => !f || tokens[f][position] !== tokens[f - 1][position]);
+    const starts = upTo(run.last + 1).filter(
+      (f) => !f || tokens[f][position] !== tokens[f - 1][position],
+    );
     return starts.map((start, index) => {
       const { kind, word, confidence } = run.cell(start, position);
       const width = (starts[index + 1] ?? run.last + 1) - start;
-      const thin = kind === "pad";
-      return svg("rect", {
-        x: start, y: position + (thin ? 0.45 : 0.08), width, height: thin ? 0.1 : 0.84, "data-kind": kind,
-        style: `fill: ${CHART_FILLS[kind] ?? confidenceColour(confidence)}`,
-      }, svg("title", {}, `${word}, from step ${run.step(start)}`));
+      const height = CHART_HEIGHTS[kind] ?? 0.84;
+      return svg(
+        "rect",
+        {
+          x: start,
+          y: position + (1 - height) / 2,
+          width,
+          height,
+          "data-kind": kind,
+          style: `fill: ${CHART_FILLS[kind] ?? confidenceColour(confidence)}`,
+        },
+        svg("title", {}, `${word}, from step ${run.step(start)}`),
+      );
     });
   }
 

@@ -1,9 +1,20 @@
 // Settings in words.
 
 export const SETTING_NAMES = {
-  guidance: "Guidance", gamma: "γ", mask_rate: "Mask rate", steps: "Steps", seed: "Seed",
-  order: "Order", style: "Style", samples: "Samples", top_p: "Top-p", mix: "Guidance mixes",
-  redraw: "New image mask", search: "Search", beams: "Beams", truncation: "Noise truncation",
+  guidance: "Guidance",
+  gamma: "γ",
+  mask_rate: "Mask rate",
+  steps: "Steps",
+  seed: "Seed",
+  order: "Order",
+  style: "Style",
+  samples: "Samples",
+  top_p: "Top-p",
+  mix: "Guidance mixes",
+  redraw: "New image mask",
+  search: "Search",
+  beams: "Beams",
+  truncation: "Noise truncation",
 };
 
 const GUIDED = ["guidance", "gamma", "mask_rate", "style", "top_p"];

@@ -3,7 +3,8 @@
 function fill(element, properties, children) {
   for (const [key, value] of Object.entries(properties)) {
     if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(key, value === true ? "" : value);
+    else if (value !== false && value != null)
+      element.setAttribute(key, value === true ? "" : value);
   }
   element.append(...children.flat().filter((child) => child || child === 0));
   return element;
@@ -21,7 +22,8 @@ export function svg(tag, properties = {}, ...children) {
   return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
 }
 
-export const icon = (d) => svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d }));
+export const icon = (d) =>
+  svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d }));
 export const button = (label, onclick, properties = {}) =>
   h("button", { type: "button", onclick, ...properties }, label);
 export const field = (label, input) => h("label.field", {}, h("span", {}, label), input);
@@ -29,7 +31,11 @@ export const note = (...children) => h("p.note", {}, ...children);
 
 /** `options` are [value, label] pairs. */
 export const menu = (options, properties) =>
-  h("select", properties, options.map(([value, label]) => h("option", { value }, label)));
+  h(
+    "select",
+    properties,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
 
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const upTo = (count) => Array.from({ length: count }, (_, index) => index);

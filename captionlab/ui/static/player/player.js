@@ -7,9 +7,12 @@ import { Run } from "./run.js";
 import { TokenRow, tokenLegend } from "./tokens.js";
 import { Transport } from "./transport.js";
 
-export const CHART_LINE = "Each row is a position in the caption, and time runs to the right. Drag to scrub.";
+export const CHART_LINE =
+  "Each row is a position in the caption, and time runs to the right. Drag to scrub.";
 const HOW_IT_WRITES = {
-  diffusion: "Masked positions become words, in any order.",
+  random: "Masked positions become words, in random order.",
+  confidence: "Masked positions become words, the surest first.",
+  "left-to-right": "Masked positions become words, from left to right.",
   autoregressive: "One word at a time, from left to right.",
   captionant: "Every word at once, in a single pass.",
 };
@@ -30,9 +33,17 @@ export class Player {
     this.others = h("details.others", { hidden: true });
     this.notice = h("p.notice", { role: "status", hidden: true });
     this.legend = tokenLegend();
-    this.caption = h("section.caption", {},
-      h("h2", {}, "Caption ", this.line), this.notice, this.tokens.element, this.spoken,
-      this.transport.element, this.legend, this.others);
+    this.caption = h(
+      "section.caption",
+      {},
+      h("h2", {}, "Caption ", this.line),
+      this.notice,
+      this.tokens.element,
+      this.spoken,
+      this.transport.element,
+      this.legend,
+      this.others,
+    );
 
     this.transport.on("frame", (frame) => {
       this.tokens.draw(frame);
@@ -55,14 +66,24 @@ export class Player {
     this.tokens.load(run, earlier ? run.differences(earlier) : undefined);
     this.chart.load(run);
     this.transport.load(run, run.last);
-    this.line.textContent = HOW_IT_WRITES[recording.network] ?? "";
+    this.line.textContent =
+      HOW_IT_WRITES[recording.network === "diffusion" ? settings.order : recording.network] ?? "";
     this.spoken.textContent = recording.caption;
     this.notice.textContent = scene.notice;
     this.notice.hidden = !scene.notice;
     this.others.hidden = !others.length;
     this.others.replaceChildren(
-      h("summary", {}, `${plural(others.length + 1, "caption")} were drawn; this one agrees most with the rest.`),
-      h("ul", {}, others.map((other) => h("li", {}, other))));
+      h(
+        "summary",
+        {},
+        `${plural(others.length + 1, "caption")} were drawn; this one agrees most with the rest.`,
+      ),
+      h(
+        "ul",
+        {},
+        others.map((other) => h("li", {}, other)),
+      ),
+    );
     this.select(this.selected < run.length ? this.selected : null);
   }
 
@@ -79,9 +100,10 @@ export class Player {
 
   light() {
     const position = this.hovered ?? this.selected;
-    const isWord = position != null && position < this.run.words.length;
-    this.boards.mark({ heat: (isWord && this.heat()?.[position]) || null });
+    const word = this.run?.words[position];
+    this.boards.mark({ word, heat: (word && this.heat()?.[position]) || null });
   }
 }
 
-export const chartCard = (player) => h("section.card", {}, h("h2", {}, "Whole run"), note(CHART_LINE), player.chart.element);
+export const chartCard = (player) =>
+  h("section.card", {}, h("h2", {}, "Whole run"), note(CHART_LINE), player.chart.element);

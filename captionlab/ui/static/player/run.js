@@ -5,7 +5,11 @@ import { upTo } from "./dom.js";
 export const PAD = 0;
 
 // Yellow to blue, and light to dark: the order survives any colour blindness.
-const CONFIDENCE_STOPS = [[240, 197, 60], [79, 185, 159], [43, 123, 209]];
+const CONFIDENCE_STOPS = [
+  [240, 197, 60],
+  [79, 185, 159],
+  [43, 123, 209],
+];
 
 export function confidenceColour(percent, alpha = 1) {
   const low = percent < 50 ? 0 : 1;
@@ -21,7 +25,8 @@ export class Run {
     this.truth = truth;
     this.last = recording.tokens.length - 1;
     this.length = truth.length;
-    this.words = truth.slice(0, truth.includes(PAD) ? truth.indexOf(PAD) : undefined)
+    this.words = truth
+      .slice(0, truth.includes(PAD) ? truth.indexOf(PAD) : undefined)
       .map((id) => recording.words[id]);
   }
 
@@ -64,13 +69,16 @@ export class Run {
     const shared = upTo(a.length + 1).map(() => new Array(b.length + 1).fill(0));
     for (let i = a.length - 1; i >= 0; i--) {
       for (let j = b.length - 1; j >= 0; j--) {
-        shared[i][j] = a[i] === b[j] ? shared[i + 1][j + 1] + 1 : Math.max(shared[i + 1][j], shared[i][j + 1]);
+        shared[i][j] =
+          a[i] === b[j] ? shared[i + 1][j + 1] + 1 : Math.max(shared[i + 1][j], shared[i][j + 1]);
       }
     }
     const differing = new Set(upTo(a.length));
-    for (let i = 0, j = 0; i < a.length && j < b.length; ) {
-      if (a[i] === b[j]) differing.delete(i++) && j++;
-      else if (shared[i + 1][j] >= shared[i][j + 1]) i++;
+    for (let i = 0, j = 0; i < a.length && j < b.length;) {
+      if (a[i] === b[j]) {
+        differing.delete(i++);
+        j++;
+      } else if (shared[i + 1][j] >= shared[i][j + 1]) i++;
       else j++;
     }
     return differing;

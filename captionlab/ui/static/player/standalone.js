@@ -8,14 +8,22 @@ import { Player, chartCard } from "./player.js";
 
 const embedded = JSON.parse(document.querySelector('script[type="application/json"]').textContent);
 const standalone = new Player();
-const standaloneHost = isolated(baseStyles + playerStyles, h("div.standalone", {},
-  h("div.card.stage", {}, standalone.boards.element, standalone.caption),
-  chartCard(standalone),
-  note(`captionlab · ${embedded.model} · ${describeSettings(embedded)}`)));
+const standaloneHost = isolated(
+  baseStyles + playerStyles,
+  h(
+    "div.standalone",
+    {},
+    h("div.card.stage", {}, standalone.boards.element, standalone.caption),
+    chartCard(standalone),
+    note(`captionlab · ${embedded.model} · ${describeSettings(embedded)}`),
+  ),
+);
 document.querySelector("main").append(standaloneHost);
 standalone.load(embedded);
 standalone.transport.listen(standaloneHost);
-standalone.tokens.on("pick", (position) => standalone.select(position === standalone.selected ? null : position));
+standalone.tokens.on("pick", (position) =>
+  standalone.select(position === standalone.selected ? null : position),
+);
 
 if (window.frameElement) {
   const fit = () => (window.frameElement.style.height = `${document.body.scrollHeight}px`);

@@ -10,7 +10,10 @@ export class TokenRow extends Emitter {
   constructor(label, interactive = false) {
     super();
     this.interactive = interactive;
-    this.element = h("div.tokens", { role: interactive ? "toolbar" : "group", "aria-label": label });
+    this.element = h("div.tokens", {
+      role: interactive ? "toolbar" : "group",
+      "aria-label": label,
+    });
     this.element.addEventListener("keydown", (event) => this.moveFocus(event));
   }
 
@@ -34,15 +37,19 @@ export class TokenRow extends Emitter {
     if (!this.interactive) return h("span.token", {}, h("span"));
     const enter = () => this.emit("hover", position);
     const leave = () => this.emit("hover", null);
-    return h("button.token", {
-      type: "button",
-      tabindex: position ? -1 : 0,
-      onclick: () => this.emit("pick", position),
-      onpointerenter: enter,
-      onfocus: enter,
-      onpointerleave: leave,
-      onblur: leave,
-    }, h("span"));
+    return h(
+      "button.token",
+      {
+        type: "button",
+        tabindex: position ? -1 : 0,
+        onclick: () => this.emit("pick", position),
+        onpointerenter: enter,
+        onfocus: enter,
+        onpointerleave: leave,
+        onblur: leave,
+      },
+      h("span"),
+    );
   }
 
   draw(frame) {
@@ -63,14 +70,17 @@ export class TokenRow extends Emitter {
   }
 
   select(selected) {
-    this.chips?.forEach((chip, position) => chip.setAttribute("aria-pressed", position === selected));
+    this.chips?.forEach((chip, position) =>
+      chip.setAttribute("aria-pressed", position === selected),
+    );
   }
 
   moveFocus(event) {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!move) return;
     event.preventDefault();
-    const next = this.chips[clamp(this.chips.indexOf(event.target) + move, 0, this.chips.length - 1)];
+    const next =
+      this.chips[clamp(this.chips.indexOf(event.target) + move, 0, this.chips.length - 1)];
     for (const chip of this.chips) chip.tabIndex = chip === next ? 0 : -1;
     next.focus();
   }
@@ -81,9 +91,12 @@ export function tokenLegend() {
     h("li", {}, h("span.token", { "data-kind": kind }, h("span", {}, text)), label);
   const stops = [0, 50, 100].map((percent) => confidenceColour(percent, 0.6));
   const ramp = h("span.ramp", { style: `background: linear-gradient(90deg, ${stops})` });
-  return h("ul.legend", { "aria-label": "Legend" },
+  return h(
+    "ul.legend",
+    { "aria-label": "Legend" },
     entry("mask", "", "masked"),
     entry("replaced", "word", "replaced later"),
     entry("pad", "", "padding"),
-    h("li", {}, "unsure", ramp, "sure"));
+    h("li", {}, "unsure", ramp, "sure"),
+  );
 }

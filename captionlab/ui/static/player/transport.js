@@ -17,10 +17,16 @@ export class Transport extends Emitter {
     super();
     this.toggle = button("", () => this.playOrPause(), { class: "play" });
     this.scrubber = h("input", {
-      type: "range", min: 0, "aria-label": label, oninput: () => this.seek(+this.scrubber.value),
+      type: "range",
+      min: 0,
+      "aria-label": label,
+      oninput: () => this.seek(+this.scrubber.value),
     });
     this.counter = h("span.counter");
-    this.speed = menu([0.25, 0.5, 1, 2, 4].map((v) => [v, `${v}×`]), { "aria-label": "Speed" });
+    this.speed = menu(
+      [0.25, 0.5, 1, 2, 4].map((v) => [v, `${v}×`]),
+      { "aria-label": "Speed" },
+    );
     this.speed.value = 1;
     this.element = h("div.transport", {}, this.toggle, this.scrubber, this.counter, this.speed);
     this.pause();
