@@ -147,6 +147,7 @@ class Job:
 
     def status(self) -> Status:
         """A damaged folder is a failed run, so that it cannot hide the others."""
+        alive = False
         try:
             record = self.record()
             # Asked first: a trainer that ends meanwhile has then written all its steps.
@@ -156,7 +157,7 @@ class Job:
             steps = self.run.recipe().train.steps if (self.folder / "recipe.toml").exists() else 0
             progress = (last.get("step", 0), steps, last.get("seconds", 0.0))
         except (UserError, ValueError, OSError) as error:
-            return Status("failed", 0, 0, 0.0, str(error))
+            return Status("running" if alive else "failed", 0, 0, 0.0, str(error))
         if alive:
             return Status("stopping" if record.get("stopped") else "running", *progress)
         fault = self._fault()
@@ -177,6 +178,9 @@ class Job:
 
     def _fault(self) -> str:
         """The trainer's own last message, or else the exception that ended it."""
+        with suppress(OSError):
+            if (self.folder / "metrics.jsonl").stat().st_mtime > self._log.stat().st_mtime:
+                return ""  # The run has gone on since, in a shell.
         lines = self._attempt().split("\n")
         if said := [line for line in lines if line.startswith("captionlab: ")]:
             return said[-1].removeprefix("captionlab: ")

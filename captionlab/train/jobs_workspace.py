@@ -117,8 +117,10 @@ class Workspace:
         with self._idle():
             job = self.job(name)
             record = job.record()
-            arguments = record.get("arguments")
-            data = self.dataset(_option(arguments, "--data") if record else job.run.info()["data"])
+            arguments = record.get("arguments", [])
+            data = self.dataset(
+                _option(arguments, "--data") if arguments else job.run.info()["data"]
+            )
             if (stored := job.folder / "recipe.toml").exists():
                 arguments = train_arguments(str(stored), data, job.folder, ())
             job.launch(arguments, record.get("processes", 1))
@@ -137,8 +139,8 @@ class Workspace:
             raise UserError(f"{self.runs} cannot be written: {error.strerror or error}.") from error
 
 
-def _option(arguments: Any, name: str) -> str:
-    return str(arguments[arguments.index(name) + 1])
+def _option(arguments: Sequence[str], name: str) -> str:
+    return arguments[arguments.index(name) + 1]
 
 
 def _inside(path: str, folders: Sequence[Path]) -> Path:

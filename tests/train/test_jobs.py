@@ -1,6 +1,7 @@
 """The job runner, with a stand-in for the trainer. The Admin tab's test runs the real one."""
 
 import json
+import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -100,6 +101,14 @@ def test_an_end_shows_its_cause_and_frees_the_runner(workspace, name, state, cau
     assert start(workspace, "next").status().active
 
 
+def test_a_failure_is_forgotten_once_a_shell_has_finished_the_run(workspace):
+    job = start(workspace, "crashes")
+    until(lambda: not job.status().active)
+    os.utime(job.folder / "train.log", (0, 0))
+    (job.folder / "metrics.jsonl").write_text('{"step": 4}\n')
+    assert job.status().state == "finished"
+
+
 def test_a_killed_job_resumes_under_its_stored_recipe(workspace):
     job = start(workspace, "killed", "train.steps=4")
     leader, worker = processes(job)
@@ -132,7 +141,10 @@ def test_a_damaged_run_hides_no_other(workspace):
     (workspace.runs / "damaged").mkdir(parents=True)
     (workspace.runs / "damaged" / "job.json").write_text('{"format": 99}')
     assert "format 99" in Job(workspace.runs / "damaged").status().cause
-    assert start(workspace, "fine").status().active
+    job = start(workspace, "fine")
+    processes(job)
+    (job.folder / "recipe.toml").write_text("")
+    assert job.status().active  # Or its Stop button would be off.
 
 
 def test_no_name_or_path_leaves_the_allowed_folders(workspace, tmp_path):

@@ -62,7 +62,7 @@ class Form:
             )
         self.command = gr.HTML(elem_id="admin-command")
         self.start_button = gr.Button("Start training", variant="primary")
-        self.inputs = [self.recipe, self.data, self.name, self.extra, self.processes]
+        self.inputs: list[Any] = [self.recipe, self.data, self.name, self.extra, self.processes]
         self.inputs += self.settings.values()
         self.outputs = [self.recipe, self.data, *self.settings.values()]
 
