@@ -186,6 +186,11 @@ def test_text_files_beside_the_photos_or_in_their_own_tree(tmp_path):
     assert dataset.cropped
 
 
+def test_a_caption_goes_to_the_jpeg_beside_a_raw_file(tmp_path):
+    lay_out(tmp_path, {"a.CR2": b"raw", "a.JPG": None, "a.txt": "x"})
+    assert captions(load_dataset(tmp_path)) == {"a.JPG": ["x"], "a.CR2": []}
+
+
 def test_a_circle_of_links_ends(tmp_path):
     lay_out(tmp_path, {"a/1.jpg": None, "a/1.txt": "x", "README": ""})
     (tmp_path / "a" / "loop").symlink_to(tmp_path)

@@ -9,6 +9,9 @@ from pathlib import Path
 from captionlab.data.scan import could_be_photo
 from captionlab.errors import UserError
 
+# A camera saves these beside the JPEG of the same name.
+RAW = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"})
+
 
 class PhotoIndex:
     """The photos among `files`, by name.
@@ -52,6 +55,7 @@ class PhotoIndex:
             found = exact or found
         if len(found) > 1:
             found = [p for p in found if p.is_relative_to(beside)] or found
+            found = [p for p in found if p.suffix.lower() not in RAW] or found
         if len(found) > 1:
             raise UserError(
                 f"“{written}” could be {self.name(found[0])} or {self.name(found[1])}. "
@@ -65,7 +69,8 @@ class PhotoIndex:
         stem, dot, suffix = name.rpartition(".")
         found = []
         for key, ending in [(_stem_key(name), ""), (_stem_key(stem), dot + suffix)]:
-            near = self._by_folder.get((folders[-1], key), []) if folders else []
+            parent = folders[-1] if folders else _fold(self.root.name)
+            near = self._by_folder.get((parent, key), [])
             for path in near or self._by_stem.get(key, [])[:100]:
                 above = [_fold(part) for part in path.parts[self._depth : -1]]
                 shared = min(len(above), len(folders))

@@ -14,10 +14,10 @@ from captionlab.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".jsonl")
 # In order of preference, where a table has several.
-PHOTO = ("file_name", "image", "image_path", "image_file", "image_name", "file", "file_path")
-PHOTO += ("path", "photo", "img", "picture", "image_id", "name", "id")
-CAPTION = ("caption", "captions", "text", "description", "sentence", "sentences", "comment")
-CAPTION += ("reference", "references", "prompt")
+PHOTO = ["file_name", "image", "image_path", "image_file", "image_name", "file", "file_path"]
+PHOTO += ["path", "photo", "img", "picture", "image_id", "name", "id"]
+CAPTION = ["caption", "captions", "text", "description", "sentence", "sentences", "comment"]
+CAPTION += ["reference", "references", "prompt"]
 _PHOTO = [column_name(name) for name in PHOTO]
 
 Cells = Sequence[tuple[str, object]]

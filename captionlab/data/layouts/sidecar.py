@@ -11,7 +11,7 @@ from captionlab.data.textfile import read_text
 
 SUFFIXES = (".txt", ".caption")
 MAX_BYTES = 1_000_000
-_TEXT_FOLDERS = ("text", "texts", "text_c10", "captions", "labels")
+_TEXT_FOLDERS = ("text", "texts", "text_c10", "captions")
 
 
 def find_files(files: Sequence[Path]) -> list[Path]:
