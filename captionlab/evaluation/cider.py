@@ -40,7 +40,8 @@ class Cider:
         sentences = list(chain.from_iterable(corpus))
         rows, columns, orders = self._grams(sentences, self._columns)
         width = max(len(self._columns), 1)
-        documents = np.bincount(np.unique(self._photos[rows] * width + columns) % width)
+        pairs = np.sort(self._photos[rows] * width + columns)  # np.unique is far slower
+        documents = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % width)
         self._unseen = np.log(len(corpus))
         self._weights = np.append(self._unseen - np.log(documents), self._unseen)
         self.references = self._weigh(sentences, rows, columns, orders)
@@ -83,7 +84,7 @@ class Cider:
     def _weigh(
         self, sentences: Sequence[Tokens], rows: np.ndarray, columns: np.ndarray, orders: np.ndarray
     ) -> Vectors:
-        order = np.lexsort((columns, rows))
+        order = np.argsort(rows << 32 | columns, kind="stable")
         rows, columns, orders = rows[order], columns[order], orders[order]
         _, first, counts = np.unique(rows << 32 | columns, return_index=True, return_counts=True)
         occurrence = np.arange(len(rows)) - first.repeat(counts)

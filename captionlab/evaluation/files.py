@@ -15,6 +15,9 @@ from captionlab.errors import UserError
 # The first that a record has names its photo. In COCO's records, `id` is the caption's own.
 ID_KEYS = ("image", "imageid", "filename", "file", "path", "imagepath", "imagename", "photo", "id")
 TEXT_KEYS = ("caption", "captions", "text", "reference", "references", "sentences", "prediction")
+_WIDE_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
+# Terminal colours from a log, and half of an emoji, as JavaScript leaves when it cuts a string.
+_DEBRIS = re.compile(r"\x1b\[[0-9;]*m|[\ud800-\udfff]")
 
 
 @dataclass
@@ -121,8 +124,7 @@ def _add(found: CaptionFile, name: str, value: Any) -> None:
     texts = [_pick(item, ("caption", "raw")) if isinstance(item, dict) else item for item in items]
     if not all(isinstance(text, str) for text in texts):
         raise UserError(f"{found.path} has {value!r:.60} for {name!r:.120}, which is not text.")
-    # Half of an emoji, as JavaScript leaves when it cuts a string, cannot be written out again.
-    found.texts.setdefault(name, []).extend(t.encode(errors="ignore").decode() for t in texts)
+    found.texts.setdefault(name, []).extend(_DEBRIS.sub("", text) for text in texts)
 
 
 def _pick(record: dict[str, Any], keys: Iterable[str]) -> Any:
@@ -132,4 +134,4 @@ def _pick(record: dict[str, Any], keys: Iterable[str]) -> Any:
 
 def _id(value: object) -> str:
     """42, 42.0 and "42" are one id."""
-    return re.sub(r"^(\d+)\.0+$", r"\1", str(value).strip())
+    return re.sub(r"^(\d+)\.0+$", r"\1", str(value).strip().translate(_WIDE_DIGITS))

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
-from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.rouge.rouge import Rouge, my_lcs
 
 from captionlab.evaluation.cider import Cider
 from captionlab.evaluation.colours import colour_f1, colours_of, reference_colours
@@ -47,15 +47,14 @@ class References:
         return [cook_refs(group) for group in self.sentences]
 
     def measure(self, captions: Sequence[str], rouge: bool = True) -> dict[str, Statistic]:
-        """Score one caption a photo. ROUGE-L takes longer than all the others together."""
+        """Score one caption a photo. Without `rouge` it takes half as long."""
         if len(captions) != len(self):
             raise ValueError(f"{len(captions)} captions for {len(self)} photos.")
         tokens = [tokenize(caption) for caption in captions]
         sentences = [" ".join(words) for words in tokens]
         found = self._bleu(sentences)
         if rouge:
-            pairs = zip(sentences, self.sentences, strict=True)
-            found["rouge_l"] = mean([100 * Rouge().calc_score([s], group) for s, group in pairs])
+            found["rouge_l"] = mean(list(map(_rouge_l, tokens, self.tokens)))
         if self.has_cider and self._corpus:
             groups = zip(tokens, self.tokens, strict=True)
             found["cider"] = mean([100 * self.cider.against([t], g)[0] for t, g in groups])
@@ -85,6 +84,18 @@ def quick_scores(captions: Sequence[str], references: Sequence[Sequence[str]]) -
     found = References(references).measure(captions, rouge=False)
     names = ("bleu4", "cider", "colour_f1", "colour_precision", "distinct", "length", "flawed")
     return {name: found[name].value if name in found else 0.0 for name in names}
+
+
+def _rouge_l(caption: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+    """pycocoevalcap's score. Dropping the words that a pair does not share makes it far faster."""
+    precision = recall = 0.0
+    for reference in references:
+        if shared := set(caption).intersection(reference):
+            common = my_lcs(*([w for w in side if w in shared] for side in (caption, reference)))
+            precision = max(precision, common / len(caption))
+            recall = max(recall, common / len(reference))
+    weight = Rouge().beta ** 2
+    return 100 * (1 + weight) * precision * recall / (recall + weight * precision or 1)
 
 
 def _corpus_bleu(order: int, sums: np.ndarray) -> np.ndarray:

@@ -59,7 +59,7 @@ class Report:
         )
 
     def to_json(self) -> dict[str, Any]:
-        found = {"format": FORMAT, "photos": self.photos, "judge": self.judge}
+        found: dict[str, Any] = {"format": FORMAT, "photos": self.photos, "judge": self.judge}
         found |= dict.fromkeys(self.unavailable) | _plain(self.scores)
         found |= {"unavailable": self.unavailable, "notes": self.notes}
         found["baselines"] = {b.name: {"note": b.note, **_plain(s)} for b, s in self.baselines}

@@ -53,7 +53,7 @@ class Point(NamedTuple):
     @property
     def effect(self) -> tuple[float, float, int]:
         """Points with equal effects give equal captions, as all unguided ones do."""
-        settings = self.over(Settings())
+        settings = self.over(Settings.parse({}))
         weight, rate = branch_weights(settings)[1], branch_mask_rate(settings)
         return (weight, rate, self.seed) if weight else (0, 0, self.seed)
 
@@ -73,7 +73,7 @@ class Grid:
         for seed, mode, rate, gamma in product(
             self.seeds, self.guidance, self.mask_rates, sorted(self.gammas)
         ):
-            settings = Settings().replace(guidance=mode, gamma=gamma, mask_rate=rate)
+            settings = Settings.parse({"guidance": mode, "gamma": gamma, "mask_rate": rate})
             gamma = 1.0 if mode == "none" else settings.gamma
             found.append(Point(mode, gamma, branch_mask_rate(settings), seed))
         return list(dict.fromkeys(found))

@@ -78,7 +78,7 @@ def to_markdown(sweep: Sweep) -> str:
             rows.append([curve_label(*curve), f"{point['gamma']:g}", *map(str.strip, cells)])
     for row in sweep.baselines:
         cells = [_cell(row, key) for key in (*keys, *apart)]
-        rows.append([BASELINE_LABELS.get(row["name"], row["name"]), "", *cells])
+        rows.append([BASELINE_LABELS.get(row["name"], str(row["name"])), "", *cells])
     lines = [f"{sweep.describe()}. Each score is ± half its 95% interval."]
     lines += ["In brackets: the thesis's Tables 5.3 and 5.4, as published.", ""]
     lines += [f"| {' | '.join(row)} |" for row in rows]

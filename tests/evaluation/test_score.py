@@ -138,7 +138,7 @@ def test_a_single_photo_has_no_cider_without_a_corpus(score):
 
 
 def test_emoji_curly_quotes_and_200_words(score):
-    found = score(CAPTIONS | {"7": "“a” red 🐦\nbird \ud83d"})
+    found = score(CAPTIONS | {"7": "“a” \x1b[31mred\x1b[0m 🐦\nbird \ud83d"})
     assert found["cider"] == score()["cider"]
     assert score(dict.fromkeys(CAPTIONS, "bird " * 200))["length"] == 200
 

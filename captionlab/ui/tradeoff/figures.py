@@ -77,7 +77,7 @@ def published_figure(x: str, y: str) -> go.Figure:
 
 def photo_figure(mode: str, rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> go.Figure:
     """One photo's scores against γ, a panel for each metric."""
-    figure = make_subplots(len(keys), 1, shared_xaxes=True, vertical_spacing=0.06)
+    figure = make_subplots(len(keys), 1, shared_xaxes=True, vertical_spacing=0.1)
     gammas = [row["gamma"] for row in rows]
     for number, key in enumerate(keys, 1):
         figure.add_scatter(
@@ -87,6 +87,7 @@ def photo_figure(mode: str, rows: Sequence[Mapping[str, Any]], keys: Sequence[st
             hovertemplate=f"γ %{{x}}: %{{y:.{METRICS[key].digits}f}}<br>%{{text}}<extra></extra>",
             mode="lines+markers",
             marker={"color": MODES[mode][0], "symbol": MODES[mode][1], "size": 9},
+            cliponaxis=False,
             row=number,
             col=1,
         )

@@ -33,7 +33,7 @@ class OnePhoto:
         self.shared, self.samples = shared, samples
         shown = gr.State("")
         title = panel(heading(TITLE), elem_id="photo-title")
-        with gr.Row(equal_height=True):
+        with gr.Row():
             references = gr.Textbox(
                 label="References, one a line",
                 placeholder="Describe the bird yourself, to see BLEU and colour F1 as well",

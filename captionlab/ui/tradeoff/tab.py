@@ -163,17 +163,17 @@ def build(shared: Shared) -> None:
         """With no vertical axis chosen, the plot takes the new judge's score."""
         return runner.start_rescoring(viewer.required(*which)), YOURS, None, None
 
-    which, latest = [source, mine], {"trigger_mode": "always_last"}
+    which = [source, mine]
     drawing = (viewer.redraw, [*which, x, y, layers], [title, x, y, plot, thesis, clip])
     detailing = (viewer.detail, [*which, offset, page], [detail])
     watching = (viewer.watch, [mine], [status, cancel, timer, size])
     for trigger in (x.input, y.input, layers.input, source.change, size.change):
-        on(trigger, *drawing, **latest)
+        on(trigger, *drawing, trigger_mode="always_last")
     for trigger in (offset.change, page.change, source.change, size.change):
-        on(trigger, *detailing, **latest)
+        on(trigger, *detailing, trigger_mode="always_last")
     for trigger in (timer.tick, shared.tabs["tradeoff"].select):
         on(trigger, *watching)
-    on(clicks.select, choose, [], [offset], **latest)
+    on(clicks.select, choose, [], [offset], trigger_mode="always_last")
     on(more.click, lambda number: number + 1, [page], [page])
     on(carry.click, viewer.carry, [*which, offset], shared.explorer)
     started = on(start.click, begin, form, [mine, source, offset])
