@@ -40,7 +40,7 @@ def test_caption(app, shipped, tmp_path):
     ("action", "body", "message"),
     [
         ("run", '{"settings": {"gamma": NaN}}', "gamma should be a finite number"),
-        ("run", '{"settings": {"steps": 1000, "samples": 16}}', "at most 3200"),
+        ("run", '{"settings": {"steps": 1000, "samples": 16}}', "at most 8000"),
         ("run", '{"settings": {"gama": 2}}', "Did you mean gamma?"),
         ("run", '{"settings": {"hidden": [256]}}', "below 256"),
         ("run", '{"seed": 1.5}', "seed should"),

@@ -104,9 +104,9 @@ def test_samples_style_the_thesis_and_other_models(explorer):
 
     run = explorer.rerun(lambda: page.get_by_label("Style").select_option("human"))
     assert run["settings"]["style"] == "human"
-    page.get_by_label("Samples").fill("3")
+    page.get_by_label("Samples").fill("2")
     run = explorer.rerun(lambda: page.get_by_label("Samples").press("Enter"))
-    page.get_by_text("3 captions were drawn").click()
+    page.get_by_text("2 captions were drawn").click()
     expect(page.locator(".others li")).to_have_text(run["others"])
 
     models = page.get_by_role("combobox", name="Model", exact=True)

@@ -8,7 +8,9 @@ from captionlab.errors import UserError
 from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Index, Settings
 from captionlab.schema import Schema
 
-MOST_STEPS = 3200  # steps × samples: one request may not keep a classroom waiting
+# Steps × samples: one request may not keep a classroom waiting. A new image mask at every step
+# means a pass of the network at every step.
+MOST_STEPS = {"on-change": 8000, "every-step": 1000}
 
 
 class Ask(Schema):
@@ -31,8 +33,8 @@ class Ask(Schema):
 
 
 def check_cost(settings: Settings) -> None:
-    if settings.steps * settings.samples > MOST_STEPS:
+    if settings.steps * settings.samples > (most := MOST_STEPS[settings.redraw]):
         raise UserError(
-            f"The app allows at most {MOST_STEPS} steps × samples, "
+            f"With redraw {settings.redraw}, the app allows at most {most} steps × samples, "
             f"not {settings.steps} × {settings.samples}."
         )

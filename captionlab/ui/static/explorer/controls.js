@@ -88,6 +88,7 @@ export class Controls {
         number("top_p", 0, 1, "any"),
         choice("mix", ["x0", "posterior"]),
         choice("redraw", ["on-change", "every-step"]),
+        number("tolerance", 0, 0.5, "any"),
         choice("search", ["greedy", "nucleus", "beam"]),
         number("beams", 1, 64),
         number("truncation", 0, 10, "any"),

@@ -14,7 +14,7 @@ export function gridPanel(session) {
       gamma,
       mask_rate,
       element: button("", () =>
-        session.change({ guidance: mode(), gamma, mask_rate }, { play: true }),
+        session.change({ guidance: mode(), gamma, mask_rate, samples: 1 }, { play: true }),
       ),
     })),
   );
@@ -49,7 +49,7 @@ export function gridPanel(session) {
   async function refresh() {
     const { shown } = session;
     if (!shown) return;
-    const settings = { ...session.recording.settings, guidance: mode() };
+    const settings = { ...session.recording.settings, guidance: mode(), samples: 1 };
     const key = JSON.stringify([
       shown.photo.id,
       shown.model,
@@ -58,7 +58,10 @@ export function gridPanel(session) {
     ]);
     for (const cell of cells) {
       const isShown = cell.gamma === settings.gamma && cell.mask_rate === settings.mask_rate;
-      cell.element.setAttribute("aria-pressed", isShown && mode() === session.settings.guidance);
+      cell.element.setAttribute(
+        "aria-pressed",
+        isShown && mode() === session.settings.guidance && session.settings.samples === 1,
+      );
       if (key !== filledFor) cell.caption = null;
       write(cell);
     }
@@ -77,7 +80,7 @@ export function gridPanel(session) {
 
   return {
     title: "γ × mask rate",
-    line: "This photo and seed under twelve settings, with new words in bold. Click a caption to watch it being written.",
+    line: "This photo and seed under twelve settings, one sample each. New words are bold. Click a caption to watch it.",
     available: () => settingsOf(session.recording.network).includes("gamma"),
     refresh,
     element,

@@ -12,6 +12,7 @@ export const SETTING_NAMES = {
   top_p: "Top-p",
   mix: "Guidance mixes",
   redraw: "New image mask",
+  tolerance: "Reuse tolerance",
   search: "Search",
   beams: "Beams",
   truncation: "Noise truncation",
@@ -19,7 +20,7 @@ export const SETTING_NAMES = {
 
 const GUIDED = ["guidance", "gamma", "mask_rate", "style", "top_p"];
 const USED = {
-  diffusion: [...GUIDED, "steps", "order", "mix", "redraw"],
+  diffusion: [...GUIDED, "steps", "order", "mix", "redraw", "tolerance"],
   autoregressive: [...GUIDED, "search", "beams"],
   captionant: ["truncation"],
 };
@@ -29,5 +30,8 @@ export const settingsOf = (network) => [...(USED[network] ?? GUIDED), "samples",
 
 export function describeSettings(recording, keys = settingsOf(recording.network)) {
   const values = { ...recording.settings, seed: recording.seed };
-  return keys.map((key) => `${SETTING_NAMES[key].toLowerCase()} ${values[key]}`).join(" · ");
+  return keys
+    .filter((key) => key in values)
+    .map((key) => `${SETTING_NAMES[key].toLowerCase()} ${values[key]}`)
+    .join(" · ");
 }

@@ -9,6 +9,9 @@ import { Transport } from "./transport.js";
 
 export const CHART_LINE =
   "Each row is a position in the caption, and time runs to the right. Drag to scrub.";
+const HOW_IT_PICKS =
+  "The pick shares the most phrases with the others, and names the colours that the model " +
+  "expects of the photo if it predicts any. No human caption is consulted.";
 const HOW_IT_WRITES = {
   random: "Masked positions become words, in random order.",
   confidence: "Masked positions become words, the surest first.",
@@ -76,8 +79,9 @@ export class Player {
       h(
         "summary",
         {},
-        `${plural(others.length + 1, "caption")} were drawn; this one agrees most with the rest.`,
+        `${plural(others.length + 1, "caption")} were drawn, and this one was picked. Show the others.`,
       ),
+      note(HOW_IT_PICKS),
       h(
         "ul",
         {},
