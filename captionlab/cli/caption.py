@@ -47,12 +47,12 @@ def run(args: argparse.Namespace) -> int:
         if args.json:
             tqdm.write(json.dumps(line))
         elif "error" in line:
-            tqdm.write(_printable(f"captionlab: {line['error']}"), sys.stderr)
+            tqdm.write(f"captionlab: {line['error']}", sys.stderr)
         else:
             name = f"{line['image']}\t" if paths != args.paths[:1] else ""
-            tqdm.write(_printable(name + line["caption"]))
+            tqdm.write(name + line["caption"])
             if "notice" in line:
-                tqdm.write(_printable(f"{line['image']}: {line['notice']}"), sys.stderr)
+                tqdm.write(f"{line['image']}: {line['notice']}", sys.stderr)
         sys.stdout.flush()
     return int(failed)
 
@@ -78,9 +78,3 @@ def caption_files(
             line |= {"notice": encoded.notice} if encoded.notice else {}
             line |= {"others": list(result.others)} if result.others else {}
         yield from lines
-
-
-def _printable(text: str) -> str:
-    """A file name may hold bytes that the terminal's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -47,7 +48,7 @@ def test_a_bad_option_gets_one_line(arguments, message, capsys):
     assert message in line
 
 
-def test_help_imports_nothing_heavy():
+def test_help_imports_nothing_heavy_and_fits_an_ascii_terminal():
     script = f"""
 import contextlib, sys
 from captionlab.cli import main
@@ -56,6 +57,7 @@ for command in [[], *([name] for name in {list(COMMANDS)})]:
         main([*command, "--help"])
     assert not {{"torch", "gradio", "pandas"}} & sys.modules.keys(), command
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("usage: captionlab") == len(COMMANDS) + 1
