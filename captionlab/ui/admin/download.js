@@ -1,5 +1,5 @@
 async (run) => {
-  const root = window.gradio_config.root.replace(/\/$/, "");
+  const root = new URL(window.gradio_config.root, location.href).pathname.replace(/\/$/, "");
   const response = await fetch(`${root}/admin/model?run=${encodeURIComponent(run)}`, {
     headers: { Authorization: `Bearer ${sessionStorage["captionlab-admin"]}` },
   });

@@ -6,7 +6,7 @@ input.addEventListener("change", () => {
   const [file] = input.files;
   if (!file) return;
   const request = new XMLHttpRequest(); // fetch reports no progress
-  const root = window.gradio_config.root.replace(/\/$/, "");
+  const root = new URL(window.gradio_config.root, location.href).pathname.replace(/\/$/, "");
   request.open("PUT", `${root}/admin/dataset?name=${encodeURIComponent(file.name)}`);
   request.setRequestHeader("Authorization", `Bearer ${sessionStorage["captionlab-admin"]}`);
   request.responseType = "json";
