@@ -25,7 +25,8 @@ from captionlab.evaluation.latency import decoding_ms
 from captionlab.evaluation.metrics import References
 from captionlab.evaluation.statistic import Estimate, estimates
 from captionlab.evaluation.testbed import Testbed
-from captionlab.models.captioner import load_captioner
+from captionlab.models.captioner import Captioner, load_captioner
+from captionlab.models.settings import Settings
 from captionlab.schema import Schema
 
 FORMAT = 1
@@ -33,7 +34,7 @@ SHIPPED_FILE = bundled("checkpoints") / "race.json"
 SCORES = ("cider", "colour_f1", "bleu4", "distinct", "flawed")
 TIMED_PHOTOS = 20
 STEPS = (1, 2, 4, 8, 16, 32, 100)
-# Laid over a model's defaults. A kind that is not listed gets one point, at its defaults.
+# Laid over a model's defaults, with one sample. A kind that is not listed gets one point.
 VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
     "diffusion": {f"{n} step{'s' * (n > 1)}": {"steps": n} for n in STEPS},
     "autoregressive": {
@@ -106,8 +107,8 @@ def measure_frontier(
         timed = photos[:: max(len(photos) // TIMED_PHOTOS, 1)][:TIMED_PHOTOS]
         own = (captioner.name, digest)
         done = {p.label: p for p in frontier.points if (p.model, p.checkpoint) == own}
-        for label, changes in VARIANTS.get(captioner.kind, {"defaults": {}}).items():
-            settings, point = captioner.defaults.replace(**changes), done.get(label)
+        for label, settings in variants(captioner).items():
+            point = done.get(label)
             if point is None:
                 work = partial(captioner.generate, settings=settings)
                 results = [r for part in testbed.progress.map(label, work, photos) for r in part]
@@ -126,6 +127,14 @@ def measure_frontier(
                 frontier = frontier.with_point(point)
                 frontier.save(path)
             yield point
+
+
+def variants(captioner: Captioner) -> dict[str, Settings]:
+    """The settings of a model's points. Defaults that draw several samples get one more."""
+    defaults = captioner.defaults
+    listed = VARIANTS.get(captioner.kind, {"defaults": {}})
+    found = {label: defaults.replace(samples=1, **changes) for label, changes in listed.items()}
+    return found | ({f"best of {defaults.samples}": defaults} if defaults.samples > 1 else {})
 
 
 def _open(path: Path, testbed: Testbed, references: References) -> Frontier:

@@ -150,6 +150,9 @@ class AutoregressiveNetwork(Network):
         rows = zip(tokens, counts, reread[:, 0].exp(), image_mask, strict=True)
         return [Decoded(row[0], row[1], self._frames(*row)) for row in rows]
 
+    def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor | None:
+        return self.reader.word_shares(codes, hidden) if self.word_weight else None
+
     def _search(self, writer: Writer, settings: Settings, noise: Noise) -> tuple[Tensor, Tensor]:
         if settings.search == "beam":
             return beam_search(writer, self.length, settings.beams)

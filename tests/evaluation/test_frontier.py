@@ -10,6 +10,7 @@ from captionlab.data.layouts import load_dataset
 from captionlab.data.store import find_checkpoint
 from captionlab.evaluation import frontier, latency
 from captionlab.evaluation.metrics import quick_scores
+from captionlab.models.captioner import SHIPPED
 from tests.made_up import make_cub
 
 
@@ -35,10 +36,10 @@ def run(data, tmp_path, monkeypatch):
 def test_a_point_scores_the_captions_that_the_model_writes(run, data):
     points = {point.label: point for point in run("--model", "autoregressive")}
     model, photos = captionlab.load("autoregressive"), load_dataset(data).test
-    beam = model.defaults.replace(search="beam", beams=3)
+    beam = model.defaults.replace(search="beam", beams=3, samples=1)
     results = model.generate(model.encoder.encode_samples(photos, False), beam)
     expected = quick_scores([r.caption for r in results], [s.captions for s in photos])
-    assert list(points) == ["beam 1", "beam 3"]
+    assert list(points)[:2] == ["beam 1", "beam 3"]
     assert points["beam 3"].passes == sum(r.passes for r in results) / 4
     for key, score in points["beam 3"].scores.items():
         assert score.value == pytest.approx(expected[key], abs=1e-3)
@@ -80,10 +81,8 @@ def test_the_shipped_file_describes_the_shipped_weights():
     points = frontier.read_frontier(frontier.SHIPPED_FILE).points
     expected = {
         (name, label, frontier.checkpoint_digest(name))
-        for name, kind in zip(
-            ("mc-diffusion", "autoregressive", "captionant"), frontier.VARIANTS, strict=True
-        )
-        for label in frontier.VARIANTS[kind]
+        for name in SHIPPED
+        for label in frontier.variants(captionlab.load(name))
     }
     assert {(p.model, p.label, p.checkpoint) for p in points} == expected, "run `captionlab race`"
 

@@ -11,7 +11,12 @@ from captionlab.models.captionant.blocks import DependencyFeedForward
 from captionlab.models.captionant.config import CaptionAntConfig
 from captionlab.models.captionant.discriminator import Discriminator
 from captionlab.models.captionant.generator import Modulation, truncated_normal
-from captionlab.models.captionant.losses import contrast, lipschitz_penalty, reconstruction
+from captionlab.models.captionant.losses import (
+    contrast,
+    lipschitz_penalty,
+    nearest_caption,
+    reconstruction,
+)
 from captionlab.models.captionant.mapper import corrupt, gaussian_kl
 from captionlab.models.captionant.network import CaptionAntNetwork
 from captionlab.models.network import Batch
@@ -157,6 +162,20 @@ def test_unpaired_scores_equal_scoring_each_pair_alone(structure, candidates):
             assert torch.allclose(scores[image, offset], alone[0, 0], atol=1e-5)
 
 
+def test_the_nearest_caption_is_the_one_with_the_lowest_cross_entropy():
+    torch.manual_seed(0)
+    logits, captions = 3 * torch.randn(4, 5, 7), torch.randint(7, (20, 5))
+    lowest = [min(F.cross_entropy(row, caption) for caption in captions) for row in logits]
+    assert nearest_caption(logits, captions) == pytest.approx(sum(lowest) / 4)
+
+
+@pytest.mark.parametrize(("steps", "lengths"), [(900, (100, 200, 600)), (60, (10, 20, 30))])
+def test_at_least_half_of_a_run_is_adversarial(steps, lengths):
+    network = tiny(warm_start_steps=200)
+    last_phases = Counter(network.phases(step, steps)[-1] for step in range(steps))
+    assert last_phases == dict(zip(("mapper", "warm_start", "generator"), lengths, strict=True))
+
+
 def test_the_discriminator_is_causal():
     torch.manual_seed(0)
     blocks, h = Discriminator(SMALL).blocks, torch.randn(1, 5, 32)
@@ -181,6 +200,7 @@ SWITCHES = [
     {"modulation": "pasm"},
     {"structure": "A"},
     {"lambda_r": 0},
+    {"lambda_n": 1},
     {"lambda_d": 0},
     {"lambda_g": 0},
     {"objective": "likelihood"},

@@ -28,10 +28,12 @@ class CaptionAntConfig(NetworkConfig):
     modulation: Literal["sm", "pasm", "light-pasm"] = "light-pasm"
     structure: Literal["A", "B"] = "B"  # the image is the discriminator's input, or a dot product
 
-    lambda_d: float = Field(1.0, ge=0)  # C_d; a weight of 0 switches a constraint off
-    lambda_g: float = Field(1.0, ge=0)  # C_g
-    lambda_r: float = Field(0.2, ge=0)  # C_r
-    lambda_s: float = Field(0.05, ge=0)  # the size of the hint, within C_r
+    lambda_d: float = Field(1.5, ge=0)  # C_d; a weight of 0 switches a constraint off
+    lambda_g: float = Field(0.7, ge=0)  # C_g
+    lambda_r: float = Field(0.15, ge=0)  # C_r
+    lambda_s: float = Field(0.02, ge=0)  # the size of the hint, within C_r
+    lambda_n: float = Field(0.0, ge=0)  # not on the slides: the pull to the nearest caption…
+    memory: int = Field(4096, ge=1)  # …among this many recent training captions
     tau: float = Field(0.2, gt=0)
     rho: float = Field(0.5, ge=0, le=1)  # the share of the target that the hint does not see
     lipschitz: float = Field(10.0, ge=0)  # the weight of the gradient penalty…
@@ -43,7 +45,7 @@ class CaptionAntConfig(NetworkConfig):
     # The mapper and the image features learn first, side by side, and are then frozen.
     pretraining_steps: int = Field(600, ge=0)
     warm_start_steps: int = Field(0, ge=0)  # then the generator may learn as a VAE's decoder
-    warm_start_kl: float = Field(2.0, ge=0)
+    warm_start_kl: float = Field(1.2, ge=0)
 
     @property
     def views(self) -> int:

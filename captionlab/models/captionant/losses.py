@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -29,3 +30,16 @@ def lipschitz_penalty(score: Callable[[Tensor], Tensor], words: Tensor) -> Tenso
     slope = gradient.flatten(-2).norm(dim=-1) * words.shape[-2] ** 0.5
     penalty: Tensor = (slope - 1).relu().square().mean()
     return penalty
+
+
+def nearest_caption(logits: Tensor, captions: Tensor) -> Tensor:
+    """The cross-entropy of each of (rows, L, V) outputs with the likeliest of (M, L) captions.
+
+    It is zero for an output that is some real sentence, so it acts on mixed ones. It knows nothing
+    of the photo: alone, it would make the generator write one sentence.
+    """
+    log_p = logits.float().log_softmax(-1)
+    _, length, size = log_p.shape
+    places = captions + size * torch.arange(length, device=captions.device)
+    totals = F.embedding_bag(places, log_p.detach().flatten(1).T.contiguous(), mode="sum")
+    return -log_p.gather(-1, captions[totals.argmax(0), :, None]).mean()

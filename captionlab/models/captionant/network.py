@@ -1,6 +1,7 @@
 """CaptionANT as a `Network`: the order in which its parts train, and one-pass captioning."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -12,7 +13,12 @@ from captionlab.models.captionant.config import CaptionAntConfig
 from captionlab.models.captionant.discriminator import Discriminator
 from captionlab.models.captionant.features import ImageFeatures
 from captionlab.models.captionant.generator import Generator, Hint, truncated_normal
-from captionlab.models.captionant.losses import contrast, lipschitz_penalty, reconstruction
+from captionlab.models.captionant.losses import (
+    contrast,
+    lipschitz_penalty,
+    nearest_caption,
+    reconstruction,
+)
 from captionlab.models.captionant.mapper import Mapper
 from captionlab.models.captionant.warm_start import NoiseEncoder
 from captionlab.models.guidance import painted
@@ -20,11 +26,14 @@ from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Netw
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
 
+WARM_START_SCALE = 0.2  # of squared distances, against nats
+
 
 class CaptionAntNetwork(Network):
     """It has no style input, and writes in whatever mix of styles it was trained on."""
 
     Config = CaptionAntConfig
+    recent: Tensor  # (memory, L): the latest training captions
 
     def __init__(
         self, config: CaptionAntConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
@@ -37,32 +46,38 @@ class CaptionAntNetwork(Network):
         self.hint = Hint(config, len(vocabulary))
         self.discriminator = Discriminator(config)
         self.noise_encoder = NoiseEncoder(config)
+        self.register_buffer("recent", torch.full((config.memory, config.length), PAD))
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         groups = {"features": list(self.features.parameters())}
-        generator = list(self.generator.parameters())
         if self.config.objective == "likelihood":
-            return groups | {"likelihood": [*generator, *self.mapper.head.parameters()]}
+            return groups | {
+                "likelihood": [*self.generator.parameters(), *self.mapper.head.parameters()]
+            }
+        generator = [*self.generator.parameters(), *self.hint.parameters()]
         return groups | {
             "mapper": list(self.mapper.parameters()),
             "warm_start": [*generator, *self.noise_encoder.parameters()],
             "discriminator": list(self.discriminator.parameters()),
-            "generator": [*generator, *self.hint.parameters()],
+            "generator": generator,
         }
 
-    def phases(self, step: int) -> Sequence[str]:
-        step -= self.config.pretraining_steps
+    def phases(self, step: int, steps: int = sys.maxsize) -> Sequence[str]:
+        first, second = self.config.pretraining_steps, self.config.warm_start_steps
+        # A short run shortens the preparation too, so that at least half of it is adversarial.
+        scale = min(steps / max(2 * (first + second), 1), 1)
+        step -= round(scale * first)
         if self.config.objective == "likelihood":
             return ("features",) if step < 0 else ("likelihood",)
         if step < 0:
             return ("features", "mapper")
-        if step < self.config.warm_start_steps:
+        if step < int(scale * second):
             return ("warm_start",)
         return ("discriminator", "generator")
 
     def is_training_only(self, key: str) -> bool:
         # The mapper's encoder and the hint stay, so that training can go on from a checkpoint.
-        return key.startswith(("discriminator.", "noise_encoder."))
+        return key.startswith(("discriminator.", "noise_encoder.", "recent"))
 
     def captioning_parameters(self) -> Iterable[nn.Parameter]:
         used = nn.ModuleList([self.features, self.generator, self.mapper.head])
@@ -78,28 +93,31 @@ class CaptionAntNetwork(Network):
 
         with torch.no_grad():
             features = self.features(batch.codes, batch.hidden)
-            real = self.mapper(tokens)[0]
         each = features.repeat_interleave(shape[0], 0)
         z = noise.normal(shape[0], self.config.views, self.config.noise_size).flatten(0, 1)
-        if phase == "warm_start":
-            return self._warm_start_losses(real, each, z)
+        if phase == "likelihood":
+            return {"loss": self._cross_entropy(self._generate(z, each), tokens)}
+        with torch.no_grad():
+            real = self.mapper(tokens)[0]
         if phase == "discriminator":
             with torch.no_grad():
-                fake = self.generator(self.generator.modulate(z, each))
+                fake = self._generate(z, each)
             return self._discriminator_losses(real, fake, features, noise)
+        self.recent = torch.cat([tokens, self.recent])[: self.config.memory]
+        unseen = noise.uniform(*shape).flatten(0, 1) < self.config.rho
+        glimpse = tokens.masked_fill(unseen, self.vocabulary.mask_id)
+        if phase == "warm_start":
+            return self._warm_start_losses(z, each, real, tokens, glimpse)
         s = self.generator.modulate(z, each)
-        if phase == "likelihood":
-            logits = self.mapper.head(self.generator(s)).float()
-            return {"loss": F.cross_entropy(logits.flatten(0, 1), tokens.flatten())}
-        return self._generator_losses(s, real, batch.tokens, features, noise)
+        return self._generator_losses(s, features, real, glimpse)
 
     def sample(
         self, codes: Tensor, settings: Settings, noise: Noise, record: bool
     ) -> list[Decoded]:
         features = self.features(codes, painted(codes, settings) if settings.hidden else None)
         uniform = noise.uniform(self.config.views, self.config.noise_size)
-        s = self.generator.modulate(truncated_normal(uniform, settings.truncation), features)
-        logits = self.mapper.head(self.generator(s))
+        z = truncated_normal(uniform, settings.truncation)
+        logits = self.mapper.head(self._generate(z, features))
         logits[..., UNKNOWN] = -torch.inf
         logits[:, 0, PAD] = -torch.inf  # no empty captions
         tokens = logits.max(-1).indices
@@ -109,13 +127,31 @@ class CaptionAntNetwork(Network):
             for index, row in enumerate(tokens)
         ]
 
-    def _warm_start_losses(self, real: Tensor, features: Tensor, z: Tensor) -> dict[str, Tensor]:
-        z, kl = self.noise_encoder(real, features, z)
-        error = (
-            (self.generator(self.generator.modulate(z, features)) - real).square().sum(-1).mean()
-        )
-        loss = error + self.config.warm_start_kl * kl / self.length
-        return {"loss": loss, "error": error, "noise_kl": kl}
+    def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor:
+        return self.features.reader.word_shares(codes, hidden)
+
+    def _generate(self, z: Tensor, features: Tensor) -> Tensor:
+        words: Tensor = self.generator(self.generator.modulate(z, features))
+        return words
+
+    def _cross_entropy(self, words: Tensor, tokens: Tensor) -> Tensor:
+        return F.cross_entropy(self.mapper.head(words).float().flatten(0, 1), tokens.flatten())
+
+    def _warm_start_losses(
+        self, z: Tensor, features: Tensor, real: Tensor, tokens: Tensor, glimpse: Tensor
+    ) -> dict[str, Tensor]:
+        """A VAE's loss. Its squared error keeps the words where the discriminator expects them."""
+        config = self.config
+        encoded, kl = self.noise_encoder(real, features, z)
+        words = self._generate(encoded, features)
+        error = (words - real).square().sum(-1).mean()
+        # A few rows teach the hint, which would otherwise start the GAN as noise.
+        few = slice(math.ceil(len(z) / 4))
+        s = self.generator.modulate(z[few], features[few])
+        c_r = self._reconstruction(s, real[few], glimpse[few])
+        loss = self._cross_entropy(words, tokens) + config.warm_start_kl * kl / self.length
+        loss = loss + WARM_START_SCALE * (error + config.lambda_r * c_r)
+        return {"loss": loss, "error": error, "noise_kl": kl, "c_r": c_r}
 
     def _discriminator_losses(
         self, real: Tensor, fake: Tensor, features: Tensor, noise: Noise
@@ -133,20 +169,26 @@ class CaptionAntNetwork(Network):
         return {"loss": loss, "distance": distance, "c_d": c_d, "penalty": penalty}
 
     def _generator_losses(
-        self, s: Tensor, real: Tensor, tokens: Tensor, features: Tensor, noise: Noise
+        self, s: Tensor, features: Tensor, real: Tensor, glimpse: Tensor
     ) -> dict[str, Tensor]:
-        """L_G = L_AdvG + λ_g·C_g + λ_r·C_r."""
+        """L_G = L_AdvG + λ_g·C_g + λ_r·C_r, and the optional pull to the nearest caption."""
         config = self.config
-        fake = self.generator(s).unflatten(0, tokens.shape[:2])
+        fake = self.generator(s).unflatten(0, (len(features), -1))
         scores = self.discriminator(fake, features, unpaired=config.lambda_g > 0)
         adversarial, c_g = -scores[:, 0].mean(), contrast(scores, config.tau)
-        c_r = s.new_zeros(())
-        if config.lambda_r:
-            unseen = noise.uniform(*tokens.shape[1:]) < config.rho
-            hint = self.hint(s, tokens.masked_fill(unseen, self.vocabulary.mask_id).flatten(0, 1))
-            c_r = reconstruction(real, self.generator(s + hint), hint, config.lambda_s)
+        c_r = self._reconstruction(s, real, glimpse)
+        nearest = s.new_zeros(())
+        if config.lambda_n:
+            nearest = nearest_caption(self.mapper.head(fake).flatten(0, 1), self.recent)
         loss = adversarial + config.lambda_g * c_g + config.lambda_r * c_r
-        return {"loss": loss, "adversarial": adversarial, "c_g": c_g, "c_r": c_r}
+        parts = {"adversarial": adversarial, "c_g": c_g, "c_r": c_r, "nearest": nearest}
+        return {"loss": loss + config.lambda_n * nearest, **parts}
+
+    def _reconstruction(self, s: Tensor, real: Tensor, glimpse: Tensor) -> Tensor:
+        if not self.config.lambda_r:
+            return s.new_zeros(())
+        hint = self.hint(s, glimpse)
+        return reconstruction(real, self.generator(s + hint), hint, self.config.lambda_s)
 
     def _frames(self, tokens: Tensor, logits: Tensor, codes: Tensor) -> Frames:
         """The blank start, then everything at once."""

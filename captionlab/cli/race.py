@@ -1,0 +1,53 @@
+"""`captionlab race`: measure quality against latency. Run again, it measures what is missing."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", required=True, metavar="DIR", help="a dataset")
+    parser.add_argument(
+        "--out",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="a JSON file to write or complete; the Compare tab plots checkpoints/race.json",
+    )
+    parser.add_argument(
+        "--model",
+        action="append",
+        metavar="NAME_OR_FOLDER",
+        help="measure only this model; may be repeated (default: the three that ship)",
+    )
+    parser.add_argument("--split", choices=("test", "val"), default="test")
+    parser.add_argument(
+        "--limit", type=int, default=300, metavar="N", help="photos to score (default: 300)"
+    )
+    parser.add_argument(
+        "--retime", action="store_true", help="measure the stored points' latencies again"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from captionlab.data.layouts import load_dataset
+    from captionlab.data.store import find_checkpoint
+    from captionlab.errors import UserError
+    from captionlab.evaluation.frontier import measure_frontier
+    from captionlab.evaluation.testbed import Testbed
+    from captionlab.models.captioner import SHIPPED
+
+    models = args.model or SHIPPED
+    for name in models:
+        find_checkpoint(name)  # A mistyped last name should not wait for the others' measuring.
+    testbed = Testbed.choose(load_dataset(args.data), args.split, args.limit)
+    try:
+        for point in measure_frontier(testbed, models, args.out, args.retime):
+            cider, colours = point.scores["cider"].value, point.scores["colour_f1"].value
+            print(
+                f"{point.model:<16}{point.label:<11}CIDEr {cider:5.1f}  colour F1 {colours:.3f}  "
+                f"{point.passes:5.1f} passes  {point.latency_ms:7.2f} ms",
+                flush=True,
+            )
+    except OSError as error:
+        raise UserError(f"{error.filename or args.out}: {error.strerror}.") from None
+    return 0

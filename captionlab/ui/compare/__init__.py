@@ -1,0 +1,5 @@
+"""The Compare tab: several captioners race on one photo."""
+
+from captionlab.ui.compare.tab import build
+
+__all__ = ["build"]

@@ -1,0 +1,76 @@
+"""Caption one photo with one model, and time it."""
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from captionlab.data.text import PAD
+from captionlab.evaluation.judge import Judge, choose_judge
+from captionlab.evaluation.latency import milliseconds
+from captionlab.models.captioner import Captioner, Trace
+from captionlab.models.settings import Settings
+from captionlab.vision.encoder import Encoded
+
+Words = tuple[str | None, ...]  # None is a place that is still masked
+
+
+@dataclass(frozen=True)
+class Lane:
+    """`drafts` are the caption's different states, from the blank one to the last."""
+
+    manner: str
+    caption: str
+    drafts: tuple[Words, ...]
+    score: float
+    passes: int
+    latency_ms: float
+    parameters: int
+
+
+@cache
+def judge() -> Judge:
+    """CLIP if it is on this machine, else the matcher. Nobody waits here for a download."""
+    return choose_judge(download=False)[0]
+
+
+def run_lane(
+    captioner: Captioner, encoded: Encoded, picture: np.ndarray, settings: Settings, seed: int
+) -> Lane:
+    """`picture` is the judge's embedding of the photo."""
+    (result,) = captioner.generate([encoded], settings, seed, trace=True)
+    assert result.trace is not None
+    # Timed apart, since recording the trace takes time too.
+    latency = milliseconds(partial(captioner.generate, [encoded], settings, seed))
+    text = judge().embed_texts([result.caption])[0]
+    return Lane(
+        manner=_manner(captioner.kind, settings)
+        + f", best of {settings.samples}" * (settings.samples > 1),
+        caption=result.caption,
+        drafts=drafts(result.trace),
+        score=100 * judge().scale * max(float(text @ picture), 0),
+        passes=result.passes,
+        latency_ms=latency,
+        parameters=captioner.parameter_count,
+    )
+
+
+def drafts(trace: Trace) -> tuple[Words, ...]:
+    """The frames in which something changed, cut to the finished caption's length."""
+    vocabulary = trace.captioner.vocabulary
+    frames = trace.frames.tokens.tolist()
+    length = [*frames[-1], PAD].index(PAD)
+    changed = [row for row, before in zip(frames, [None, *frames], strict=False) if row != before]
+    blank = (PAD, vocabulary.mask_id)
+    return tuple(
+        tuple(None if i in blank else vocabulary.token(i) for i in row[:length]) for row in changed
+    )
+
+
+def _manner(kind: str, settings: Settings) -> str:
+    if kind == "diffusion":
+        return f"by unmasking, {settings.steps} step{'s' * (settings.steps > 1)}"
+    if kind == "autoregressive":
+        search = f"beam {settings.beams}" if settings.search == "beam" else settings.search
+        return f"left to right, {search}"
+    return "all at once" if kind == "captionant" else kind

@@ -1,0 +1,66 @@
+"""The recipes of CaptionANT and the autoregressive baseline, through the one training loop."""
+
+import math
+
+import pytest
+import torch
+
+import captionlab
+from captionlab.data.text import WordVocabulary
+from captionlab.models.captionant.config import CaptionAntConfig
+from captionlab.models.captionant.network import CaptionAntNetwork
+from captionlab.train.loop import train
+from captionlab.train.recipe import load_recipe, recipe_names
+from captionlab.train.run import Run
+from captionlab.train.task import resolve
+from tests.made_up import make_dataset
+
+SHORT = ["data.birds=false", "data.min_count=1", "train.batch_size=2", "train.log_every=1"]
+
+
+@pytest.fixture(scope="module")
+def shapes(tmp_path_factory):
+    return make_dataset(tmp_path_factory.mktemp("shapes"), photos=12)
+
+
+def test_each_ablation_differs_from_the_full_model_and_has_its_budget():
+    names = [name for name in recipe_names() if name.startswith("ablations/")]
+    recipes = [resolve(load_recipe(name)) for name in names]
+    assert len({repr((r.model, r.sampling)) for r in recipes}) == len(names) >= 13
+    assert all((r.train, r.data) == (recipes[0].train, recipes[0].data) for r in recipes)
+
+
+@pytest.mark.parametrize(("modulation", "millions"), [("light-pasm", 18.2), ("pasm", 27)])
+def test_the_coco_recipe_has_the_slides_size(modulation, millions):
+    config = CaptionAntConfig.parse(
+        load_recipe("captionant-coco").model | {"modulation": modulation}
+    )
+    vocabulary = WordVocabulary([f"word{n}" for n in range(9500)])  # about COCO's
+    network = CaptionAntNetwork(config, vocabulary, torch.randn(2886, 68), grid=16)
+    count = sum(p.numel() for p in network.captioning_parameters())
+    assert count / 1e6 == pytest.approx(millions, rel=0.06)
+
+
+def test_the_coco_recipe_takes_steps_in_every_phase(shapes, tmp_path):
+    changes = ["model.pretraining_steps=1", "train.steps=3"]
+    assert train(load_recipe("captionant-coco", SHORT + changes), shapes, tmp_path)
+    first, _, last = Run(tmp_path).metrics()
+    assert "kl" in first
+    assert all(math.isfinite(last[key]) for key in ("distance", "c_d", "c_g", "c_r"))
+    assert {"distinct", "colour_f1"} <= last["val"].keys()
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("autoregressive", []),
+        ("captionant", ["model.pretraining_steps=1", "model.warm_start_steps=1"]),
+    ],
+)
+def test_a_shipped_model_learns_the_words_of_another_dataset(name, changes, shapes, tmp_path):
+    recipe = load_recipe(name, [*SHORT, *changes, f"init={name}", "train.steps=4"])
+    assert train(recipe, shapes, tmp_path)
+    before, after = captionlab.load(name), captionlab.load(tmp_path)
+    assert after.vocabulary.tokens[: len(before.vocabulary)] == before.vocabulary.tokens
+    assert len(after.vocabulary) > len(before.vocabulary)
+    assert "bird" in after.caption(shapes / "shape-0.jpg")

@@ -1,0 +1,111 @@
+import re
+
+import pytest
+from PIL import Image
+
+import captionlab
+from captionlab.data.store import find_checkpoint
+from captionlab.evaluation.frontier import SHIPPED_FILE, read_frontier
+from captionlab.models.captioner import SHIPPED
+from captionlab.ui.compare.board import board
+from captionlab.ui.compare.lanes import Lane
+from captionlab.ui.compare.tab import Races
+from captionlab.ui.photos import Photo, Photos
+from captionlab.ui.shared import Shared
+
+expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
+
+
+@pytest.fixture
+def page(visit):
+    page = visit("Compare")
+    expect(page.locator("#compare-board .lane")).to_have_count(3, timeout=120_000)
+    return page
+
+
+@pytest.fixture(scope="module")
+def caption():
+    """What the Python interface says of the app's first example."""
+    models = {name: captionlab.load(name) for name in SHIPPED}
+    photo = Photos(None).get(None).encoded(models["captionant"].encoder)
+
+    def write(name, seed=0, **settings):
+        model = models[name]
+        return model.generate([photo], model.defaults.replace(**settings), seed)[0].caption
+
+    return write
+
+
+def cell(page, model, label):
+    row = page.locator("#compare-board tbody tr", has_text=model)
+    return row.locator(f'[data-label="{label}"]')
+
+
+def written(page, index):
+    """Whether each place of a lane's caption holds a word now."""
+    words = page.locator("#compare-board .lane").nth(index).locator("p:not([hidden]) span")
+    return words.evaluate_all("words => words.map(word => !word.classList.contains('blank'))")
+
+
+def test_the_three_models_race_on_one_clock(page, caption):
+    for name in SHIPPED:
+        expect(cell(page, name, "Caption")).to_have_text(caption(name))
+    expect(cell(page, "captionant", "Forward passes")).to_have_text("1")
+
+    lanes = page.locator("#compare-board .lane").all()
+    times = [float(lane.get_attribute("data-ms")) for lane in lanes]
+    widths = [lane.locator(".bar").bounding_box()["width"] for lane in lanes]
+    assert widths == pytest.approx([max(widths) * ms / max(times) for ms in times], abs=3.5)
+
+    clock = page.locator("#compare-board").get_by_role("slider", name="Time")
+    clock.fill("0")
+    assert not any(written(page, 1) + written(page, 2))
+    clock.fill(str(round(500 * times[1] / max(times))))
+    halfway = written(page, 1)
+    assert halfway[0] and not halfway[-1] and halfway == sorted(halfway, reverse=True)
+    clock.fill("1000")
+    assert all(written(page, 0) + written(page, 1) + written(page, 2))
+
+
+def test_truncation_and_new_noise_steer_captionant_alone(page, caption):
+    before = cell(page, "autoregressive", "Latency").text_content()
+    page.get_by_label("number input for CaptionANT truncation").fill("3")
+    expected = [caption("captionant", seed, truncation=3) for seed in range(3)]
+    assert len(set(expected)) > 1
+    for text in expected:
+        expect(cell(page, "captionant", "Caption")).to_have_text(text)
+        page.get_by_role("button", name="New noise").click()
+    expect(cell(page, "autoregressive", "Latency")).to_have_text(before)
+
+
+def test_the_plot_shows_every_measured_point(page):
+    points = read_frontier(SHIPPED_FILE).points
+    expect(page.locator("#compare-plot .scatterlayer .point")).to_have_count(len(points))
+    page.get_by_role("radio", name="Colour F1").last.check()
+    expect(page.locator("#compare-plot .ytitle")).to_have_text("Colour F1")
+    plot = page.locator("#compare-plot .js-plotly-plot")
+    drawn = plot.evaluate("plot => plot.data.flatMap(line => line.y)")
+    assert sorted(drawn) == sorted(point.scores["colour_f1"].value for point in points)
+
+
+def test_a_run_can_join_and_a_fault_is_shown():
+    shared = Shared()
+    name = shared.add_model(find_checkpoint("captionant"))
+
+    def race(names, truncation=1.0, photo="explored"):
+        return Races(shared).run("", photo, names, 10, "greedy", truncation, 0)
+
+    shown = race(["captionant", name])
+    assert re.findall('<th scope="row">(.*?)</th>', shown) == ["captionant", name]
+    assert "Choose at least one" in race([])
+    assert "There is no model" in race(["../elsewhere"])
+    assert "truncation should be" in race([name], truncation=-1)
+    assert "no longer holds this photo" in race([name], photo="upload:gone")
+
+
+def test_names_and_words_stay_text():
+    evil = '"><script>'
+    lane = Lane(evil, evil, ((None,), (evil,)), 1.0, 1, 1.0, 1)
+    photo = Photo("id", evil, lambda: Image.new("RGB", (1, 1)), evil)
+    shown = board(photo, "data:,", evil, {evil: lane}, "Score")
+    assert "<script" not in shown and "&lt;script" in shown
