@@ -32,7 +32,8 @@ def load_resnet() -> nn.Module:
         weights = hub_file(NAME, "model.safetensors")
     except OSError as error:
         raise UserError(f"The matcher's backbone {NAME} could not be downloaded.") from error
-    model: nn.Module = timm.create_model("resnet18", checkpoint_path=weights)
+    with torch.random.fork_rng(devices=[]):  # Whether it is cached must not change a seeded run.
+        model: nn.Module = timm.create_model("resnet18", checkpoint_path=weights)
     return model.to(best_device()).eval().requires_grad_(False)
 
 

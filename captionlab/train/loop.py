@@ -19,6 +19,7 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 from captionlab.data.check import check_dataset
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.layouts import load_dataset
+from captionlab.data.store import find_checkpoint, read_config
 from captionlab.errors import UserError
 from captionlab.hardware import best_device
 from captionlab.train.recipe import Recipe
@@ -72,7 +73,9 @@ def _checked(dataset: Dataset, recipe: Recipe, speak: bool) -> Dataset:
 
 
 def _length(recipe: Recipe) -> int:
-    return int(recipe.model.get("length", 0))
+    """The most words that the model writes; 0 for one that writes none."""
+    inherited = read_config(find_checkpoint(recipe.init)).get("model", {}) if recipe.init else {}
+    return int((inherited | recipe.model).get("length", 0))
 
 
 def _loop(trainer: Trainer, run: Run, dataset: Dataset) -> bool:
