@@ -4,6 +4,7 @@ It needs Playwright and a Chromium. The app runs without a dataset, so only free
 """
 
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from captionlab.bench.server import running_app
 
+COLOUR = re.compile("black|brown|grey|white|yellow")
 IMAGES = Path(__file__).with_name("images")
 SCREENSHOT_STEP = 70  # late enough to read, and early enough to show masks
 
@@ -36,7 +38,7 @@ def main() -> None:
         screenshot(page, "app.png", down_to=".stage")
 
         scrubber.press("End")
-        page.get_by_text("Why this word").click()
+        page.locator(".caption .token", has_text=COLOUR).first.click()
         page.wait_for_selector(".candidates .bar")
         page.wait_for_selector(".boards.lit")
         screenshot(page, "why.png", down_to=".explorer")

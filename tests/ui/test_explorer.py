@@ -15,7 +15,7 @@ from tests.ui.explorer_page import Explorer, as_file, expect, spelled
 def test_upload_drag_both_sliders_and_scrub(visit, shipped):
     explorer = Explorer(visit())
     page, photo = explorer.page, BIRDS / "mallard.jpg"
-    assert explorer.caption == shipped.caption(BIRDS / "nuthatch.jpg")
+    assert explorer.caption == shipped.caption(BIRDS / "lark.jpg")
     expect(explorer.counter).to_have_text("Step 100 of 100")
 
     first = explorer.rerun(lambda: explorer.upload(photo))

@@ -16,7 +16,7 @@ ALL = set(range(256))
 @pytest.fixture(scope="module")
 def trace(shipped):
     """The run that the app opens on."""
-    return shipped.trace(BIRDS / "nuthatch.jpg")
+    return shipped.trace(BIRDS / "lark.jpg")
 
 
 def block(rows, columns):
@@ -179,8 +179,8 @@ def test_the_forward_process_and_the_orders(explorer):
 def test_the_codebook(explorer, shipped, trace, app):
     page, codes = explorer.page, trace.encoded.codes.numpy()
     dataset = load_dataset(app.data)
-    nuthatch = shipped.encoder.records(dataset.train[:1], cropped=True)[:]["codes"][0]
-    position = int(np.flatnonzero(np.isin(codes, nuthatch))[0])
+    same_bird = shipped.encoder.records(dataset.train[2:3], cropped=True)[:]["codes"][0]
+    position = int(np.flatnonzero(np.isin(codes, same_bird))[0])
     row, column = divmod(position, 16)
     page.mouse.click(
         *explorer.point(page.locator("canvas.map"), (column + 0.5) / 16, (row + 0.5) / 16)
