@@ -84,8 +84,8 @@ class Network(nn.Module, ABC):
         """The parameters of each phase. Every phase has its own optimiser."""
         return {"model": list(self.parameters())}
 
-    def phases(self, step: int) -> Sequence[str]:
-        """The phases to update, in order, at this training step (from 0)."""
+    def phases(self, step: int, steps: int) -> Sequence[str]:
+        """The phases to update, in order, at this step (from 0) of a run of `steps`."""
         return ("model",)
 
     def captioning_parameters(self) -> Iterable[nn.Parameter]:

@@ -89,7 +89,7 @@ class CaptionerTask(Task):
         return self.model.parameter_groups()
 
     def phases(self, step: int) -> Sequence[str]:
-        return self.model.phases(step)
+        return self.model.phases(step, self.recipe.train.steps)
 
     def _around(self, model: nn.Module) -> Captioner:
         assert isinstance(model, Network)
