@@ -53,7 +53,7 @@ def one_round(visitor: Visitor, index: int, times: dict[str, list[float]]) -> No
     with timed("forward_process"):
         visitor.ask("forward", text=run["caption"])
     with timed("grid_cell"):
-        visitor.ask("caption", settings={"gamma": 2.5, "mask_rate": 0.5})
+        visitor.ask("caption", settings={"gamma": 2.5, "mask_rate": 0.5, "samples": 1})
     for export in ("gif", "html"):
         with timed(export):
             visitor.post(export, json=first)
