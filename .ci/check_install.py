@@ -36,7 +36,7 @@ def main() -> None:
         env = os.environ | {"CAPTIONLAB_CACHE": str(home / "cache"), "PYTHONPATH": ""}
 
         def run(program: str, *arguments: str, **extra: str) -> str:
-            command = [programs / program, *arguments]
+            command = [str(programs / program), *arguments]
             return subprocess.check_output(command, cwd=home / "empty", env=env | extra, text=True)
 
         run("python", "-c", USE)

@@ -8,7 +8,7 @@ DATA = Path(os.environ.get("CAPTIONLAB_TEST_DATA") or Path(__file__).parents[2] 
 
 def data_folder(name):
     if not (DATA / name).is_dir():
-        pytest.skip(f"needs the {name} dataset: set CAPTIONLAB_TEST_DATA to the folder that holds it")
+        pytest.skip(f"needs the {name} dataset: set CAPTIONLAB_TEST_DATA to its parent folder")
     return DATA / name
 
 

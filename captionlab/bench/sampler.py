@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from typing import Any
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -65,7 +66,7 @@ def _posterior(network: DiffusionNetwork, rows: int) -> dict[str, float]:
         x0 = draw(log_p.exp().cumsum(-1), u[..., 3])
         return step_back(xt, x0, chances, schedule, u[..., :3])
 
-    scheduler = VQDiffusionScheduler(schedule.tokens + 1)
+    scheduler: Any = VQDiffusionScheduler(schedule.tokens + 1)
     own_ms = timed_ms(ours, 30)
     their_ms = timed_ms(partial(scheduler.step, log_p.mT.contiguous(), 50, xt), 30)
     return {

@@ -8,7 +8,7 @@ from captionlab.train.recipe import Masking
 
 
 def draw_masks(noise: Noise, grid: int, config: Masking) -> Tensor:
-    """(B, grid²) bool: nothing, scattered codes, a rectangle, all but a rectangle, or everything."""
+    """(B, grid²) bool: nothing, scattered codes, a rectangle, all but one, or everything."""
     null, masked, rate, block, inverted, shape, left, top = noise.uniform(8, 1).unbind(1)
     rate = config.min_rate + rate * (config.max_rate - config.min_rate)
     scattered = noise.uniform(grid * grid) < rate

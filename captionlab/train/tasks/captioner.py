@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,12 +64,14 @@ class CaptionerTask(Task):
             picks = (which.astype(float) * self.consensus.shape[1]).astype(np.int64)
             rows = np.where(agreed, self.consensus[indices[:, None], picks], rows)
         style = np.where(agreed, STYLES.index("consensus"), STYLES.index("human"))
-        codes, tokens, style, shares = (
-            torch.from_numpy(array).to(noise.device)
-            for array in (codes, self.tokens[rows], style, self._word_shares(indices))
+        tensor = partial(torch.as_tensor, device=noise.device)
+        return Batch(
+            codes=tensor(codes).flatten(1),
+            hidden=draw_masks(noise, grid, self.recipe.masking),
+            tokens=tensor(self.tokens[rows]).long(),
+            style=tensor(style),
+            word_shares=tensor(self._word_shares(indices)),
         )
-        hidden = draw_masks(noise, grid, self.recipe.masking)
-        return Batch(codes.flatten(1), hidden, tokens.long(), style, shares)
 
     def validate(self, model: nn.Module) -> Validation:
         defaults = self.captioner.defaults
