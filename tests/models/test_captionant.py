@@ -76,7 +76,7 @@ def trained(steps, **changes):
     stream = noise(8)
     for step in range(steps):
         batch = toy_batch()
-        for phase in network.phases(step):
+        for phase in network.phases(step, 10 * steps):
             optimisers[phase].zero_grad()
             network.losses(batch, stream, phase)["loss"].backward()
             optimisers[phase].step()
@@ -210,7 +210,9 @@ SWITCHES = [
 def step_losses(network):
     torch.manual_seed(1)
     batch = toy_batch()
-    return [network.losses(batch, noise(8), phase)["loss"].item() for phase in network.phases(999)]
+    return [
+        network.losses(batch, noise(8), phase)["loss"].item() for phase in network.phases(999, 1000)
+    ]
 
 
 @pytest.mark.parametrize("switch", SWITCHES, ids=str)

@@ -1,7 +1,6 @@
 """CaptionANT as a `Network`: the order in which its parts train, and one-pass captioning."""
 
 import math
-import sys
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -62,7 +61,7 @@ class CaptionAntNetwork(Network):
             "generator": generator,
         }
 
-    def phases(self, step: int, steps: int = sys.maxsize) -> Sequence[str]:
+    def phases(self, step: int, steps: int) -> Sequence[str]:
         first, second = self.config.pretraining_steps, self.config.warm_start_steps
         # A short run shortens the preparation too, so that at least half of it is adversarial.
         scale = min(steps / max(2 * (first + second), 1), 1)

@@ -121,7 +121,7 @@ def build(shared: Shared) -> None:
         noise = gr.Number(DEFAULT_SEED, visible="hidden", precision=0)
         new_noise = gr.Button("New noise", scale=0, min_width=130)
 
-    controls = [photo, models, steps, search, truncation, noise]
+    controls: list[Any] = [photo, models, steps, search, truncation, noise]
     opened = shared.tabs["compare"].select
     gr.on(
         [opened, *(control.change for control in controls)],
