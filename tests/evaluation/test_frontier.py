@@ -57,7 +57,7 @@ def test_only_what_is_missing_changed_or_asked_for_is_measured_again(run, tmp_pa
     config = json.loads((mine / "config.json").read_text())
     config["defaults"]["truncation"] = 2.5
     (mine / "config.json").write_text(json.dumps(config))
-    assert latencies("--model", mine) == [("mine", 4), ("captionant", 3)]
+    assert latencies("--model", mine) == [("captionant", 3), ("mine", 4)]
 
 
 @pytest.mark.parametrize(

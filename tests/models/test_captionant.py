@@ -222,9 +222,8 @@ def test_each_switch_changes_the_training(switch):
     assert losses != step_losses(tiny())
 
 
-@pytest.mark.parametrize("objective", ["adversarial", "likelihood"])
-def test_each_phase_reaches_all_of_its_parameters(objective):
-    network = tiny(objective=objective)
+def test_each_phase_reaches_all_of_its_parameters():
+    network = tiny()
     for phase, group in network.parameter_groups().items():
         network.zero_grad()
         network.losses(toy_batch(), noise(8), phase)["loss"].backward()

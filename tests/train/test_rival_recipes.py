@@ -41,6 +41,12 @@ def test_the_coco_recipe_has_the_slides_size(modulation, millions):
     assert count / 1e6 == pytest.approx(millions, rel=0.06)
 
 
+@pytest.mark.parametrize("name", [n for n in recipe_names() if n.startswith("ablations/")])
+def test_an_ablation_trains(name, shapes, tmp_path):
+    assert train(load_recipe(name, [*SHORT, "train.steps=4"]), shapes, tmp_path)
+    assert math.isfinite(Run(tmp_path).metrics()[-1]["loss"])
+
+
 def test_the_coco_recipe_takes_steps_in_every_phase(shapes, tmp_path):
     changes = ["model.pretraining_steps=1", "train.steps=3"]
     assert train(load_recipe("captionant-coco", SHORT + changes), shapes, tmp_path)

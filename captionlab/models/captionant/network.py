@@ -48,13 +48,10 @@ class CaptionAntNetwork(Network):
         self.register_buffer("recent", torch.full((config.memory, config.length), PAD))
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
-        groups = {"features": list(self.features.parameters())}
-        if self.config.objective == "likelihood":
-            return groups | {
-                "likelihood": [*self.generator.parameters(), *self.mapper.head.parameters()]
-            }
         generator = [*self.generator.parameters(), *self.hint.parameters()]
-        return groups | {
+        return {
+            "features": list(self.features.parameters()),
+            "likelihood": [*self.generator.parameters(), *self.mapper.head.parameters()],
             "mapper": list(self.mapper.parameters()),
             "warm_start": [*generator, *self.noise_encoder.parameters()],
             "discriminator": list(self.discriminator.parameters()),
