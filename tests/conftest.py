@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Two test processes run at once.
 DATA = Path(os.environ.get("CAPTIONLAB_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 

@@ -9,7 +9,9 @@ checkpoints=$(dirname "$0")/../checkpoints
 for name in locator tokenizer matcher mc-diffusion autoregressive captionant; do
   [ "$name" = locator ] && source=$whole || source=$data
   captionlab train "$name" --data "$source" --out "$runs/$name"
-  cp "$runs/$name"/best/{config.json,model.safetensors} "$checkpoints/$name/"
+  # A GAN's best score may date from its warm start.
+  [ "$name" = captionant ] && kept=last || kept=best
+  cp "$runs/$name/$kept"/{config.json,model.safetensors} "$checkpoints/$name/"
 done
 
 captionlab sweep --data "$data" --limit 1000 --steps 25 --samples 1 --out "$runs/sweep.jsonl"
