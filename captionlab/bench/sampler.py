@@ -1,7 +1,9 @@
 """The sampler against a plain one, its posterior against diffusers', and the denoiser's rate."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
+from statistics import median
 from typing import Any
 
 import torch
@@ -25,10 +27,18 @@ def measure() -> dict[str, float]:
     photo = captioner.encoder.encode(GALLERY / "nuthatch.jpg")
     codes = photo.codes[None].to(captioner.device)
     settings = captioner.defaults.replace(steps=100, samples=1, order="random", tolerance=0.0)
-    fast = timed_ms(partial(captioner.generate, [photo], settings), 7)
-    plain = timed_ms(partial(reference_sample, network, codes, settings), 3)
-    found = {"sampler_ms": fast, "reference_ms": plain, "sampler_speedup": plain / fast}
-    found["default_settings_ms"] = timed_ms(partial(captioner.generate, [photo]), 7)
+    tolerant = settings.replace(tolerance=captioner.defaults.tolerance)
+    calls: dict[str, Callable[[], object]] = {
+        "sampler_ms": partial(captioner.generate, [photo], settings),
+        "tolerant_ms": partial(captioner.generate, [photo], tolerant),
+        "default_settings_ms": partial(captioner.generate, [photo]),
+        "reference_ms": partial(reference_sample, network, codes, settings),
+    }
+    # Taking turns lets a change in the machine's load fall on all alike.
+    rounds = [[timed_ms(call, 1) for call in calls.values()] for _ in range(3)]
+    found = dict(zip(calls, map(median, zip(*rounds, strict=True)), strict=True))
+    for name in ("sampler", "tolerant"):
+        found[f"{name}_speedup"] = found["reference_ms"] / found[f"{name}_ms"]
     peak = matmul_gflops()
     for photos in (1, 32):
         rate = _denoiser_gflops(network, codes.expand(2 * photos, -1))

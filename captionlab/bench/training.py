@@ -14,7 +14,7 @@ from captionlab.train.recipe import load_recipe
 from captionlab.train.task import resolve, task_class
 from captionlab.train.trainer import Trainer
 
-# 3.2M parameters, and five captions that share each photo's keys and values.
+# 3.1M parameters, and five captions that share each photo's keys and values.
 LARGER = ["model.width=192", "model.expansion=4", "model.length=24", "data.captions=5"]
 WORDS = 1500
 

@@ -77,8 +77,8 @@ def _models() -> Iterator[Finding]:
 
 
 def _downloads() -> Iterator[Finding]:
+    from captionlab.data.hub import cached_file
     from captionlab.evaluation import clip
-    from captionlab.evaluation.hub import cached_file
     from captionlab.vision import backbone, bird_check
 
     weights = "model.safetensors"

@@ -15,8 +15,8 @@ from PIL import Image
 
 from captionlab.data.cache import Cache, cache_home
 from captionlab.data.dataset import Sample
+from captionlab.data.hub import cached_file, hub_file
 from captionlab.errors import UserError
-from captionlab.evaluation.hub import cached_file, hub_file
 from captionlab.evaluation.judge import Judge
 from captionlab.hardware import best_device
 

@@ -26,7 +26,7 @@ def load_resnet() -> nn.Module:
     """Load the weights from the hub's local cache, or else from the hub."""
     import timm
 
-    from captionlab.evaluation.hub import hub_file
+    from captionlab.data.hub import hub_file
 
     try:
         weights = hub_file(NAME, "model.safetensors")

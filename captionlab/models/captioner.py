@@ -172,6 +172,7 @@ class Captioner:
             raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
 
 
+@torch.inference_mode(False)  # Weights made in that mode could not tell `CodeReader` of a change.
 def load_captioner(name: str | Path) -> Captioner:
     """Load a shipped model by name, or a checkpoint or run folder."""
     folder = find_checkpoint(name)

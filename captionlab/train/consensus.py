@@ -61,7 +61,8 @@ def _choose(
     claims = _claims(tokens, words)
     made, supported = claims[pool], (mean @ claims).sign()
 
-    targets = np.empty((len(counts), min(TARGETS, len(pool))), np.int64)
+    # A small pool holds few captions that fit any one photo.
+    targets = np.empty((len(counts), min(TARGETS, 1 + len(pool) // 50)), np.int64)
     for start in trange(0, len(counts), 64, desc="consensus", disable=len(counts) < 1000):
         rows = np.arange(start, min(start + 64, len(counts)))
         cosine = (candidates @ photos[rows].T.toarray()).T / 4  # (photos, pool)

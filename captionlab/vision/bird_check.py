@@ -4,11 +4,11 @@ import logging
 from functools import cache
 
 import torch
-from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file
 from torch import nn
 
+from captionlab.data.hub import hub_file
 from captionlab.data.photos import Box, crop
 from captionlab.vision.backbone import imagenet_pixels
 
@@ -24,17 +24,15 @@ def load_classifier() -> nn.Module | None:
     """The classifier, or `None` where it cannot be had: captions do not depend on it."""
     from torchvision.models import resnet18
 
-    for local_only in (True, False):
-        try:
-            path = hf_hub_download(NAME, "model.safetensors", local_files_only=local_only)
-        except Exception:  # The hub client raises many unrelated types.
-            continue
-        with torch.device("meta"):
-            model: nn.Module = resnet18()
-        model.load_state_dict(load_file(path), assign=True)
-        return model.eval().requires_grad_(False)
-    logging.getLogger(__name__).warning("%s could not be downloaded: no bird check.", NAME)
-    return None
+    try:
+        path = hub_file(NAME, "model.safetensors")
+    except OSError as error:
+        logging.getLogger(__name__).warning("%s, so there is no bird check.", error)
+        return None
+    with torch.device("meta"):
+        model: nn.Module = resnet18()
+    model.load_state_dict(load_file(path), assign=True)
+    return model.eval().requires_grad_(False)
 
 
 def bird_probability(photo: Image.Image) -> float:

@@ -49,8 +49,7 @@ def test_orthogonalise_nears_the_polar_factor():
     assert torch.allclose(u.T @ orthogonalise(matrix) @ v.T, torch.eye(8), atol=0.35)
 
 
-def test_consensus_targets_say_what_the_references_agree_on(monkeypatch):
-    monkeypatch.setattr(consensus, "TARGETS", 1)
+def test_consensus_targets_say_what_the_references_agree_on():
     phrases = ["a {} bird", "this bird is {}", "a {} bird", "a small {} bird", "a {} bird"]
     colours = ["red", "blue", "green"] * 4
     captions = [[p.format(c) for p in phrases] + [f"odd {i} bird"] for i, c in enumerate(colours)]
