@@ -11,6 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import captionlab
 from captionlab import UserError
+from captionlab.data.layouts import load_dataset
 from captionlab.data.store import bundled
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe
@@ -71,13 +72,15 @@ def test_a_run_holds_its_recipe_metrics_checkpoints_and_board(unbroken):
 
 def test_a_model_learns_the_colours_of_the_shapes(shapes, tmp_path):
     longer = [f"train.{key}=150" for key in ("steps", "save_every", "validate_every")]
-    run = quick(shapes, tmp_path, *longer, "model.width=32", "train.batch_size=8")
-    model = captionlab.load(run.folder)
-    colours = ["red", "blue", "yellow", "green", "black"]
-    said = [
-        model.caption(shapes / f"shape-{i}.jpg", template="this is a ___ ...") for i in range(10)
-    ]
-    assert sum(colours[i % 5] in caption for i, caption in enumerate(said)) >= 8
+    human = ["data.consensus=0", "sampling.style=human"]
+    run = quick(shapes, tmp_path, *longer, *human, "model.width=32", "train.batch_size=8")
+    model, samples = captionlab.load(run.folder), load_dataset(shapes).train
+    right = 0
+    for sample, photo in zip(samples, model.encoder.encode_samples(samples, False), strict=True):
+        _, _, shape = sample.captions[2].split()  # "a red circle"
+        settings = model.defaults.replace(template=f"a ___ {shape}", top_p=0.0)
+        right += model.generate([photo], settings)[0].caption == sample.captions[2]
+    assert right >= 0.6 * len(samples)  # One of five colours, so chance is 0.2.
 
 
 def test_after_sigkill_the_same_command_ends_on_the_same_weights(shapes, tmp_path):
