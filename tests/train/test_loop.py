@@ -71,7 +71,7 @@ def test_a_run_holds_its_recipe_metrics_checkpoints_and_board(unbroken):
 
 
 def test_a_model_learns_the_colours_of_the_shapes(shapes, tmp_path):
-    longer = [f"train.{key}=150" for key in ("steps", "save_every", "validate_every")]
+    longer = [f"train.{key}=400" for key in ("steps", "save_every", "validate_every")]
     human = ["data.consensus=0", "sampling.style=human"]
     run = quick(shapes, tmp_path, *longer, *human, "model.width=32", "train.batch_size=8")
     model, samples = captionlab.load(run.folder), load_dataset(shapes).train
@@ -80,7 +80,7 @@ def test_a_model_learns_the_colours_of_the_shapes(shapes, tmp_path):
         _, _, shape = sample.captions[2].split()  # "a red circle"
         settings = model.defaults.replace(template=f"a ___ {shape}", top_p=0.0)
         right += model.generate([photo], settings)[0].caption == sample.captions[2]
-    assert right >= 0.6 * len(samples)  # One of five colours, so chance is 0.2.
+    assert right >= 0.6 * len(samples), right  # One of five colours, so chance is 0.2.
 
 
 def test_after_sigkill_the_same_command_ends_on_the_same_weights(shapes, tmp_path):
