@@ -3,20 +3,38 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from string import digits
+from typing import Any, TypeVar
 
 from captionlab.data.textfile import parse_json, read_text
 from captionlab.errors import UserError
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 30  # rows
+# In order of preference, where a table has several.
+PHOTO_COLUMNS = (
+    *("file_name", "image", "image_path", "image_file", "image_name", "file", "file_path"),
+    *("path", "photo", "img", "picture", "image_id", "name", "id"),
+)
+TEXT_COLUMNS = (
+    *("caption", "captions", "text", "description", "sentence", "sentences", "comment"),
+    *("reference", "references"),
+)
+
+T = TypeVar("T")
 
 
 def column_name(heading: str) -> str:
     """`File Name`, `file-name` and `FILE_NAME` are all `filename`."""
     return re.sub(r"[\W_]+", "", heading).casefold()
+
+
+def numbered_cells(cells: Sequence[tuple[str, T]], names: Sequence[str]) -> list[T]:
+    """The cells under the first of `names` that the row has, be it `caption` or `caption 1`, …"""
+    groups = ([cell for key, cell in cells if key.rstrip(digits) == name] for name in names)
+    return next(filter(None, groups), [])
 
 
 def read_csv(path: Path, *required: Collection[str]) -> Iterator[tuple[int, list[tuple[str, str]]]]:
@@ -33,7 +51,7 @@ def read_csv(path: Path, *required: Collection[str]) -> Iterator[tuple[int, list
         names.pop()
     for line, cells in rows:
         if any(cells[len(names) :]):
-            if not _holds_text(names[-1]):
+            if not names[-1].startswith(TEXT_COLUMNS):
                 raise UserError(
                     f"{path.name}, line {line}, has more cells than the header. "
                     f"Put double quotes around text that contains {delimiter!r}."
@@ -59,17 +77,13 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
             yield number, parse_json(line, path, number)
 
 
-def _holds_text(name: str) -> bool:
-    return name.startswith(("caption", "text", "description", "sentence", "reference", "comment"))
-
-
 def _find_header(text: str, path: Path, required: tuple[Collection[str], ...]) -> tuple[str, int]:
     wanted = [{column_name(name) for name in group} for group in required]
     for delimiter in DELIMITERS:
         top = csv.reader(io.StringIO(text[:100_000]), delimiter=delimiter, skipinitialspace=True)
         line = 1
         for _, cells in zip(range(HEADER_WITHIN), top, strict=False):
-            found = {column_name(cell).rstrip("0123456789") for cell in cells}
+            found = {column_name(cell).rstrip(digits) for cell in cells}
             if all(group & found for group in wanted):
                 return delimiter, line
             line = top.line_num + 1

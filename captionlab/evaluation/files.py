@@ -3,18 +3,29 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from captionlab.data.table import column_name, read_csv, read_json_lines
+from captionlab.data.table import (
+    PHOTO_COLUMNS,
+    TEXT_COLUMNS,
+    column_name,
+    numbered_cells,
+    read_csv,
+    read_json_lines,
+)
 from captionlab.data.textfile import parse_json, read_text
 from captionlab.errors import UserError
 
 # The first that a record has names its photo. In COCO's records, `id` is the caption's own.
-ID_KEYS = ("image", "imageid", "filename", "file", "path", "imagepath", "imagename", "photo", "id")
-TEXT_KEYS = ("caption", "captions", "text", "reference", "references", "sentences", "prediction")
+ID_KEYS = ("image", "imageid", *map(column_name, PHOTO_COLUMNS))
+# One table often holds a model's captions beside people's, and is given in both roles.
+_PEOPLE = ("reference", "references")
+_MODEL = ("prediction", "pred", "predictedcaption", "generatedcaption", "generated", "hypothesis")
+CAPTION_KEYS = (*_MODEL, *(key for key in TEXT_COLUMNS if key not in _PEOPLE))
+REFERENCE_KEYS = (*_PEOPLE, *TEXT_COLUMNS)
 _WIDE_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
 # Terminal colours from a log, and half of an emoji, as JavaScript leaves when it cuts a string.
 _DEBRIS = re.compile(r"\x1b\[[0-9;]*m|[\ud800-\udfff]")
@@ -32,7 +43,7 @@ class CaptionFile:
 
 def read_captions(path: Path) -> CaptionFile:
     """A file with exactly one caption a photo."""
-    found = _read(path)
+    found = _read(path, CAPTION_KEYS)
     for name, texts in found.texts.items():
         if len(texts) != 1:
             raise UserError(f"{path} has {len(texts)} captions for {name!r:.120}; it needs one.")
@@ -41,22 +52,22 @@ def read_captions(path: Path) -> CaptionFile:
 
 def read_references(path: Path) -> CaptionFile:
     """A file with any number of captions a photo. Blank ones are dropped."""
-    found = _read(path)
+    found = _read(path, REFERENCE_KEYS)
     found.texts = {name: [t for t in texts if t.strip()] for name, texts in found.texts.items()}
     return found
 
 
-def _read(path: Path) -> CaptionFile:
+def _read(path: Path, keys: Sequence[str]) -> CaptionFile:
     text = read_text(path).strip()
     found = CaptionFile(path)
     if not text:
         raise UserError(f"{path} is empty.")
     if text[0] not in "[{" and path.suffix.lower() not in (".json", ".jsonl"):
-        _add_records(found, _csv_records(path))
+        _add_records(found, _csv_records(path, keys), keys)
     elif re.match(r"\{.*\}[ \t]*\n[\s\ufeff]*\{", text):
-        _add_records(found, ((f"line {n}", value) for n, value in read_json_lines(path)))
+        _add_records(found, ((f"line {n}", value) for n, value in read_json_lines(path)), keys)
     else:
-        _add_document(found, _parse(text, path))
+        _add_document(found, _parse(text, path), keys)
     if not found.texts:
         raise UserError(f"{path} holds no captions.")
     return found
@@ -75,20 +86,18 @@ def _parse(text: str, path: Path) -> Any:
         return parse_json(read_text(path), path)  # which says where the fault is
 
 
-def _add_document(found: CaptionFile, document: Any) -> None:
+def _add_document(found: CaptionFile, document: Any, keys: Sequence[str]) -> None:
     if isinstance(document, list):
-        _add_records(found, _numbered(document))
+        _add_records(found, _numbered(document), keys)
     elif not isinstance(document, dict):
         raise UserError(f"{found.path} should hold a JSON object or list.")
     elif isinstance(document.get("annotations"), list):
-        _add_records(found, _numbered(document["annotations"]))
+        _add_records(found, _numbered(document["annotations"]), keys)
         for image in document.get("images") or ():
             if isinstance(image, dict) and {"id", "file_name"} <= image.keys():
                 found.files[_id(image["id"])] = str(image["file_name"])
-    elif (
-        _pick(document, ID_KEYS) is not None and _pick(document, (*TEXT_KEYS, "error")) is not None
-    ):
-        _add_records(found, [("line 1", document)])
+    elif _pick(document, ID_KEYS) is not None and _pick(document, (*keys, "error")) is not None:
+        _add_records(found, [("line 1", document)], keys)
     else:
         for name, value in document.items():
             _add(found, _id(name), value)
@@ -98,20 +107,21 @@ def _numbered(records: list[Any]) -> Iterator[tuple[str, Any]]:
     return ((f"entry {number}", record) for number, record in enumerate(records, 1))
 
 
-def _csv_records(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    for line, cells in read_csv(path, ID_KEYS, TEXT_KEYS):
-        for key in TEXT_KEYS:  # "caption 1", "caption 2", …
-            if texts := [cell for name, cell in cells if name.rstrip("0123456789") == key]:
-                yield f"line {line}", dict(cells) | {key: texts}
-                break
+def _csv_records(path: Path, keys: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    for line, cells in read_csv(path, ID_KEYS, ["caption", *keys]):
+        yield f"line {line}", dict(cells) | {keys[0]: numbered_cells(cells, keys)}
 
 
-def _add_records(found: CaptionFile, records: Iterable[tuple[str, Any]]) -> None:
+def _add_records(
+    found: CaptionFile, records: Iterable[tuple[str, Any]], keys: Sequence[str]
+) -> None:
     for where, record in records:
         name = _pick(record, ID_KEYS) if isinstance(record, dict) else None
         if not isinstance(name, str | int | float) or not _id(name):
             raise UserError(f"{found.path}, {where}, names no photo under “image” or “image_id”.")
-        if (value := _pick(record, TEXT_KEYS)) is not None:
+        # A null prediction must not fall back on the person's caption beside it.
+        present = [key for key in keys if key in map(column_name, record)]
+        if (value := _pick(record, present[:1])) is not None:
             _add(found, _id(name), value)
         elif "error" in record:
             found.failed.append(_id(name))

@@ -104,6 +104,22 @@ def test_every_shape_gives_the_same_scores(score, captions, references, suffix):
 
 
 @pytest.mark.parametrize(
+    ("model", "people"),
+    [("prediction", "reference"), ("caption", "reference"), ("Generated caption", "caption")],
+)
+def test_one_table_serves_as_captions_and_as_references(score, model, people):
+    table = f"img,{people} 1,{people} 2,{model}\n"
+    table += "".join(f'{k},"{a}",{b},"{CAPTIONS[k]}"\n' for k, (a, b) in REFERENCES.items())
+    records = [{"id": key, people: REFERENCES[key], model: CAPTIONS[key]} for key in CAPTIONS]
+    assert score(table, table, suffix=".csv") == score(records, records) == score()
+
+
+@pytest.mark.parametrize("fields", [{"reference": "a bird"}, {"pred": None, "caption": "a bird"}])
+def test_a_reference_never_stands_in_for_a_missing_caption(score, fields):
+    assert "has no “caption” for '7'" in score([{"id": "7", **fields}])
+
+
+@pytest.mark.parametrize(
     ("captions", "references", "message"),
     [
         ("", REFERENCES, "captions.json is empty"),

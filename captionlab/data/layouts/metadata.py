@@ -8,17 +8,20 @@ from pathlib import Path
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts.index import PhotoIndex
 from captionlab.data.layouts.splits import Collector, split_named
-from captionlab.data.table import column_name, read_csv, read_json_lines
+from captionlab.data.table import (
+    PHOTO_COLUMNS,
+    TEXT_COLUMNS,
+    column_name,
+    numbered_cells,
+    read_csv,
+    read_json_lines,
+)
 from captionlab.data.textfile import read_json, read_text
 from captionlab.errors import UserError
 
 SUFFIXES = (".csv", ".tsv", ".jsonl")
-# In order of preference, where a table has several.
-PHOTO = ["file_name", "image", "image_path", "image_file", "image_name", "file", "file_path"]
-PHOTO += ["path", "photo", "img", "picture", "image_id", "name", "id"]
-CAPTION = ["caption", "captions", "text", "description", "sentence", "sentences", "comment"]
-CAPTION += ["reference", "references", "prompt"]
-_PHOTO = [column_name(name) for name in PHOTO]
+CAPTION = (*TEXT_COLUMNS, "prompt")  # as text-to-image datasets name it
+_PHOTO = [column_name(name) for name in PHOTO_COLUMNS]
 
 Cells = Sequence[tuple[str, object]]
 
@@ -53,7 +56,7 @@ def read(tables: Sequence[Path], index: PhotoIndex) -> Dataset:
 
 def _rows(table: Path) -> Iterator[tuple[int, Cells]]:
     if table.suffix.lower() not in (".jsonl", ".json"):
-        yield from read_csv(table, PHOTO, CAPTION)
+        yield from read_csv(table, PHOTO_COLUMNS, CAPTION)
         return
     for line, row in _json_rows(table):
         if not isinstance(row, dict):
@@ -82,9 +85,7 @@ def _photo(cells: Cells, where: str) -> str:
 
 def _captions(cells: Cells, where: str) -> list[str]:
     """Blank cells of a wide table are no captions, but a row with none has an empty one."""
-    for wanted in CAPTION:
-        if values := [value for name, value in cells if name.rstrip("0123456789") == wanted]:
-            break
+    values = numbered_cells(cells, CAPTION)
     texts = [text for value in values for text in (value if isinstance(value, list) else [value])]
     if any(isinstance(text, dict | list) for text in texts):
         raise UserError(f"{where} has a caption that is not text or a list of texts.")
