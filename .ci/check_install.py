@@ -9,13 +9,18 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
 import venv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 USE = """
 import csv, pathlib, shutil, sys, httpx, captionlab
 from captionlab.bench.server import running_app
+from captionlab.bench.visitor import Visitor
 package = pathlib.Path(captionlab.__file__).parent
 assert package.is_relative_to(sys.prefix), package
 photos = [shutil.copy(path, "data") for path in sorted(package.glob("ui/birds/*.jpg"))]
@@ -24,6 +29,7 @@ with open("data/metadata.csv", "w") as file:
     csv.writer(file).writerows([["file_name", "caption"], *rows])
 with running_app() as server:
     assert "captionlab" in httpx.get(server.url, trust_env=False).text
+    assert Visitor(server.url).change()["caption"]
 """
 
 
@@ -35,19 +41,37 @@ def main() -> None:
         (home / "empty" / "data").mkdir(parents=True)
         env = os.environ | {"CAPTIONLAB_CACHE": str(home / "cache"), "PYTHONPATH": ""}
 
-        def run(program: str, *arguments: str, **extra: str) -> str:
+        def run(program: str, *arguments: str) -> str:
             command = [str(programs / program), *arguments]
-            return subprocess.check_output(command, cwd=home / "empty", env=env | extra, text=True)
+            return subprocess.check_output(command, cwd=home / "empty", env=env, text=True)
 
-        run("python", "-c", USE)
-        caption = run("captionlab", "caption", "data/blackbird.jpg", HF_HUB_OFFLINE="1")
+        caption = run("captionlab", "caption", str(ROOT / "captionlab/ui/birds/blackbird.jpg"))
         assert "black" in caption, caption
-        run("captionlab", "train", "smoke", "--data=data", "--out=run", "--set=train.steps=5")
+        with _watched_hub() as (url, requests):  # That was the first run; no later one needs it.
+            env |= {"HF_ENDPOINT": url, "HF_HUB_OFFLINE": "0"}
+            run("python", "-c", USE)
+            run("captionlab", "train", "smoke", "--data=data", "--out=run", "--set=train.steps=5")
+        assert not requests, requests
         assert (home / "empty" / "run" / "best" / "config.json").is_file()
         # Permissions do not stop root, so the folder is compared as well.
         assert _listing(site) == before, "something wrote into site-packages"
         subprocess.run(["chmod", "-R", "u+w", site], check=True)
     print(f"The installed package works: {caption.strip()}")
+
+
+@contextmanager
+def _watched_hub() -> Iterator[tuple[str, list[str]]]:
+    """The address of a stand-in for the hub, and what it has been asked. It refuses everything."""
+    requests: list[str] = []
+
+    class Refuser(BaseHTTPRequestHandler):
+        def log_request(self, *answer: object) -> None:
+            requests.append(self.requestline)
+
+    with HTTPServer(("127.0.0.1", 0), Refuser) as hub:
+        threading.Thread(target=hub.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{hub.server_port}", requests
+        hub.shutdown()
 
 
 def _build_wheel(home: Path) -> str:

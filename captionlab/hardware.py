@@ -5,15 +5,21 @@ from functools import cache
 
 import torch
 
+from captionlab.errors import UserError
+
 
 @cache
 def best_device() -> torch.device:
     """CUDA, then MPS, then the CPU; `CAPTIONLAB_DEVICE` overrides the choice."""
-    if chosen := os.environ.get("CAPTIONLAB_DEVICE"):
-        return torch.device(chosen)
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    here = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    usable = [*filter(here.get, here), "cpu"]
+    chosen = os.environ.get("CAPTIONLAB_DEVICE", "").strip().lower() or usable[0]
+    if chosen not in usable:
+        raise UserError(
+            f"CAPTIONLAB_DEVICE is {chosen}, and here it can be {' or '.join(usable)}. "
+            "CUDA_VISIBLE_DEVICES chooses among several GPUs."
+        )
+    return torch.device(chosen)
 
 
 def has_fast_bf16(device: torch.device) -> bool:

@@ -3,6 +3,8 @@
 import csv
 import pickle
 import random
+import struct
+import zlib
 
 from PIL import Image, ImageDraw
 
@@ -65,3 +67,10 @@ def make_cub(folder, text="text"):
         (folder / split).mkdir()
         (folder / split / "filenames.pickle").write_bytes(pickle.dumps(part, protocol=2))
     return folder
+
+
+def png_header(width, height):
+    """A PNG with no pixel data: only a refusal before decoding can name its size."""
+    header = b"IHDR" + struct.pack(">2I5B", width, height, 8, 2, 0, 0, 0)
+    checksum = struct.pack(">I", zlib.crc32(header))
+    return b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + checksum + b"\0\0\0\0IDAT"

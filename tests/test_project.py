@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from captionlab.bench.machine import GALLERY
 from captionlab.cli import main
+from captionlab.ui.photos import GALLERY
 from tests.made_up import make_dataset
 
 ROOT = Path(__file__).parents[1]

@@ -16,7 +16,9 @@ from gradio_client import Client
 
 from captionlab.bench.app import TEMPLATE
 from captionlab.bench.server import Server, running_app
-from captionlab.bench.visitor import GALLERY, Visitor, photo_bytes
+from captionlab.bench.visitor import Visitor, photo_bytes
+from captionlab.evaluation.clip import NoClip, find_weights
+from captionlab.ui.photos import GALLERY
 
 # One action in five is an upload.
 ACTIONS = (
@@ -130,9 +132,13 @@ def _act(visitor: Visitor, action: str, content: bytes, name: str, rng: random.R
 def _keep_sweeping(server: Server, done: threading.Event) -> int:
     """Start a sweep again whenever one ends. Returns how many points they finished."""
     client = Client(server.url, verbose=False, analytics_enabled=False)
-    points = 0
+    points, judge = 0, "auto"
+    try:
+        find_weights()
+    except NoClip:
+        judge = "matcher"  # A benchmark downloads nothing.
     while not done.is_set():
-        sweep = client.predict(photos=SWEEP_PHOTOS, judge="matcher", api_name="/start_sweep")
+        sweep = client.predict(photos=SWEEP_PHOTOS, judge=judge, api_name="/start_sweep")
         while True:
             stop = done.wait(3)
             status = client.predict(sweep, api_name="/sweep_status")

@@ -1,7 +1,6 @@
 """What this machine can do, which every other figure is read against."""
 
 from collections.abc import Callable
-from pathlib import Path
 from statistics import median
 from time import perf_counter
 
@@ -10,7 +9,6 @@ import torch
 from captionlab.hardware import best_device
 from captionlab.vision.backbone import SIDE, load_backbone
 
-GALLERY = Path(__file__).parents[1] / "ui" / "birds"
 REFERENCE_PASS_MS = 40
 
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from functools import partial
 from statistics import median
 
-from captionlab.bench.machine import GALLERY
 from captionlab.data.photos import load_photo
 from captionlab.evaluation.latency import decoding_ms, milliseconds
 from captionlab.models.captioner import load_captioner
+from captionlab.ui.photos import GALLERY
 
 
 def measure(rounds: int = 5) -> dict[str, float]:

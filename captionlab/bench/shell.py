@@ -9,8 +9,9 @@ from time import perf_counter
 import psutil
 from PIL import Image
 
-from captionlab.bench.machine import GALLERY, backbone_pass_ms
+from captionlab.bench.machine import backbone_pass_ms
 from captionlab.errors import UserError
+from captionlab.ui.photos import GALLERY
 
 BATCH = 8  # The command prints this many photos' lines together.
 COMMAND = [sys.executable, "-m", "captionlab", "caption"]

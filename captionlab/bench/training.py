@@ -7,12 +7,13 @@ from unittest.mock import patch
 import numpy as np
 from accelerate import Accelerator
 
-from captionlab.bench.machine import GALLERY, timed_ms
+from captionlab.bench.machine import timed_ms
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.hardware import best_device
 from captionlab.train.recipe import load_recipe
 from captionlab.train.task import resolve, task_class
 from captionlab.train.trainer import Trainer
+from captionlab.ui.photos import GALLERY
 
 # 3.1M parameters, and five captions that share each photo's keys and values.
 LARGER = ["model.width=192", "model.expansion=4", "model.length=24", "data.captions=5"]

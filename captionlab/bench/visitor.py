@@ -3,13 +3,13 @@
 import io
 import secrets
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import httpx
 from PIL import Image
 
-GALLERY = Path(__file__).parents[1] / "ui" / "birds"
+from captionlab.ui.photos import GALLERY
+
 UPLOAD_WIDTH = 2000
 
 

@@ -2,12 +2,13 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from captionlab import __version__
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 
 COMMANDS = {
     "app": "start the web app",
@@ -43,9 +44,17 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(subparser)
     args = parser.parse_args(arguments)
     try:
-        return int(module.run(args))
-    except UserError as error:
-        print(f"captionlab: {error}", file=sys.stderr)
-        return 1
+        status = int(module.run(args))
+        sys.stdout.flush()
+        return status
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as under `| head`. Python flushes once more on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except UserError as error:
+        fault = str(error)
+    except OSError as error:
+        fault = f"{error.filename or 'The system refused'}: {reason(error)}."
+    print(f"captionlab: {fault}", file=sys.stderr)
+    return 1

@@ -3,8 +3,9 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,6 @@ from captionlab.errors import UserError
 
 if TYPE_CHECKING:
     from captionlab.models.captioner import Captioner
-    from captionlab.models.settings import Settings
 
 BATCH = 8
 
@@ -33,14 +33,15 @@ def run(args: argparse.Namespace) -> int:
 
     import captionlab
     from captionlab.data.scan import find_photos
+    from captionlab.data.store import find_checkpoint
 
     changes = sampling_changes(args)
     paths = list(find_photos(args.paths))
     if not paths:
         raise UserError(f"There are no photos in {', '.join(map(str, args.paths))}.")
-    captioner = captionlab.load(args.model)
-    settings = captioner.defaults.replace(**changes)
-    lines = caption_files(captioner, paths, settings, args.seed, args.cropped)
+    find_checkpoint(args.model)
+    model = cache(partial(captionlab.load, args.model))
+    lines = _caption_files(model, paths, changes, args.seed, args.cropped)
     failed = False
     for line in tqdm(lines, total=len(paths), unit="photo", disable=len(paths) <= BATCH):
         failed |= "error" in line
@@ -57,11 +58,15 @@ def run(args: argparse.Namespace) -> int:
     return int(failed)
 
 
-def caption_files(
-    captioner: "Captioner", paths: Iterable[Path], settings: "Settings", seed: int, cropped: bool
+def _caption_files(
+    model: Callable[[], "Captioner"],
+    paths: Iterable[Path],
+    changes: dict[str, Any],
+    seed: int,
+    cropped: bool,
 ) -> Iterator[dict[str, Any]]:
     """A record for each file, in order. Only one photo's pixels are held at a time."""
-    from captionlab.data.photos import PhotoError
+    from captionlab.data.photos import PhotoError, photo_size
 
     remaining = iter(paths)
     while batch := list(islice(remaining, BATCH)):
@@ -69,10 +74,14 @@ def caption_files(
         good = []
         for path, line in zip(batch, lines, strict=True):
             try:
-                good.append((line, replace(captioner.encoder.encode(path, cropped), photo=None)))
+                photo_size(path)  # A refusal need not wait the seconds that a model takes to load.
+                good.append((line, replace(model().encoder.encode(path, cropped), photo=None)))
             except PhotoError as error:
                 line["error"] = str(error)
-        results = captioner.generate([encoded for _, encoded in good], settings, seed)
+        photos = [encoded for _, encoded in good]
+        results = (
+            model().generate(photos, model().defaults.replace(**changes), seed) if good else []
+        )
         for (line, encoded), result in zip(good, results, strict=True):
             line |= {"caption": result.caption, "box": [round(edge, 4) for edge in encoded.box]}
             line |= {"notice": encoded.notice} if encoded.notice else {}

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from captionlab import __version__
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 
 
 class Finding(NamedTuple):
@@ -60,45 +60,55 @@ def _either(name: str, found: object, cost: str) -> Finding:
     return Finding(name, bool(found), str(found or cost))
 
 
-def _models() -> Iterator[Finding]:
+def _is_whole(weights: Path) -> bool:
+    """A safetensors file states its length, so one that is cut off does not open."""
     from safetensors import SafetensorError, safe_open
 
+    try:
+        safe_open(weights, "numpy")
+    except (OSError, SafetensorError):
+        return False
+    return True
+
+
+def _models() -> Iterator[Finding]:
     from captionlab.data.store import WEIGHTS, bundled
     from captionlab.models.captioner import SHIPPED
 
-    names, lost = [*SHIPPED, "tokenizer", "locator", "matcher"], []
-    for name in names:
-        try:
-            safe_open(bundled("checkpoints") / name / WEIGHTS, "numpy")
-        except (OSError, SafetensorError):
-            lost.append(name)
+    names = [*SHIPPED, "tokenizer", "locator", "matcher"]
+    lost = [name for name in names if not _is_whole(bundled("checkpoints") / name / WEIGHTS)]
     cost = f"{', '.join(lost)}: absent or cut off, so unusable. Install captionlab again."
     yield _either("models", not lost and ", ".join(names), cost)
 
 
 def _downloads() -> Iterator[Finding]:
     from captionlab.data.hub import cached_file
+    from captionlab.data.store import CONFIG, WEIGHTS
     from captionlab.evaluation import clip
-    from captionlab.vision import backbone, bird_check
+    from captionlab.vision import backbone, resnet
 
-    weights = "model.safetensors"
     source = os.environ.get("CAPTIONLAB_BACKBONE") or backbone.NAME
-    local = Path(source, weights).is_file()
+    weights = Path(source, WEIGHTS)
+    if source == backbone.NAME:
+        weights = Path(cached_file(source, WEIGHTS) or weights)
     yield _either(
         "backbone",
-        (local or (not Path(source).is_absolute() and cached_file(source, weights))) and source,
-        f"Nothing can be captioned or trained without it, and {source} is not here. The first "
-        f"caption downloads {backbone.NAME} (88 MB). Offline, set CAPTIONLAB_BACKBONE to a folder "
-        f"with its config.json and {weights}.",
+        _is_whole(weights) and weights.with_name(CONFIG).is_file() and source,
+        f"Nothing can be captioned or trained without it, and {source} is absent or cut off. "
+        f"The first caption downloads {backbone.NAME} (88 MB). Offline, set CAPTIONLAB_BACKBONE to "
+        f"a folder with its {CONFIG} and {WEIGHTS}.",
     )
     yield _either(
         "ResNet",
-        cached_file(bird_check.NAME, weights) and bird_check.NAME,
+        cached_file(resnet.NAME, WEIGHTS) and resnet.NAME,
         "No notice on photos without a bird, and no Match score. The first use downloads "
-        f"{bird_check.NAME} (47 MB).",
+        f"{resnet.NAME} (47 MB).",
     )
     try:
-        yield Finding("CLIP", True, str(clip.find_weights()))
+        found = clip.find_weights()
+        if found.suffix == ".safetensors" and not _is_whole(found):
+            raise UserError(f"{found} is cut off or damaged.")
+        yield Finding("CLIP", True, str(found))
     except UserError as error:
         cost = "No CLIPScore or RefCLIPScore; the Match score stands in."
         yield Finding("CLIP", False, f"{cost} Scoring photos tries to download it. {error}")
@@ -136,7 +146,10 @@ def _gpu() -> Finding:
 
     from captionlab.hardware import best_device, has_fast_bf16
 
-    device = best_device()
+    try:
+        device = best_device()
+    except UserError as error:
+        return Finding("GPU", False, f"Nothing runs. {error}")
     if device.type == "cuda":
         name = f"{torch.cuda.device_count()} × {torch.cuda.get_device_name(device)}"
         return Finding("GPU", True, f"{name}, torch {torch.__version__}")
@@ -153,7 +166,7 @@ def _gpu() -> Finding:
 
 def _vqgan() -> Finding:
     found = find_spec("taming") and "taming-transformers; a recipe names the weights"
-    return _either("VQGAN", found, 'No thesis recipes. Run: pip install "captionlab[vqgan]"')
+    return _either("VQGAN", found, "No thesis recipes. Run: pip install taming-transformers")
 
 
 def _cache() -> Finding:
@@ -166,6 +179,6 @@ def _cache() -> Finding:
         used = sum(path.stat().st_size for path in home.rglob("*") if path.is_file())
     except OSError as error:
         cost = "No training or evaluation. Set CAPTIONLAB_CACHE to a folder that can be written"
-        return Finding("cache", False, f"{cost}; {home}: {error.strerror}.")
+        return Finding("cache", False, f"{cost}; {home}: {reason(error)}.")
     free = shutil.disk_usage(home).free
     return Finding("cache", True, f"{home}: {used / 1e9:.1f} GB used, {free / 1e9:.0f} GB free")

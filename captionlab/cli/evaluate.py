@@ -79,6 +79,6 @@ def _rival(name: str, testbed: "Testbed", seed: int) -> tuple[str, list[str]]:
         photos = testbed.encode(model.encoder)
         return model.name, testbed.caption(model, photos, model.defaults, seed)
     dataset = testbed.dataset
-    everything = as_references((*dataset.train, *dataset.val, *dataset.test), dataset.root)
+    everything = as_references(dataset.by_id().values(), dataset.root)
     ours = dict.fromkeys((sample.id for sample in testbed.samples), "")
     return path.name, same_photos(ours, pair(read_captions(path), everything), path)

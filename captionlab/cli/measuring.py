@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 
 if TYPE_CHECKING:
     from captionlab.evaluation.testbed import Testbed
@@ -46,4 +46,4 @@ def require_writable(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
-        raise UserError(f"{path} cannot be written: {(error.strerror or '').lower()}.") from None
+        raise UserError(f"{path} cannot be written: {reason(error)}.") from None

@@ -10,6 +10,7 @@ from captionlab.models.settings import (
     STYLES,
     THESIS,
     Settings,
+    checked_seed,
 )
 
 
@@ -43,4 +44,5 @@ def sampling_changes(args: argparse.Namespace) -> dict[str, Any]:
     given = {k: v for k, v in vars(args).items() if k in Settings.model_fields and v is not None}
     changes = {**(THESIS if args.thesis else {}), **given}
     Settings.parse(changes)
+    checked_seed(args.seed)
     return changes

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.check import check_dataset
     from captionlab.data.layouts import load_dataset
-    from captionlab.data.prepare import CAPTIONS, PHOTOS, prepare_cub
+    from captionlab.data.prepare import CAPTIONS, PHOTOS, TEXT_SHA256, prepare_cub, text_digest
 
     photos, captions = (
         replace(official, source=source or official.source, md5=md5 or official.md5)
@@ -36,5 +36,13 @@ def run(args: argparse.Namespace) -> int:
     report = check_dataset(load_dataset(folder), length=0)
     print(report.text())
     report.require_trainable()
+    if text_digest(report.dataset) == TEXT_SHA256:
+        print("The captions and the split match their checksum.")
+    else:
+        print(
+            "Warning: the captions or the split do not match their checksum, so scores cannot be "
+            "compared with the published ones. To start again, remove text/, train/, test/ and "
+            f"{CAPTIONS.name} from {folder}."
+        )
     print("The photos belong to their photographers: use them for research and education only.")
     return 0

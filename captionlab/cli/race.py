@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from captionlab.cli.measuring import require_writable
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", required=True, metavar="DIR", help="a dataset")
@@ -31,23 +33,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.layouts import load_dataset
     from captionlab.data.store import find_checkpoint
-    from captionlab.errors import UserError
     from captionlab.evaluation.frontier import measure_frontier
     from captionlab.evaluation.testbed import Testbed
     from captionlab.models.captioner import SHIPPED
 
+    require_writable(args.out)
     models = args.model or SHIPPED
     for name in models:
         find_checkpoint(name)  # A mistyped last name should not wait for the others' measuring.
     testbed = Testbed.choose(load_dataset(args.data), args.split, args.limit)
-    try:
-        for point in measure_frontier(testbed, models, args.out, args.retime):
-            cider, colours = point.scores["cider"].value, point.scores["colour_f1"].value
-            print(
-                f"{point.model:<16}{point.label:<11}CIDEr {cider:5.1f}  colour F1 {colours:.3f}  "
-                f"{point.passes:5.1f} passes  {point.latency_ms:7.2f} ms",
-                flush=True,
-            )
-    except OSError as error:
-        raise UserError(f"{error.filename or args.out}: {error.strerror}.") from None
+    for point in measure_frontier(testbed, models, args.out, args.retime):
+        cider, colours = point.scores["cider"].value, point.scores["colour_f1"].value
+        print(
+            f"{point.model:<16}{point.label:<11}CIDEr {cider:5.1f}  colour F1 {colours:.3f}  "
+            f"{point.passes:5.1f} passes  {point.latency_ms:7.2f} ms",
+            flush=True,
+        )
     return 0

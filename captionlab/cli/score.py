@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     given = read_captions(args.captions)
     dataset = load_dataset(args.references) if args.references.is_dir() else None
     if dataset:
-        known = {sample.id: sample for sample in (*dataset.train, *dataset.val, *dataset.test)}
+        known = dataset.by_id()
         references = as_references(known.values(), dataset.root)
     else:
         references = read_references(args.references)

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from captionlab.data.scan import is_junk
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 
 MAX_ENTRIES = 500_000
 MAX_RATIO = 100  # Photos hardly compress, and text by about five to one.
@@ -62,7 +62,7 @@ def _unpacking(archive: Path, folder: Path) -> Iterator[Path]:
     except (*_FAULTS, UnicodeError) as error:
         raise UserError(f"{archive.name} is no archive, or is damaged ({error}).") from error
     except OSError as error:
-        raise UserError(f"{archive.name} cannot be unpacked: {error.strerror or error}.") from error
+        raise UserError(f"{archive.name} cannot be unpacked: {reason(error)}.") from error
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 

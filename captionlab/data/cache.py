@@ -15,6 +15,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from captionlab.data.dataset import Sample
+from captionlab.errors import UserError, reason
 
 FORMAT = 1
 KEY_BYTES = 16
@@ -70,7 +71,14 @@ class Cache:
         with tqdm(desc=self.name, total=len(samples), initial=done, disable=quiet) as progress:
             for start in range(0, len(missing), batch_size):
                 batch = dict(missing[start : start + batch_size])
-                self._append(list(batch), compute(list(batch.values())))
+                records = compute(list(batch.values()))
+                try:
+                    self._append(list(batch), records)
+                except OSError as error:
+                    raise UserError(
+                        f"The cache {cache_home()} cannot be written: {reason(error)}. "
+                        "Set CAPTIONLAB_CACHE to another folder."
+                    ) from error
                 progress.update(len(batch))
         rows = np.array([self._index[key] for key in keys], dtype=np.int64)
         if not len(rows):

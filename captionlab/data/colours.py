@@ -1,6 +1,8 @@
-"""The colour words of a caption."""
+"""Colour words: those of a caption, those that references agree on, and the F1 between them."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 
 COLOURS = (
     *("black", "white", "brown", "yellow", "red", "blue"),
@@ -12,3 +14,14 @@ _COLOUR = re.compile(rf"(?<![a-z])(?:{'|'.join(COLOURS)})(?![a-z])")
 def colours_of(caption: str) -> set[str]:
     """The colour words of a caption. "gray" is "grey", and "blue-grey" is both."""
     return set(_COLOUR.findall(caption.lower().replace("gray", "grey")))
+
+
+def reference_colours(references: Sequence[str]) -> set[str]:
+    """The colours that at least 3 in 10 of the references use."""
+    votes = Counter(colour for reference in references for colour in colours_of(reference))
+    return {colour for colour, count in votes.items() if 10 * count >= 3 * len(references)}
+
+
+def colour_f1(said: set[str], agreed: set[str]) -> float:
+    """The F1 of two sets of colours. Naming none where none is agreed on is right."""
+    return 2 * len(said & agreed) / (len(said) + len(agreed)) if said or agreed else 1.0

@@ -39,6 +39,10 @@ class Dataset:
     cropped: bool
     notes: tuple[str, ...] = ()  # what the reader decided or left out; the check prints them
 
+    def by_id(self) -> dict[str, Sample]:
+        """The photos of all three splits."""
+        return {sample.id: sample for sample in (*self.train, *self.val, *self.test)}
+
 
 def spread(samples: Sequence[Sample], limit: int | None) -> list[Sample]:
     """A fixed sample of `limit` photos, taken from every group in turn, in dataset order."""

@@ -12,7 +12,6 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from captionlab.data.scan import find_photos as find_photos
 from captionlab.errors import UserError
 
 MAX_BYTES = 100_000_000

@@ -1,6 +1,7 @@
 """Lays CUB out from its two official archives. Each step is skipped once it is done."""
 
 import hashlib
+import json
 import shutil
 import time
 import zipfile
@@ -11,7 +12,9 @@ import httpx
 from tqdm import tqdm
 
 from captionlab.data.archive import untar, unzip
-from captionlab.errors import UserError
+from captionlab.data.dataset import Dataset
+from captionlab.data.text import words
+from captionlab.errors import UserError, reason
 
 ATTEMPTS = 4  # in a row that bring no new byte
 PAUSE_SECONDS = 2
@@ -37,6 +40,17 @@ CAPTIONS = Archive(
     "https://drive.usercontent.google.com/download"
     "?id=1O_LtUP9sch09QH3s_EBAgLEctBQ5JBSJ&export=download&confirm=t",
 )
+# In place of the archive's sum, that of its contents: `text_digest` of the published captions.
+TEXT_SHA256 = "9f51bc700ccacbe2d39d6ff027bbb34ecd2b82a0d910aebe7a09f3f085f58665"
+
+
+def text_digest(dataset: Dataset) -> str:
+    """SHA-256 over each photo's split, name and words, which no packing or encoding changes."""
+    digest = hashlib.sha256()
+    for split in (dataset.train, dataset.val, dataset.test):
+        rows = [[sample.id, *map(words, sample.captions)] for sample in split]
+        digest.update(json.dumps(rows).encode())
+    return digest.hexdigest()
 
 
 def prepare_cub(folder: Path, photos: Archive = PHOTOS, captions: Archive = CAPTIONS) -> None:
@@ -56,7 +70,7 @@ def prepare_cub(folder: Path, photos: Archive = PHOTOS, captions: Archive = CAPT
             untar(_fetch(photos, folder), scratch / "photos")
             _take(scratch / "photos", "CUB_200_2011", folder, photos)
     except OSError as error:
-        raise UserError(f"{error.filename or folder}: {error.strerror or error}.") from error
+        raise UserError(f"{error.filename or folder}: {reason(error)}.") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 
 JUNK = frozenset(
     {"thumbs.db", "ehthumbs.db", "desktop.ini", "icon\r", "__macosx", "@eadir", "$recycle.bin"}
@@ -54,6 +54,6 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         with os.scandir(folder) as listing:
             entries = [(entry.name, entry.is_dir()) for entry in listing if not is_junk(entry.name)]
     except OSError as error:
-        raise UserError(f"{folder} cannot be read: {(error.strerror or '').lower()}.") from None
+        raise UserError(f"{folder} cannot be read: {reason(error)}.") from None
     for name, is_folder in sorted(entries, key=lambda entry: natural_key(entry[0])):
         yield from _walk(folder / name, (*above, real)) if is_folder else [folder / name]

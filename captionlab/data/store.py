@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from captionlab.data.textfile import read_text
 from captionlab.errors import UserError
 
 if TYPE_CHECKING:
@@ -54,6 +55,21 @@ def require_format(found: object, supported: int, what: object) -> None:
         )
 
 
+def read_stored(path: Path, supported: int) -> dict[str, Any]:
+    """A JSON object that captionlab wrote, and that an editor may have saved again since."""
+    try:
+        stored = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is cut off or damaged ({error}).") from error
+    require_format(stored.get("format") if isinstance(stored, dict) else None, supported, path)
+    return dict(stored)
+
+
+def shipped_names() -> list[str]:
+    """The checkpoints that ship."""
+    return sorted(path.parent.name for path in bundled("checkpoints").glob(f"*/{CONFIG}"))
+
+
 def find_checkpoint(name: str | Path) -> Path:
     """The folder of a shipped checkpoint's name, of a checkpoint, or of a run's best one."""
     path = Path(name).expanduser()
@@ -65,7 +81,7 @@ def find_checkpoint(name: str | Path) -> Path:
             return folder
     if path.is_dir():
         raise UserError(f"{path} holds no checkpoint: there is no {CONFIG} in it, best/ or last/.")
-    shipped = ", ".join(sorted(p.parent.name for p in bundled("checkpoints").glob(f"*/{CONFIG}")))
+    shipped = ", ".join(shipped_names())
     raise UserError(f"{name} is neither a folder nor a shipped model ({shipped}).")
 
 
@@ -93,14 +109,8 @@ def fingerprint(tensors: Mapping[str, "Tensor"]) -> str:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    """A checkpoint's config.json, with its format checked."""
-    path = folder / CONFIG
-    try:
-        config = json.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise UserError(f"{path} is missing, cut off or damaged ({error}).") from error
-    require_format(config.get("format") if isinstance(config, dict) else None, FORMAT, path)
-    return dict(config)
+    """A checkpoint's config.json."""
+    return read_stored(folder / CONFIG, FORMAT)
 
 
 def load_weights(

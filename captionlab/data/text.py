@@ -28,6 +28,12 @@ def words(caption: str) -> list[str]:
     return _WORD.findall(text)
 
 
+def phrases(caption: str) -> list[str]:
+    """Runs of one to three words, so that "black wings" differs from "black beak"."""
+    tokens = words(caption)
+    return [" ".join(tokens[i : i + n]) for n in (1, 2, 3) for i in range(len(tokens) - n + 1)]
+
+
 def shorten(tokens: Sequence[str], length: int) -> list[str]:
     """At most `length` words, cut between clauses so that a model never learns to break off."""
     if len(tokens) <= length:

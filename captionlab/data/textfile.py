@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 
 MAX_BYTES = 500_000_000  # Karpathy's COCO file is 144 MB
 
@@ -44,7 +44,7 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     except FileNotFoundError:
         raise UserError(f"{path} does not exist.") from None
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {(error.strerror or '').lower()}.") from None
+        raise UserError(f"{path} cannot be read: {reason(error)}.") from None
     if len(data) > max_bytes:
         raise UserError(f"{path} is over the limit of {max_bytes / 1e6:g} MB.")
     for magic, kind in _NOT_TEXT.items():

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 
+from captionlab.data.colours import colours_of
 from captionlab.data.text import words
-from captionlab.evaluation.colours import colours_of
 
 REPEATS, BREAKS_OFF, CONFLICTS = "repeats a word", "breaks off", "conflicts"
 

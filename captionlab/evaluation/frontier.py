@@ -15,10 +15,9 @@ from captionlab.data.store import (
     WEIGHTS,
     bundled,
     find_checkpoint,
-    require_format,
+    read_stored,
     write_text,
 )
-from captionlab.data.textfile import read_json
 from captionlab.errors import UserError
 from captionlab.evaluation.baselines import best_constant, training_captions
 from captionlab.evaluation.latency import decoding_ms
@@ -82,8 +81,7 @@ class Frontier(Schema):
 
 
 def read_frontier(path: Path) -> Frontier:
-    stored = read_json(path)
-    require_format(stored.get("format") if isinstance(stored, dict) else None, FORMAT, path)
+    stored = read_stored(path, FORMAT)
     try:
         return Frontier.parse(stored)
     except UserError as fault:

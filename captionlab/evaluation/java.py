@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ CORENLP = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
 _ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
 _STAGES = np.array([1.0, 0.6, 0.8, 0.6])
 _COUNTS = 23
+
+
+class _Meteor(Meteor):
+    def __del__(self) -> None:
+        with suppress(OSError, AttributeError):  # Its process has died, or never started.
+            super().__del__()
 
 
 class JavaMetrics:
@@ -58,7 +65,7 @@ class JavaMetrics:
     def _measure_meteor(
         self, captions: Sequence[str], references: Sequence[Sequence[str]]
     ) -> Statistic:
-        self._meteor = self._meteor or Meteor()
+        self._meteor = self._meteor or _Meteor()
         # The corpus score is not the mean of the photos' scores, so a bootstrap needs the counts.
         lines = map(self._meteor._stat, captions, references)
         rows = np.array([line.split() for line in lines], float).reshape(len(captions), _COUNTS)

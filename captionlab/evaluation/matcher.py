@@ -14,12 +14,12 @@ from torch import Tensor, nn
 
 from captionlab.data.dataset import Sample
 from captionlab.data.store import find_checkpoint, load_weights, read_config, write_checkpoint
-from captionlab.data.text import words
+from captionlab.data.text import phrases
 from captionlab.errors import UserError
-from captionlab.evaluation import resnet
 from captionlab.evaluation.judge import Judge
 from captionlab.hardware import best_device
 from captionlab.schema import Schema
+from captionlab.vision import resnet
 
 POOLS = 4
 
@@ -34,9 +34,8 @@ class MatcherConfig(Schema):
 
 
 def phrases_of(caption: str) -> list[str]:
-    """Runs of one to three words, so that "black wings" differs from "black beak"."""
-    tokens = words(caption.lower().replace("gray", "grey"))
-    return [" ".join(tokens[i : i + n]) for n in (1, 2, 3) for i in range(len(tokens) - n + 1)]
+    """A caption's phrases, with one spelling of grey."""
+    return phrases(caption.lower().replace("gray", "grey"))
 
 
 class DualEncoder(nn.Module):
@@ -45,16 +44,16 @@ class DualEncoder(nn.Module):
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, config: MatcherConfig, phrases: Sequence[str]) -> None:
+    def __init__(self, config: MatcherConfig, known: Sequence[str]) -> None:
         super().__init__()
         self.config, width = config, config.width
-        self.ids = {phrase: index for index, phrase in enumerate(phrases)}
+        self.ids = {phrase: index for index, phrase in enumerate(known)}
         self.register_buffer("centre", torch.zeros(resnet.WIDTH))
         self.register_buffer("spread", torch.ones(resnet.WIDTH))
         self.cell = nn.Linear(resnet.WIDTH, width + POOLS)
         self.places = nn.Parameter(torch.zeros(resnet.GRID**2, width + POOLS))
         self.photo = nn.Sequential(nn.LayerNorm(POOLS * width), nn.Linear(POOLS * width, width))
-        self.bag = nn.EmbeddingBag(len(phrases), width, mode="sum")
+        self.bag = nn.EmbeddingBag(len(known), width, mode="sum")
         nn.init.normal_(self.bag.weight, std=0.02)
         self.norm = nn.LayerNorm(width)
         self.text = nn.Sequential(

@@ -8,8 +8,8 @@ import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.rouge.rouge import Rouge, my_lcs
 
+from captionlab.data.colours import colour_f1, colours_of, reference_colours
 from captionlab.evaluation.cider import Cider
-from captionlab.evaluation.colours import colour_f1, colours_of, reference_colours
 from captionlab.evaluation.flaws import flaws_of
 from captionlab.evaluation.ptb import tokenize
 from captionlab.evaluation.statistic import Statistic, mean

@@ -23,7 +23,7 @@ from captionlab.evaluation.testbed import Testbed, usable
 
 def testbed_of(sweep: Sweep, dataset: Dataset, progress: Progress) -> Testbed:
     """The photos that `sweep` was made on."""
-    known = {sample.id: sample for sample in (*dataset.train, *dataset.val, *dataset.test)}
+    known = dataset.by_id()
     wanted: Sequence[str] = sweep.header["photos"]
     samples = usable(dataset, [known[key] for key in wanted if key in known], progress)
     if missing := sorted(set(wanted) - {sample.id for sample in samples}):

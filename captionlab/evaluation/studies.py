@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from captionlab.data.colours import colours_of
 from captionlab.data.dataset import Sample
 from captionlab.data.photos import load_photo
 from captionlab.errors import UserError
-from captionlab.evaluation.colours import colours_of
 from captionlab.evaluation.metrics import quick_scores
 from captionlab.models.captioner import Captioner
 from captionlab.models.diffusion import explain

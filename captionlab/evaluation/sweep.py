@@ -16,7 +16,7 @@ from captionlab import __version__
 from captionlab.data.cache import cache_home
 from captionlab.data.dataset import Sample
 from captionlab.data.store import fingerprint, write_text
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 from captionlab.evaluation import baselines, published
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.sweep_file import (
@@ -30,7 +30,7 @@ from captionlab.evaluation.sweep_file import (
 from captionlab.evaluation.testbed import Testbed
 from captionlab.models.captioner import Captioner
 from captionlab.models.guidance import branch_mask_rate, branch_weights
-from captionlab.models.settings import DEFAULT_SEED, GUIDANCE_MODES, MAX_SEED, Settings
+from captionlab.models.settings import DEFAULT_SEED, GUIDANCE_MODES, Settings, checked_seed
 
 # A sweep resumes only if these are unchanged.
 IDENTITY = ("weights", "photos", "references", "ignore_boxes", "settings", "judge")
@@ -67,15 +67,13 @@ class Grid:
 
     def points(self) -> list[Point]:
         """Each point once, with the mask rate and γ that its mode really uses."""
-        if not all(0 <= seed <= MAX_SEED for seed in self.seeds):
-            raise UserError(f"A seed should be a whole number from 0 to {MAX_SEED}.")
         found = []
         for seed, mode, rate, gamma in product(
             self.seeds, self.guidance, self.mask_rates, sorted(self.gammas)
         ):
             settings = Settings.parse({"guidance": mode, "gamma": gamma, "mask_rate": rate})
             gamma = 1.0 if mode == "none" else settings.gamma
-            found.append(Point(mode, gamma, branch_mask_rate(settings), seed))
+            found.append(Point(mode, gamma, branch_mask_rate(settings), checked_seed(seed)))
         return list(dict.fromkeys(found))
 
 
@@ -188,4 +186,4 @@ def _only_writer(path: Path) -> Iterator[None]:
     except Timeout:
         raise UserError(f"Another sweep is writing to {path}.") from None
     except OSError as error:
-        raise UserError(f"{path} cannot be written: {(error.strerror or '').lower()}.") from None
+        raise UserError(f"{path} cannot be written: {reason(error)}.") from None

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from captionlab.data.store import bundled, require_format
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 from captionlab.evaluation.names import JUDGE_LABELS, METRICS
 from captionlab.evaluation.statistic import Statistics, estimates
 
@@ -106,7 +106,7 @@ def _lines(path: Path) -> Iterator[tuple[int, Row]]:
                     yield offset, row
                 offset += len(line)
     except OSError as error:
-        raise UserError(f"{path} cannot be read: {(error.strerror or '').lower()}.") from None
+        raise UserError(f"{path} cannot be read: {reason(error)}.") from None
 
 
 def _parse(line: bytes, number: int, path: Path) -> Row | None:

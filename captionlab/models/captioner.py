@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar
 
 import torch
@@ -23,7 +23,7 @@ from captionlab.models.choice import choose, expected_colours
 from captionlab.models.guidance import painted
 from captionlab.models.network import Frames, Network, NetworkConfig
 from captionlab.models.noise import Noise
-from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings
+from captionlab.models.settings import DEFAULT_SEED, Settings, checked_seed
 from captionlab.vision.encoder import Encoded, Encoder
 from captionlab.vision.tokenizer import Tokenizer, load_tokenizer
 
@@ -38,8 +38,7 @@ ROWS = 64  # captions decoded at once
 
 def network_class(kind: str) -> type[Network]:
     """Look a kind up in `NETWORKS`."""
-    module, name = NETWORKS[kind].split(":")
-    found: type[Network] = getattr(import_module(module), name)
+    found: type[Network] = resolve_name(NETWORKS[kind])
     return found
 
 
@@ -121,8 +120,8 @@ class Captioner:
         trace: bool = False,
     ) -> list[Result]:
         """One result a photo, which depends on that photo, the settings and the seed alone."""
-        settings = settings or self.defaults
-        self._check(settings, seed)
+        settings, seed = settings or self.defaults, checked_seed(seed)
+        self._check(settings)
         draws = settings.samples
         results = []
         for start in range(0, len(photos), max(ROWS // draws, 1)):
@@ -143,7 +142,7 @@ class Captioner:
     def save(self, folder: Path) -> None:
         """Write a checkpoint folder. A tokenizer other than the shipped one goes inside it."""
         tokenizer = self.encoder.tokenizer
-        if tokenizer.fingerprint != _shipped_fingerprint():
+        if tokenizer.fingerprint != load_tokenizer().fingerprint:
             tokenizer.save(folder / "tokenizer")
         config = {
             "kind": self.kind,
@@ -162,10 +161,8 @@ class Captioner:
         shares = self.network.word_shares(codes, painted(codes, settings))
         return {} if shares is None else expected_colours(shares[0].tolist(), self.vocabulary)
 
-    def _check(self, settings: Settings, seed: int) -> None:
+    def _check(self, settings: Settings) -> None:
         positions = self.encoder.tokenizer.grid**2
-        if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
-            raise UserError(f"The seed should be a whole number from 0 to {MAX_SEED}, not {seed}.")
         if max(settings.hidden, default=0) >= positions:
             raise UserError(f"Hidden positions should be below {positions}.")
         if self.kind != "diffusion" and (settings.template or settings.pins or settings.start):
@@ -192,10 +189,6 @@ def load_captioner(name: str | Path) -> Captioner:
     encoder = Encoder(tokenizer, stored["birds"])
     defaults = Settings.parse(stored["defaults"])
     return Captioner(Path(name).absolute().name, kind, config, network, encoder, defaults)
-
-
-def _shipped_fingerprint() -> str | None:
-    return load_tokenizer().fingerprint if (bundled("checkpoints") / "tokenizer").is_dir() else None
 
 
 def _paired_tokenizer(folder: Path, fingerprint: str) -> Tokenizer:

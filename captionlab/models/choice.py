@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from captionlab.data.colours import COLOURS, colours_of
-from captionlab.data.text import Vocabulary, words
+from captionlab.data.text import Vocabulary, phrases
 
 COLOUR_WEIGHT = 0.6  # against agreement with the other draws
 WORTH_NAMING = 0.22  # the share of people who name a colour, above which a caption should too
@@ -23,18 +23,14 @@ def expected_colours(shares: Sequence[float], vocabulary: Vocabulary) -> dict[st
 
 def choose(captions: Sequence[str], expected: Mapping[str, float]) -> int:
     """The caption that best shares the others' phrases and names the `expected` colours."""
-    phrases = [_phrases(words(caption)) for caption in captions]
+    counts = [Counter(phrases(caption)) for caption in captions]
 
     def merit(index: int) -> float:
-        own, said = phrases[index], colours_of(captions[index])
-        others = phrases[:index] + phrases[index + 1 :]
+        own, said = counts[index], colours_of(captions[index])
+        others = counts[:index] + counts[index + 1 :]
         overlaps = [2 * (own & o).total() / max((own + o).total(), 1) for o in others]
         right = sum(expected.get(colour, 0) for colour in sorted(said))
         colour_f1 = 2 * right / max(len(said) + sum(expected.values()), 1)
         return sum(overlaps) / max(len(others), 1) + COLOUR_WEIGHT * colour_f1
 
     return max(range(len(captions)), key=merit)
-
-
-def _phrases(tokens: Sequence[str]) -> Counter[tuple[str, ...]]:
-    return Counter(tuple(tokens[i : i + n]) for n in (1, 2, 3) for i in range(len(tokens) - n + 1))

@@ -1,9 +1,11 @@
 """How to decode. Each captioner reads the settings that apply to it and ignores the rest."""
 
-from typing import Annotated, Literal, get_args
+from numbers import Integral
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
+from captionlab.errors import UserError
 from captionlab.schema import Schema
 
 Guidance = Literal["none", "classifier-free", "masked", "masked-contrast"]
@@ -47,6 +49,16 @@ class Settings(Schema):
 
     # CaptionANT
     truncation: float = Field(1.0, ge=0, le=10)  # noise is drawn within this many deviations
+
+
+def checked_seed(seed: Any) -> int:
+    """A seed as a person gave it. A form sends 7 as 7.0."""
+    whole = isinstance(seed, Integral) or (isinstance(seed, float) and seed.is_integer())
+    if isinstance(seed, bool) or not whole or not 0 <= seed <= MAX_SEED:
+        raise UserError(
+            f"The seed should be a whole number from 0 to {MAX_SEED}, not {seed!r:.40}."
+        )
+    return int(seed)
 
 
 # Algorithm 2 as the thesis prints it, to lay over a model's defaults.

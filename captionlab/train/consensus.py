@@ -13,9 +13,9 @@ from scipy import sparse
 from tqdm import trange
 
 from captionlab.data.cache import cache_home
+from captionlab.data.colours import COLOURS, colours_of, reference_colours
 from captionlab.data.store import atomic
 from captionlab.data.text import PAD, UNKNOWN, Vocabulary
-from captionlab.evaluation.colours import COLOURS, colours_of, reference_colours
 from captionlab.evaluation.flaws import flaws_of
 
 TARGETS = 8  # kept for each photo

@@ -20,7 +20,7 @@ from typing import Any, Literal
 
 import psutil
 
-from captionlab.data.store import require_format, write_text
+from captionlab.data.store import read_stored, write_text
 from captionlab.errors import UserError
 from captionlab.train.run import Run
 
@@ -86,14 +86,7 @@ class Job:
 
     def record(self) -> dict[str, Any]:
         """job.json: the arguments and the process of the latest start."""
-        if not self._record.exists():
-            return {}
-        try:
-            record = dict(json.loads(self._record.read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
-            raise UserError(f"{self._record} is cut off or damaged ({error}).") from error
-        require_format(record.get("format"), FORMAT, self._record)
-        return record
+        return read_stored(self._record, FORMAT) if self._record.exists() else {}
 
     def launch(self, arguments: Sequence[str], processes: int = 1) -> None:
         """Start `captionlab ARGUMENTS` in a session of its own, which Ctrl-C in the app spares."""

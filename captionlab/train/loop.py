@@ -20,7 +20,7 @@ from captionlab.data.check import check_dataset
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.layouts import load_dataset
 from captionlab.data.store import find_checkpoint, read_config
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 from captionlab.hardware import best_device
 from captionlab.train.recipe import Recipe
 from captionlab.train.report import Reporter
@@ -51,9 +51,7 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
             return _loop(trainer, run, dataset)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        cause = (
-            "The disk is full" if full else f"{error.filename or out}: {error.strerror or error}"
-        )
+        cause = "The disk is full" if full else f"{error.filename or out}: {reason(error)}"
         raise UserError(
             f"{cause}. The last good checkpoint is kept, and the same command resumes."
         ) from error

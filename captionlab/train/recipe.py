@@ -1,7 +1,7 @@
 """TOML recipes: read, extend, override and validate."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -81,6 +81,10 @@ class Recipe(Schema):
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json"))
 
+    def flat(self) -> dict[str, Any]:
+        """Every value under the key that an override gives it, such as `train.steps`."""
+        return dict(_leaves(self.model_dump(mode="json")))
+
 
 def recipe_names() -> list[str]:
     """The recipes that ship, such as `smoke` and `ablations/no-contrast`."""
@@ -124,6 +128,14 @@ def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
         nested = isinstance(value, dict) and isinstance(base.get(key), dict)
         merged[key] = _merge(base[key], value) if nested else value
     return merged
+
+
+def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def _parse_override(override: str) -> dict[str, Any]:

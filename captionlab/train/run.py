@@ -14,7 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from captionlab import __version__
-from captionlab.data.store import atomic, require_format, write_text
+from captionlab.data.store import atomic, read_stored, require_format, write_text
 from captionlab.errors import UserError
 from captionlab.train.recipe import Recipe, load_recipe
 
@@ -35,13 +35,7 @@ class Run:
 
     def info(self) -> dict[str, Any]:
         """run.json: the dataset, the versions and the batch size."""
-        path = self.folder / "run.json"
-        try:
-            info = dict(json.loads(path.read_text(encoding="utf-8")))
-        except (OSError, ValueError, TypeError) as error:
-            raise UserError(f"{path} is missing, cut off or damaged ({error}).") from error
-        require_format(info.get("format"), FORMAT, path)
-        return info
+        return read_stored(self.folder / "run.json", FORMAT)
 
     def metrics(self) -> list[dict[str, Any]]:
         """A record a step. A line that is still being written is left out."""
@@ -117,7 +111,7 @@ class Run:
         return state
 
     def _require_same(self, recipe: Recipe) -> None:
-        before, now = (_flat(r.model_dump(mode="json")) for r in (self.recipe(), recipe))
+        before, now = self.recipe().flat(), recipe.flat()
         for key in sorted((before.keys() | now.keys()) - {"description"}):
             # A [model] setting that a later release adds is absent from older runs.
             added = key.startswith("model.") and key not in before and not recipe.init
@@ -126,12 +120,3 @@ class Run:
                     f"{self.folder} was begun with {key} = {before.get(key)!r}, not "
                     f"{now.get(key)!r}. Resume with the same recipe, or use another --out."
                 )
-
-
-def _flat(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 from torch import Tensor, nn
 
-from captionlab.data.dataset import Dataset, spread
+from captionlab.data.dataset import Dataset
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS, network_class
 from captionlab.models.noise import Noise
@@ -41,8 +41,7 @@ class Task(ABC):
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:
         self.recipe = recipe
-        self.train = spread(dataset.train, recipe.data.limit or None)
-        self.val = spread(dataset.val, recipe.data.val_limit or None)
+        self.train, self.val = dataset.train, dataset.val
 
     @abstractmethod
     def losses(self, indices: np.ndarray, noise: Noise, phase: str) -> dict[str, Tensor]:
@@ -73,8 +72,7 @@ def task_class(kind: str) -> type[Task]:
     """Look a recipe's kind up in `TASKS`."""
     if kind not in TASKS:
         raise UserError(f"A recipe's kind is one of {', '.join(TASKS)}, not {kind!r}.")
-    module, name = TASKS[kind].split(":")
-    found: type[Task] = getattr(import_module(module), name)
+    found: type[Task] = resolve_name(TASKS[kind])
     return found
 
 

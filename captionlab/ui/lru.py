@@ -1,10 +1,12 @@
 """A small bounded store for what many request threads share."""
 
+import math
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
+
+from cachetools import TTLCache
 
 T = TypeVar("T")
 
@@ -12,29 +14,21 @@ T = TypeVar("T")
 class Lru(Generic[T]):
     """Keeps the `size` most recently used values, each for at most `seconds` after its last use."""
 
-    def __init__(self, size: int, seconds: float = float("inf")) -> None:
-        self._size = size
-        self._seconds = seconds
-        self._items: OrderedDict[Hashable, tuple[float, T]] = OrderedDict()
+    def __init__(
+        self, size: int, seconds: float = math.inf, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._items: TTLCache[Hashable, T] = TTLCache(size, seconds, clock)
         self._lock = threading.Lock()
-
-    def __len__(self) -> int:
-        return len(self._items)
 
     def get(self, key: Hashable) -> T | None:
         with self._lock:
-            self._trim()
-            if key not in self._items:
-                return None
-            value = self._items.pop(key)[1]
-            self._items[key] = (time.monotonic(), value)
+            if (value := self._items.get(key)) is not None:
+                self._items[key] = value  # cachetools counts the seconds from the last write.
             return value
 
     def put(self, key: Hashable, value: T) -> T:
         with self._lock:
-            self._items.pop(key, None)
-            self._items[key] = (time.monotonic(), value)
-            self._trim()
+            self._items[key] = value
         return value
 
     def get_or_make(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -44,10 +38,3 @@ class Lru(Generic[T]):
     def drop(self, key: Hashable) -> None:
         with self._lock:
             self._items.pop(key, None)
-
-    def _trim(self) -> None:
-        oldest_kept = time.monotonic() - self._seconds
-        while self._items and (
-            len(self._items) > self._size or next(iter(self._items.values()))[0] < oldest_kept
-        ):
-            self._items.popitem(last=False)

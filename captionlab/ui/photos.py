@@ -15,7 +15,7 @@ from captionlab.errors import UserError
 from captionlab.ui.lru import Lru
 from captionlab.vision.encoder import Encoded, Encoder
 
-BIRDS = Path(__file__).with_name("birds")
+GALLERY = Path(__file__).with_name("birds")
 DATASET_EXAMPLES = 8
 UPLOADS, UPLOAD_SECONDS = 64, 3600  # at most 3 MB each
 
@@ -73,9 +73,9 @@ class Photos:
 
 
 def _free_birds() -> list[Photo]:
-    listed = tomllib.loads((BIRDS / "credits.toml").read_text(encoding="utf-8"))
+    listed = tomllib.loads((GALLERY / "credits.toml").read_text(encoding="utf-8"))
     return [
-        Photo(key, bird["name"], partial(load_photo, BIRDS / bird["file"]), bird["credit"])
+        Photo(key, bird["name"], partial(load_photo, GALLERY / bird["file"]), bird["credit"])
         for key, bird in listed.items()
     ]
 

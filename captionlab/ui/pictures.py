@@ -15,7 +15,7 @@ LARGEST_SIDE = 1024
 
 
 def to_url(picture: Image.Image, side: int) -> str:
-    """A data URL of `picture`, shrunk to at most `side` pixels."""
+    """`picture` at most `side` pixels wide, as a data URL: a file could be fetched by others."""
     small = picture.convert("RGB")
     small.thumbnail((side, side), Image.Resampling.BICUBIC)
     buffer = io.BytesIO()

@@ -6,7 +6,6 @@ import plotly.graph_objects as go
 # Okabe and Ito's colours, which readers with any common colour blindness tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 MODEL_COLOURS = dict(zip(("mc-diffusion", "autoregressive", "captionant"), COLOURS, strict=False))
-COLOUR_SCALE = "Viridis"
 # The server cannot know a page's theme, so lines are a grey that shows on both.
 MUTED, GRID = "#7c8490", "rgba(124, 132, 144, 0.22)"
 FONTS = ("system-ui", "-apple-system", "Segoe UI", "Roboto", "Helvetica Neue", "sans-serif")

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import torch
@@ -67,7 +67,6 @@ def _load(folder: Path, modified: int) -> Tokenizer:
     config = read_config(folder)
     if config.get("kind") not in TOKENIZERS:
         raise UserError(f"{folder} holds a {config.get('kind')} model, not a tokenizer.")
-    module, name = TOKENIZERS[config["kind"]].split(":")
     with torch.random.fork_rng(devices=[]):  # Whether it is cached must not change a seeded run.
-        tokenizer: Tokenizer = getattr(import_module(module), name).load(folder, config)
+        tokenizer: Tokenizer = resolve_name(TOKENIZERS[config["kind"]]).load(folder, config)
     return tokenizer

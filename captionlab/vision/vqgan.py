@@ -69,7 +69,7 @@ class Vqgan(nn.Module):
         try:
             from taming.modules.diffusionmodules.model import Decoder, Encoder
         except ImportError:
-            raise UserError('The VQGAN needs an extra: pip install "captionlab[vqgan]".') from None
+            raise UserError("The VQGAN needs a package: pip install taming-transformers") from None
         self.config = config
         shape = config.model_dump() | {"in_channels": 3, "out_ch": 3, "resolution": SIDE}
         self.encoder = Encoder(**shape, double_z=False)

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import captionlab
-from captionlab.bench.machine import GALLERY
 from captionlab.cli import COMMANDS, main
-from tests.made_up import draw_shape
+from captionlab.ui.photos import GALLERY
+from tests.made_up import draw_shape, png_header
 
 
 def test_a_bad_file_does_not_stop_the_others(tmp_path, capsys):
@@ -46,6 +46,19 @@ def test_a_bad_option_gets_one_line(arguments, message, capsys):
     assert main(["caption", str(GALLERY / "lark.jpg"), *arguments]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "limit of 200 megapixels"), (["--seed=-1"], "seed should"), (["--model=x"], "neither")],
+)
+def test_a_refusal_does_not_wait_for_torch(tmp_path, arguments, message):
+    (tmp_path / "huge.png").write_bytes(png_header(20000, 10001))
+    command = [sys.executable, "-X", "importtime", "-m", "captionlab", "caption", "huge.png"]
+    done = subprocess.run([*command, *arguments], capture_output=True, text=True, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 1 and message in done.stderr
+    assert "argparse" in imported and "torch" not in imported
 
 
 def test_help_imports_nothing_heavy_and_fits_an_ascii_terminal():

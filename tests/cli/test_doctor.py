@@ -1,5 +1,8 @@
 import json
 
+import numpy as np
+from safetensors.numpy import save_file
+
 from captionlab.cli import main
 from tests.made_up import make_dataset
 
@@ -27,7 +30,8 @@ def test_each_missing_piece_says_what_it_costs(tmp_path, monkeypatch, capsys):
 
 
 def test_what_is_here_is_found(tmp_path, monkeypatch, capsys):
-    (tmp_path / "model.safetensors").touch()
+    save_file({"weight": np.zeros(9)}, tmp_path / "model.safetensors")
+    (tmp_path / "config.json").write_text("{}")
     monkeypatch.setenv("CAPTIONLAB_BACKBONE", str(tmp_path))
     monkeypatch.setenv("CAPTIONLAB_CLIP", str(tmp_path / "model.safetensors"))
     found = findings(capsys, "--data", str(make_dataset(tmp_path / "shapes")))
@@ -35,3 +39,8 @@ def test_what_is_here_is_found(tmp_path, monkeypatch, capsys):
     assert "20 training, 2 validation, 2 test" in found["dataset"]["detail"]
     assert main(["doctor"]) == 0
     assert "GPU" in capsys.readouterr().out
+
+    (tmp_path / "model.safetensors").write_bytes((tmp_path / "model.safetensors").read_bytes()[:-8])
+    found = findings(capsys)
+    for name in ("backbone", "CLIP"):
+        assert not found[name]["present"] and "cut off" in found[name]["detail"]

@@ -1,7 +1,6 @@
 """Each file as people really have it must give the pixels of its clean twin."""
 
 import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ from PIL import Image, ImageCms, ImageDraw, ImageFile, ImageOps
 
 from captionlab.data.photos import Box, PhotoError, crop, load_photo, verify_photo
 from captionlab.data.scan import find_photos
+from tests.made_up import png_header
 
 
 def scene(size=(96, 64)):
@@ -155,13 +155,6 @@ def test_a_file_that_is_cut_off_gets_one_line(tmp_path, reader, suffix):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     with pytest.raises(PhotoError, match=rf"^cut\.{suffix} is [^\n]*damaged[^\n]*$"):
         reader(path)
-
-
-def png_header(width, height):
-    """A PNG with no pixel data: only a refusal before decoding can name its size."""
-    header = b"IHDR" + struct.pack(">2I5B", width, height, 8, 2, 0, 0, 0)
-    checksum = struct.pack(">I", zlib.crc32(header))
-    return b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + checksum + b"\0\0\0\0IDAT"
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")

@@ -3,6 +3,7 @@ import shutil
 import tarfile
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -121,3 +122,24 @@ def test_a_wrong_sum_discards_a_download_but_never_a_persons_file(
 def test_a_wrong_answer_is_explained(command, capsys, name, message):
     assert command(captions=name) == 1
     assert message in capsys.readouterr().err
+
+
+def test_captions_that_are_not_the_published_ones_get_a_warning(
+    command, archives, monkeypatch, capsys
+):
+    assert command() == 0
+    assert "do not match their checksum" in capsys.readouterr().out
+    monkeypatch.setattr(
+        prepare, "TEXT_SHA256", prepare.text_digest(load_dataset(archives / "birds"))
+    )
+    assert command() == 0
+    assert "split match their checksum" in capsys.readouterr().out
+
+
+def test_the_checksum_is_that_of_the_published_captions_and_split(birds):
+    dataset = load_dataset(birds)
+    assert prepare.text_digest(dataset) == prepare.TEXT_SHA256
+    first, *rest = dataset.test
+    reworded = replace(first, captions=("a bird", *first.captions[1:]))
+    for changes in ({"test": [reworded, *rest]}, {"val": [*dataset.val, first], "test": rest}):
+        assert prepare.text_digest(replace(dataset, **changes)) != prepare.TEXT_SHA256

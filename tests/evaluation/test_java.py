@@ -41,7 +41,7 @@ def test_tokens_equal_stanfords_on_awkward_text():
 @needs_java
 def test_tokens_equal_stanfords_on_all_of_cub(birds):
     dataset = load_dataset(birds)
-    captions = [c for s in (*dataset.train, *dataset.val, *dataset.test) for c in s.captions]
+    captions = [c for s in dataset.by_id().values() for c in s.captions]
     assert len(captions) == 117_880
     pairs = zip(captions, stanford(captions), strict=True)
     assert [caption for caption, tokens in pairs if tokenize(caption) != tokens] == []

@@ -6,9 +6,9 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider as CocoCider
 from pycocoevalcap.rouge.rouge import Rouge
 
+from captionlab.data.colours import colours_of, reference_colours
 from captionlab.data.layouts import load_dataset
 from captionlab.evaluation.cider import Cider
-from captionlab.evaluation.colours import colours_of, reference_colours
 from captionlab.evaluation.flaws import BREAKS_OFF, CONFLICTS, REPEATS, flaws_of
 from captionlab.evaluation.metrics import References, quick_scores
 from captionlab.evaluation.statistic import differences, estimates, mean

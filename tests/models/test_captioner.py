@@ -1,17 +1,18 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import captionlab
 from captionlab import UserError
-from captionlab.bench.machine import GALLERY
+from captionlab.data.colours import colours_of
 from captionlab.data.store import bundled
 from captionlab.data.text import WordVocabulary
-from captionlab.evaluation.colours import colours_of
 from captionlab.models.captioner import SHIPPED
 from captionlab.models.choice import choose, expected_colours
+from captionlab.ui.photos import GALLERY
 
 BIRDS = sorted(GALLERY.glob("*.jpg"))
 
@@ -76,6 +77,9 @@ def test_the_pick_agrees_with_the_other_draws_and_with_the_expected_colours():
         ({"steps": 0}, "steps should be greater"),
         ({"gama": 2}, "Did you mean gamma"),
         ({"seed": -1}, "seed should be a whole number"),
+        ({"seed": 1.5}, "seed should be a whole number"),
+        ({"seed": float("nan")}, "seed should be a whole number"),
+        ({"seed": True}, "seed should be a whole number"),
         ({"hidden": [256]}, "below 256"),
     ],
 )
@@ -87,7 +91,7 @@ def test_bad_settings_are_named(captioner, arguments, message):
 @pytest.mark.parametrize("file", ["model.safetensors", "config.json"])
 def test_a_cut_off_checkpoint_is_named(copy, file):
     (copy / file).write_bytes((copy / file).read_bytes()[:-100])
-    with pytest.raises(UserError, match=f"{file} is missing, cut off or damaged"):
+    with pytest.raises(UserError, match=f"{file} is .*cut off or damaged"):
         captionlab.load(copy)
 
 
@@ -105,6 +109,17 @@ def test_a_wrong_checkpoint_is_named(copy, changes, message):
     edit_config(copy, **changes)
     with pytest.raises(UserError, match=message):
         captionlab.load(copy)
+
+
+def test_a_config_that_notepad_saved_again_loads(copy, captioner):
+    config = (copy / "config.json").read_text()
+    (copy / "config.json").write_text(config, encoding="utf-16", newline="\r\n")
+    assert captionlab.load(copy).defaults == captioner.defaults
+
+
+def test_numpys_integers_are_seeds(captioner):
+    first, second = (captioner.trace(BIRDS[0], seed, steps=5) for seed in (np.int64(3), 3))
+    assert first.frames.tokens.equal(second.frames.tokens) and type(first.seed) is int
 
 
 def test_an_unknown_model_lists_the_shipped_ones():

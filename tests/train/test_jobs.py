@@ -12,7 +12,7 @@ import pytest
 from captionlab.errors import UserError
 from captionlab.train import jobs
 from captionlab.train.jobs import Job
-from captionlab.train.jobs_workspace import Workspace
+from captionlab.train.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a POSIX script")
 

@@ -11,9 +11,8 @@ from PIL import Image, ImageOps
 import captionlab
 from captionlab.bench.server import running_app
 from captionlab.data.photos import load_photo
-from captionlab.data.store import bundled
+from captionlab.ui.photos import GALLERY
 
-BIRDS = Path(__file__).parents[2] / "captionlab" / "ui" / "birds"
 PASSWORD = "a test password"
 COLOURS = ("black", "white", "brown", "yellow", "red", "blue")
 
@@ -31,7 +30,7 @@ class App:
 @pytest.fixture(scope="session")
 def free_birds():
     """The gallery's freely licensed photos."""
-    return sorted(path for path in BIRDS.iterdir() if path.suffix in (".jpg", ".png", ".webp"))
+    return sorted(path for path in GALLERY.iterdir() if path.suffix in (".jpg", ".png", ".webp"))
 
 
 @pytest.fixture(scope="session")
@@ -61,8 +60,6 @@ def tiny_dataset(tmp_path_factory, free_birds):
 @pytest.fixture(scope="session")
 def app(tmp_path_factory, private_cache, tiny_dataset):
     """The real app, in a process of its own."""
-    if not (bundled("checkpoints") / "mc-diffusion").is_dir():
-        pytest.skip("needs the shipped checkpoints")
     allowed, runs = tmp_path_factory.mktemp("allowed"), tmp_path_factory.mktemp("runs")
     arguments = ("--data", tiny_dataset, "--allow", allowed, "--runs", runs)
     with running_app(*arguments, env={"CAPTIONLAB_ADMIN_PASSWORD": PASSWORD}) as server:

@@ -11,11 +11,11 @@ from PIL import Image
 
 from captionlab.bench.app import one_round
 from captionlab.bench.visitor import Visitor
-from tests.ui.conftest import BIRDS
+from captionlab.ui.photos import GALLERY
 
 
 def test_caption(app, shipped, tmp_path):
-    client, photo = Client(app.url, verbose=False), BIRDS / "blackbird.jpg"
+    client, photo = Client(app.url, verbose=False), GALLERY / "blackbird.jpg"
     assert client.predict(handle_file(photo), api_name="/caption") == shipped.caption(photo)
 
     exif = Image.Exif()
@@ -41,6 +41,7 @@ def test_caption(app, shipped, tmp_path):
     [
         ("run", '{"settings": {"gamma": NaN}}', "gamma should be a finite number"),
         ("run", '{"settings": {"steps": 1000, "samples": 16}}', "at most 8000"),
+        ("run", '{"settings": {"search": "beam", "beams": 64, "samples": 3}}', "at most 128"),
         ("run", '{"settings": {"gama": 2}}', "Did you mean gamma?"),
         ("run", '{"settings": {"hidden": [256]}}', "below 256"),
         ("run", '{"seed": 1.5}', "seed should"),
@@ -50,7 +51,7 @@ def test_caption(app, shipped, tmp_path):
         ("forward", '{"text": "!"}', "Type a caption"),
         ("gif", '{"kind": "captionlab-trace", "format": 1}', "damaged"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_request_is_refused_in_a_line(app, action, body, message):
     response = httpx.post(f"{app.url}/explorer/{action}", content=body, timeout=60, trust_env=False)
@@ -59,7 +60,7 @@ def test_a_wrong_request_is_refused_in_a_line(app, action, body, message):
 
 
 def test_people_at_once_each_get_their_own_photo_and_settings(app, shipped):
-    photos = [BIRDS / name for name in ("lark.jpg", "mallard.jpg", "pelican.jpg")]
+    photos = [GALLERY / name for name in ("lark.jpg", "mallard.jpg", "pelican.jpg")]
 
     def attend(seat):
         visitor = Visitor(app.url)

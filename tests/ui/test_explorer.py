@@ -8,14 +8,14 @@ import numpy as np
 from PIL import Image
 
 from captionlab.models.settings import THESIS
-from tests.ui.conftest import BIRDS
+from captionlab.ui.photos import GALLERY
 from tests.ui.explorer_page import Explorer, as_file, expect, spelled
 
 
 def test_upload_drag_both_sliders_and_scrub(visit, shipped):
     explorer = Explorer(visit())
-    page, photo = explorer.page, BIRDS / "mallard.jpg"
-    assert explorer.caption == shipped.caption(BIRDS / "lark.jpg")
+    page, photo = explorer.page, GALLERY / "mallard.jpg"
+    assert explorer.caption == shipped.caption(GALLERY / "lark.jpg")
     expect(explorer.counter).to_have_text("Step 100 of 100")
 
     first = explorer.rerun(lambda: explorer.upload(photo))
@@ -120,7 +120,7 @@ def test_samples_style_the_thesis_and_other_models(explorer):
 
 def test_bad_files_get_one_line_and_pasting_goes_on(explorer):
     page, caption = explorer.page, explorer.caption
-    whole = (BIRDS / "nuthatch.jpg").read_bytes()
+    whole = (GALLERY / "nuthatch.jpg").read_bytes()
     name = "<img src=x onerror=alert(1)> é#.jpg"
     explorer.upload(as_file(name, b"not a photo"))
     expect(explorer.alert).to_contain_text(f"{name} is not a photo")
@@ -147,9 +147,9 @@ def test_bad_files_get_one_line_and_pasting_goes_on(explorer):
 
 
 def test_an_upload_that_the_server_forgot_is_sent_again(explorer, app):
-    answer = explorer.answer("run", lambda: explorer.upload(BIRDS / "lark.jpg"))
+    answer = explorer.answer("run", lambda: explorer.upload(GALLERY / "lark.jpg"))
     replacing = {"X-Replaces": answer["photo"]}
-    other = (BIRDS / "pelican.jpg").read_bytes()
+    other = (GALLERY / "pelican.jpg").read_bytes()
     assert explorer.page.request.post(
         f"{app.url}/explorer/upload", data=other, headers=replacing
     ).ok

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageSequence
 
 from captionlab.ui.notebook import trace_html
-from tests.ui.conftest import BIRDS
+from captionlab.ui.photos import GALLERY
 from tests.ui.explorer_page import alone, as_file, expect, spelled
 
 FIXTURE = Path(__file__).parent / "trace-format-1.json"
@@ -17,7 +17,7 @@ NAME = "<!--<script><img src=x onerror=alert(1)>.jpg"
 
 
 def test_gif_page_and_json(explorer, visit, app, tmp_path):
-    explorer.rerun(lambda: explorer.upload(as_file(NAME, (BIRDS / "nuthatch.jpg").read_bytes())))
+    explorer.rerun(lambda: explorer.upload(as_file(NAME, (GALLERY / "nuthatch.jpg").read_bytes())))
     run = explorer.rerun(lambda: explorer.slider("Guidance γ").fill("2.5"))
     explorer.open_tool("Take it away")
     gif, html, stored = (explorer.download(label, tmp_path) for label in ("GIF", "HTML", "JSON"))
@@ -89,7 +89,7 @@ def test_a_link_restores_an_example_with_its_settings(explorer):
 
 
 def test_a_notebook_shows_the_same_player(browser, shipped):
-    trace = shipped.trace(BIRDS / "lark.jpg", steps=10)
+    trace = shipped.trace(GALLERY / "lark.jpg", steps=10)
     with browser.new_context() as context:
         page = context.new_page()
         page.set_content(trace_html(trace) * 2)

@@ -1,7 +1,10 @@
 """A second server: behind a proxy under a sub-path, with no dataset, on a 32×32 model."""
 
 import http.client
+import re
+import shutil
 import threading
+import zipfile
 from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -12,10 +15,14 @@ from captionlab.bench.server import running_app
 from captionlab.data.text import WordVocabulary
 from captionlab.models.captioner import Captioner, network_class
 from captionlab.models.settings import Settings
+from captionlab.ui.photos import GALLERY
 from captionlab.vision.encoder import Encoder
 from captionlab.vision.vqgan import VqganTokenizer
-from tests.ui.conftest import BIRDS
+from tests.made_up import make_dataset
+from tests.test_compatibility import FIXTURES
+from tests.ui.conftest import PASSWORD
 from tests.ui.explorer_page import Explorer, expect, spelled
+from tests.ui.test_admin import sign_in
 from tests.vision.seeded_vqgan import write_seeded_vqgan
 
 PREFIX = "/class/lab"
@@ -42,7 +49,7 @@ class Proxy(BaseHTTPRequestHandler):
                     self.wfile.write(chunk)
         return None
 
-    do_GET = do_POST = relay
+    do_GET = do_POST = do_PUT = relay
 
     def log_message(self, *arguments):
         pass
@@ -59,7 +66,10 @@ def hosted(tmp_path, browser):
     encoder = Encoder(tokenizer, birds=False)
     Captioner("boats", "diffusion", config, network, encoder, settings).save(tmp_path / "boats")
     arguments = ("--root-path", PREFIX, "--model", tmp_path / "boats", "--runs", tmp_path / "runs")
-    with running_app(*arguments) as server, ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+    with (
+        running_app(*arguments, env={"CAPTIONLAB_ADMIN_PASSWORD": PASSWORD}) as server,
+        ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy,
+    ):
         proxy.upstream = urlsplit(server.url).netloc
         threading.Thread(target=proxy.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{proxy.server_port}{PREFIX}/"
@@ -73,7 +83,7 @@ def test_a_trained_model_of_another_grid_under_a_sub_path(hosted, browser, tmp_p
         page.on("request", lambda request: urls.append(request.url))
         page.goto(hosted)
         explorer = Explorer(page)
-        run = explorer.rerun(lambda: explorer.upload(BIRDS / "lark.jpg"))
+        run = explorer.rerun(lambda: explorer.upload(GALLERY / "lark.jpg"))
         assert (run["model"], run["scene"]["grid"]) == ("boats", 32)
         assert explorer.words() == spelled(run)
 
@@ -95,4 +105,14 @@ def test_a_trained_model_of_another_grid_under_a_sub_path(hosted, browser, tmp_p
         with page.expect_response(lambda response: "/queue/data" in response.url) as caught:
             page.get_by_role("tab", name="Compare").click()
         assert caught.value.ok
+
+        shutil.copytree(FIXTURES / "run-format-1", tmp_path / "runs" / "old")
+        page.get_by_role("tab", name="Admin").click()
+        sign_in(page, PASSWORD)
+        archive = shutil.make_archive(tmp_path / "a", "zip", make_dataset(tmp_path / "shapes", 3))
+        page.locator("#admin input[type=file]").set_input_files(archive)
+        expect(page.get_by_label("Dataset check")).to_have_value(re.compile("No problems found"))
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download the model").click()
+        assert "old/config.json" in zipfile.ZipFile(download.value.path()).namelist()
         assert [url for url in urls if not url.startswith((hosted, "data:", "blob:"))] == []

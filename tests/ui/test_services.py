@@ -6,6 +6,7 @@ import random
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from captionlab.ui.pictures import code_colours
 from captionlab.ui.recording import read_recording
 from captionlab.ui.shared import Shared
 from captionlab.vision.tokenizer import load_tokenizer
+from tests.made_up import png_header
 
 STORED = json.loads((Path(__file__).parent / "trace-format-1.json").read_text())
 
@@ -63,16 +65,18 @@ def test_requests_go_in_order_before_background_work_and_only_the_newest_of_a_ch
     assert sorted(dropped) == ["drag 1", "late drag 2"]
 
 
-def test_a_store_keeps_the_most_recently_used_for_a_limited_time(monkeypatch):
-    rng, store, used = random.Random(0), lru.Lru(4, seconds=60), []
+def test_a_store_keeps_the_most_recently_used_for_a_limited_time():
+    now = 0
+    rng, store, used = random.Random(0), lru.Lru(4, seconds=60, clock=lambda: now), []
     for _ in range(300):
         key = rng.randrange(8)
         assert (store.get(key) is not None) == (key in used[-4:])
         store.put(key, "value")
         used = [*(other for other in used if other != key), key]
-    later = time.monotonic() + 61
-    monkeypatch.setattr(lru.time, "monotonic", lambda: later)
-    assert store.get(used[-1]) is None and len(store) == 0
+    now = 59
+    assert store.get(used[-1]) == "value"
+    now = 118
+    assert [store.get(key) for key in used[-2:]] == [None, "value"]
 
 
 def test_uploads_are_bounded_and_a_visitors_next_one_takes_the_place_of_the_last():
@@ -141,3 +145,14 @@ def test_the_app_goes_on_without_its_backbone_and_refuses_what_is_too_large(monk
     for content in (bytes(1_000_001), iter([bytes(600_000)] * 2)):
         answer = client.post("/explorer/upload?name=big.jpg", content=content).json()
         assert answer == {"error": "big.jpg is over the limit of 1 MB."}
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_a_photo_past_the_limit_is_refused_without_waiting_in_line():
+    shared = Shared()
+    client = TestClient(Starlette(routes=routes.Routes(Explorer(shared)).all()))
+    with ThreadPoolExecutor(1) as pool, shared.gate.request():
+        sent = pool.submit(
+            client.post, "/explorer/upload?name=a.png", content=png_header(30000, 7000)
+        )
+        assert sent.result(60).json() == {"error": "a.png is over the limit of 200 megapixels."}

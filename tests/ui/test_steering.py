@@ -6,8 +6,8 @@ import pytest
 from captionlab.data.layouts import load_dataset
 from captionlab.data.photos import crop
 from captionlab.models.diffusion import explain
+from captionlab.ui.photos import GALLERY
 from captionlab.vision.locator import load_locator
-from tests.ui.conftest import BIRDS
 from tests.ui.explorer_page import expect, spelled
 
 ALL = set(range(256))
@@ -16,7 +16,7 @@ ALL = set(range(256))
 @pytest.fixture(scope="module")
 def trace(shipped):
     """The run that the app opens on."""
-    return shipped.trace(BIRDS / "lark.jpg")
+    return shipped.trace(GALLERY / "lark.jpg")
 
 
 def block(rows, columns):

@@ -14,8 +14,7 @@ from captionlab.ui.tradeoff.jobs import Jobs
 from captionlab.ui.tradeoff.panels import point_panel
 from captionlab.ui.tradeoff.runner import Runner
 from tests.seeded_clip import use_seeded_clip
-
-expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").expect
+from tests.ui.explorer_page import Explorer, expect
 
 FIXTURE = Path(__file__).parents[1] / "evaluation" / "fixtures" / "sweep-format-1.jsonl"
 
@@ -160,4 +159,14 @@ def test_figures_show_the_files_numbers_and_the_published_ones():
 def test_a_photos_name_stays_text():
     sweep = Sweep.read(FIXTURE)
     sweep.header["photos"][0] = "<i>${name}"
-    assert "&lt;i&gt;&#36;&#123;name}" in point_panel(sweep, sweep.points[0], 0, {})
+    assert "&lt;i&gt;${name}" in point_panel(sweep, sweep.points[0], 0, {})
+
+
+def test_gradio_does_not_run_an_uploads_name_as_a_template(visit, free_birds):
+    name, page = "<i>${1+1}{{value}}`.jpg", visit()
+    explorer = Explorer(page)
+    upload = {"name": name, "mimeType": "image/jpeg", "buffer": free_birds[0].read_bytes()}
+    explorer.rerun(lambda: explorer.upload(upload))
+    for tab, part in {"Trade-off": "#photo-title", "Compare": "#compare-board figcaption"}.items():
+        page.get_by_role("tab", name=tab).click()
+        expect(page.locator(part)).to_contain_text(name)

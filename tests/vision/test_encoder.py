@@ -4,11 +4,11 @@ import torch
 from PIL import Image
 
 from captionlab import UserError
-from captionlab.bench.machine import GALLERY
 from captionlab.data.dataset import Sample, spread
 from captionlab.data.layouts import load_dataset
 from captionlab.data.photos import load_photo
 from captionlab.evaluation import studies
+from captionlab.ui.photos import GALLERY
 from captionlab.vision import backbone
 from captionlab.vision.dino_vq import nearest
 from captionlab.vision.encoder import Encoder

@@ -15,7 +15,7 @@ from captionlab.vision.vqgan import VqganConfig, VqganTokenizer
 from tests.made_up import draw_shape, make_dataset
 from tests.vision.seeded_vqgan import PUBLISHED, seeded_modules, write_seeded_vqgan
 
-pytest.importorskip("taming", reason='needs pip install "captionlab[vqgan]"')
+pytest.importorskip("taming", reason="needs taming-transformers")
 
 
 @pytest.fixture(scope="module")

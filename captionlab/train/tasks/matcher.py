@@ -16,10 +16,10 @@ from captionlab.evaluation.matcher import (
     pair_accuracy,
     phrases_of,
 )
-from captionlab.evaluation.resnet import GRID, WIDTH, cached_cells
 from captionlab.models.noise import Noise
 from captionlab.train.recipe import Recipe
 from captionlab.train.task import Task, Validation
+from captionlab.vision.resnet import GRID, WIDTH, cached_cells
 
 
 class MatcherTask(Task):

@@ -5,11 +5,12 @@ from typing import Any
 
 import gradio as gr
 
-from captionlab.train.jobs_workspace import Workspace
-from captionlab.ui.admin import transfer, views
-from captionlab.ui.admin.access import Access, Guard, shown_errors
+from captionlab.train.workspace import Workspace
+from captionlab.ui.admin import transfer
+from captionlab.ui.admin.access import Access, Guard
 from captionlab.ui.admin.form import Form
 from captionlab.ui.admin.monitor import Monitor
+from captionlab.ui.messages import note, shown_errors
 from captionlab.ui.shared import Shared
 
 POLL_SECONDS = 2
@@ -31,9 +32,7 @@ def build(shared: Shared) -> None:
 
     with gr.Column(elem_id="admin-door") as door:
         hint = "The app printed it when it started." if access.token else None
-        gr.HTML(
-            views.note("Train a captioner on your own photos. This tab is for the app's owner.")
-        )
+        gr.HTML(note("Train a captioner on your own photos. This tab is for the app's owner."))
         label = "Admin token" if access.token else "Admin password"
         secret = gr.Textbox(label=label, info=hint, type="password")
         enter = gr.Button("Sign in", variant="primary")

@@ -1,12 +1,10 @@
 """Who may administer, and the one way in which the tab registers a handler."""
 
-import html
 import os
 import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +12,7 @@ import gradio as gr
 
 from captionlab.errors import UserError
 from captionlab.train.jobs import PASSWORD
+from captionlab.ui.messages import shown_errors
 
 GUESSES_A_MINUTE = 10
 
@@ -79,15 +78,6 @@ class Guard:
             preprocess=False,
             **{"show_progress": "hidden"} | options,
         )
-
-
-@contextmanager
-def shown_errors() -> Iterator[None]:
-    """Gradio renders an error's message as HTML."""
-    try:
-        yield
-    except UserError as error:
-        raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
 
 
 def _same(given: str, secret: str) -> bool:

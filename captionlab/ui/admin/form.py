@@ -13,11 +13,12 @@ from captionlab.data.store import find_checkpoint, read_config
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS, SHIPPED
 from captionlab.train.jobs import Job, shell_command
-from captionlab.train.jobs_workspace import Workspace
 from captionlab.train.recipe import Recipe, load_recipe, recipe_names
 from captionlab.train.task import resolve
+from captionlab.train.workspace import Workspace
 from captionlab.ui.admin import views
 from captionlab.ui.admin.access import Guard
+from captionlab.ui.messages import note
 from captionlab.vision.tokenizer import TOKENIZERS
 
 FIRST_RECIPE = "smoke"
@@ -115,7 +116,7 @@ class Form:
             command = shell_command(self.workspace.plan(recipe, data, name, overrides), processes)
         except UserError as error:
             return views.fault(str(error))
-        return views.note("The same run from a shell:") + f"<code>{escape(command)}</code>"
+        return note("The same run from a shell:") + f"<code>{escape(command)}</code>"
 
     def launch(
         self, recipe: str, data: object, name: str, *rest: Any

@@ -12,9 +12,10 @@ from captionlab.data.store import CONFIG
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS
 from captionlab.train.jobs import Job, Status
-from captionlab.train.jobs_workspace import Workspace
+from captionlab.train.workspace import Workspace
 from captionlab.ui.admin import views
 from captionlab.ui.admin.access import Guard
+from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared
 
 REDRAWS = 200  # at most, in a run: each one reads all its metrics
@@ -70,7 +71,7 @@ class Monitor:
             updates |= self._summary(jobs[chosen], states[chosen], bool(busy))
         else:
             updates[self.runs] = gr.update(visible=False)
-            updates[self.status] = views.note("None yet. The smoke recipe takes about two minutes.")
+            updates[self.status] = note("None yet. The smoke recipe takes about two minutes.")
         updates[self.details] = gr.update(visible=bool(jobs))
 
         before = json.loads(seen or "{}")

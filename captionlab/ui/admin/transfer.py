@@ -15,7 +15,7 @@ from starlette.routing import Route
 from captionlab.data.scan import walk
 from captionlab.data.store import find_checkpoint
 from captionlab.errors import UserError
-from captionlab.train.jobs_workspace import Workspace
+from captionlab.train.workspace import Workspace
 from captionlab.ui.admin.access import Access
 
 MAX_UPLOAD_BYTES = 20_000_000_000

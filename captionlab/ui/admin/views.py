@@ -1,7 +1,5 @@
 """A run as HTML and as figures."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from html import escape
@@ -14,14 +12,13 @@ import plotly.graph_objects as go
 from captionlab.data.layouts.cub import PHOTO_HOMES
 from captionlab.data.photos import PhotoError, load_photo
 from captionlab.train.jobs import Status
+from captionlab.ui.messages import note
+from captionlab.ui.pictures import to_url
 from captionlab.ui.theme import styled
 
 Records = Sequence[Mapping[str, Any]]
 MOST_POINTS, MOST_PHOTOS, MOST_STEPS = 300, 4, 4
-
-
-def note(text: str) -> str:
-    return f'<p class="note">{escape(text)}</p>'
+THUMBNAIL_SIDE = 240
 
 
 def fault(text: str) -> str:
@@ -121,8 +118,5 @@ def _thumbnail(dataset: Path, name: str) -> str:
             photo = load_photo(path)
         except PhotoError:
             continue
-        photo.thumbnail((240, 240))
-        photo.save(buffer := io.BytesIO(), "JPEG")
-        data = base64.b64encode(buffer.getvalue()).decode()
-        return f'<img src="data:image/jpeg;base64,{data}" alt="{escape(name)}">'
+        return f'<img src="{to_url(photo, THUMBNAIL_SIDE)}" alt="{escape(name)}">'
     return ""

@@ -1,18 +1,12 @@
 """The timeline and the table, as HTML. `board.js` moves the clock; without it, all is finished."""
 
-import base64
-import io
 from collections.abc import Mapping
 from html import escape
 from itertools import cycle
 
-from PIL import Image
-
 from captionlab.ui.compare.lanes import Lane
 from captionlab.ui.photos import Photo
 from captionlab.ui.theme import COLOURS, MODEL_COLOURS
-
-THUMBNAIL = 420
 
 
 def model_colours(names: list[str]) -> dict[str, str]:
@@ -21,20 +15,12 @@ def model_colours(names: list[str]) -> dict[str, str]:
     return {name: MODEL_COLOURS.get(name) or next(spare) for name in names}
 
 
-def thumbnail(image: Image.Image) -> str:
-    """A data address, so that a visitor's photo is never a file that others could fetch."""
-    small, file = image.copy(), io.BytesIO()
-    small.thumbnail((THUMBNAIL, THUMBNAIL))
-    small.save(file, "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
 def message(text: str) -> str:
     return f'<p class="message" role="status">{escape(text)}</p>'
 
 
 def board(photo: Photo, source: str, notice: str, lanes: Mapping[str, Lane], score: str) -> str:
-    """`source` is the photo's `thumbnail`, and `score` the name of the judge's score."""
+    """`source` is the photo's data URL, and `score` the name of the judge's score."""
     colours = model_colours(list(lanes))
     total = max(lane.latency_ms for lane in lanes.values())
     tracks = "".join(_lane(name, lane, colours[name], total) for name, lane in lanes.items())

@@ -14,14 +14,16 @@ from captionlab.evaluation.frontier import SCORES, SHIPPED_FILE, read_frontier
 from captionlab.evaluation.names import JUDGE_METRICS, METRICS
 from captionlab.models.captioner import SHIPPED
 from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings
-from captionlab.ui.compare.board import board, message, thumbnail
+from captionlab.ui.compare.board import board, message
 from captionlab.ui.compare.lanes import Lane, judge, run_lane
 from captionlab.ui.compare.plot import frontier_figure, frontier_note
 from captionlab.ui.lru import Lru
 from captionlab.ui.photos import UPLOAD_SECONDS
+from captionlab.ui.pictures import to_url
 from captionlab.ui.shared import LOADED_MODELS, Shared
 
 HERE = Path(__file__).parent
+PHOTO_SIDE = 420
 EXPLORED = "explored"  # in place of an example's id: the photo that the Explore tab shows
 SEARCHES = [("Greedy", "greedy"), ("Beam 3", "beam"), ("Nucleus", "nucleus")]
 ONCE = {"samples": 1}  # A search without chance finds the same caption every time.
@@ -75,7 +77,7 @@ class Races:
         if not (shown := self.pictures.get((photo.id, first.box))):
             whole = photo.load()
             picture = judge().embed_photos([crop(whole, first.box)])[0]
-            shown = self.pictures.put((photo.id, first.box), (thumbnail(whole), picture))
+            shown = self.pictures.put((photo.id, first.box), (to_url(whole, PHOTO_SIDE), picture))
         lanes = {}
         for name in names:
             model = shared.model(name)

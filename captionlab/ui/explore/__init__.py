@@ -4,12 +4,15 @@ The explorer is one component that draws itself in the browser and calls `routes
 Gradio's queue would add more to a slider change than the model does.
 """
 
+from pathlib import Path
+
 import gradio as gr
 
-from captionlab.data.photos import load_photo
+from captionlab.data.photos import photo_size
 from captionlab.errors import UserError
-from captionlab.models.settings import DEFAULT_SEED, MAX_SEED
+from captionlab.models.settings import DEFAULT_SEED, checked_seed
 from captionlab.ui.explore.requests import check_cost
+from captionlab.ui.messages import shown_errors
 from captionlab.ui.shared import Shared
 
 # The page's own origin with the app's path is right behind any proxy.
@@ -34,22 +37,20 @@ def build(shared: Shared) -> None:
         template: str | None = None,
     ) -> str:
         """Caption a photo. A setting that is left out keeps the model's default."""
-        try:
+        with shown_errors():
             captioner = shared.model(model)
             settings = captioner.defaults.replace(
                 guidance=guidance, gamma=gamma, mask_rate=mask_rate, steps=steps, template=template
             )
             check_cost(settings)
-            seed = DEFAULT_SEED if seed is None else seed
-            if not (isinstance(seed, int | float) and 0 <= seed <= MAX_SEED and seed == int(seed)):
-                raise UserError(f"The seed should be a whole number from 0 to {MAX_SEED}.")
+            seed = checked_seed(DEFAULT_SEED if seed is None else seed)
             if photo is None:
                 raise UserError("No photo was given.")
+            photo_size(Path(photo))  # A refusal does not wait in line.
             with shared.gate.request():
-                encoded = captioner.encoder.encode(load_photo(photo))
-                return captioner.generate([encoded], settings, int(seed))[0].caption
-        except UserError as error:
-            raise gr.Error(str(error), print_exception=False) from None
+                return captioner.generate([captioner.encoder.encode(photo)], settings, seed)[
+                    0
+                ].caption
 
     # gr.File hands over the bytes untouched, and only those of a file that was uploaded.
     kinds = (gr.File, gr.Textbox, gr.Textbox, *[gr.Number] * 4, gr.Textbox)

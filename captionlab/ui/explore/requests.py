@@ -11,6 +11,7 @@ from captionlab.schema import Schema
 # Steps × samples: one request may not keep a classroom waiting. A new image mask at every step
 # means a pass of the network at every step.
 MOST_STEPS = {"on-change": 8000, "every-step": 1000}
+MOST_BEAMS = 128  # beams × samples
 
 
 class Ask(Schema):
@@ -37,4 +38,9 @@ def check_cost(settings: Settings) -> None:
         raise UserError(
             f"With redraw {settings.redraw}, the app allows at most {most} steps × samples, "
             f"not {settings.steps} × {settings.samples}."
+        )
+    if settings.search == "beam" and settings.beams * settings.samples > MOST_BEAMS:
+        raise UserError(
+            f"The app allows at most {MOST_BEAMS} beams × samples, "
+            f"not {settings.beams} × {settings.samples}."
         )

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from captionlab.data.photos import MAX_BYTES, load_photo
+from captionlab.data.photos import MAX_BYTES, load_photo, photo_size
 from captionlab.data.textfile import read_json
 from captionlab.errors import UserError
 from captionlab.ui.assets import bundle
@@ -74,7 +74,7 @@ class Routes:
         def add(path: Path, name: str, replaces: str) -> Answer:
             return {"photo": self.explorer.shared.photos.add(load_photo(path), name, replaces).id}
 
-        return await self._take_file(request, MAX_BYTES, add)
+        return await self._take_file(request, MAX_BYTES, add, check=photo_size)
 
     async def reopen(self, request: Request) -> Response:
         def read(path: Path, name: str, replaces: str) -> Answer:
@@ -95,9 +95,13 @@ class Routes:
         return HTMLResponse(made, headers={"Content-Disposition": "attachment"})
 
     async def _take_file(
-        self, request: Request, limit: int, use: Callable[[Path, str, str], Answer]
+        self,
+        request: Request,
+        limit: int,
+        use: Callable[[Path, str, str], Answer],
+        check: Callable[[Path], object] = lambda path: None,
     ) -> Response:
-        """The body is a file. It is on disk only until it has been read."""
+        """The body is a file, on disk only until it is read. `check` does not wait in line."""
         name = " ".join(request.query_params.get("name", "").split())[:200] or "The file"
         replaces = request.headers.get("x-replaces", "")
         with tempfile.TemporaryDirectory(prefix="captionlab-") as folder:
@@ -106,6 +110,7 @@ class Routes:
                 async for chunk in _body(request, limit, name):
                     file.write(chunk)
             try:
+                await to_thread.run_sync(check, path, limiter=self._waiters)
                 return JSONResponse(await self._in_turn(partial(use, path, name, replaces)))
             except UserError as error:
                 message = str(error).replace(str(path), path.name).replace(path.name, name)

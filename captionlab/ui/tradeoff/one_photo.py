@@ -15,10 +15,11 @@ from captionlab.evaluation.metrics import References
 from captionlab.evaluation.names import JUDGE_METRICS
 from captionlab.evaluation.progress import Progress
 from captionlab.evaluation.scorer import Scorer
+from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared, View
 from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.figures import photo_figure
-from captionlab.ui.tradeoff.panels import heading, note, panel, photo_table, thumbnail
+from captionlab.ui.tradeoff.panels import heading, panel, photo_table, thumbnail
 
 TITLE = "The photo in Explore"
 GAMMAS = (0.0, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)

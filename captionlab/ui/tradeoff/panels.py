@@ -1,14 +1,12 @@
 """The Trade-off tab's HTML: a point's captions, and one photo's."""
 
-import base64
-import html
-import io
 from collections.abc import Mapping, Sequence
+from html import escape
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from PIL import Image, ImageOps
+from PIL import Image
 
 from captionlab.data.dataset import Sample
 from captionlab.errors import UserError
@@ -16,8 +14,10 @@ from captionlab.evaluation.flaws import flaws_of
 from captionlab.evaluation.names import BASELINE_LABELS, JUDGE_METRICS, METRICS
 from captionlab.evaluation.sweep_file import Row, Sweep
 from captionlab.evaluation.sweep_table import curve_label
+from captionlab.ui.messages import note
+from captionlab.ui.pictures import to_url
 
-PAGE = 5
+PAGE, THUMBNAIL_SIDE = 5, 112
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
 
 
@@ -25,25 +25,12 @@ def panel(value: str = "", **options: Any) -> gr.HTML:
     return gr.HTML(value, css_template=_STYLE, js_on_load=None, apply_default_css=False, **options)
 
 
-def escaped(text: object) -> str:
-    """Safe as HTML, and in Gradio's templates."""
-    return html.escape(str(text)).replace("{", "&#123;").replace("$", "&#36;")
-
-
 def heading(title: str, about: str = "") -> str:
-    return f"<h3>{escaped(title)}</h3>{note(about)}"
-
-
-def note(text: str) -> str:
-    return f'<p class="note">{escaped(text)}</p>' if text else ""
+    return f"<h3>{escape(title)}</h3>{note(about)}"
 
 
 def thumbnail(photo: Image.Image) -> str:
-    stored = io.BytesIO()
-    ImageOps.contain(photo, (112, 112)).save(stored, "JPEG")
-    return (
-        f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(stored.getvalue()).decode()}">'
-    )
+    return f'<img alt="" src="{to_url(photo, THUMBNAIL_SIDE)}">'
 
 
 def point_panel(sweep: Sweep, row: Row, page: int, samples: Mapping[str, Sample]) -> str:
@@ -63,8 +50,8 @@ def point_panel(sweep: Sweep, row: Row, page: int, samples: Mapping[str, Sample]
     for index in range(page % pages, len(photos), pages):  # Each page spans the species.
         flaws = "".join(f"<mark>{flaw}</mark>" for flaw in flaws_of(captions[index]))
         items.append(
-            f"<li>{_picture(samples.get(photos[index]))}<div><p>{escaped(captions[index])}</p>"
-            f"<small>{escaped(photos[index].rpartition('/')[2])}</small>{flaws}</div></li>"
+            f"<li>{_picture(samples.get(photos[index]))}<div><p>{escape(captions[index])}</p>"
+            f"<small>{escape(photos[index].rpartition('/')[2])}</small>{flaws}</div></li>"
         )
     title = "No guidance" if row["guidance"] == "none" else title
     about = f"Seed {row['seed']}. Click any point for its captions."
@@ -75,7 +62,7 @@ def photo_table(rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> str:
     """One photo's caption and scores at each γ."""
     head = "".join(f"<th>{METRICS[key].label}</th>" for key in keys)
     body = "".join(
-        f"<tr><th>{row['gamma']:g}</th><td class='caption'>{escaped(row['caption'])}</td>"
+        f"<tr><th>{row['gamma']:g}</th><td class='caption'>{escape(row['caption'])}</td>"
         + "".join(f"<td>{METRICS[key].show(row[key])}</td>" for key in keys)
         + "</tr>"
         for row in rows

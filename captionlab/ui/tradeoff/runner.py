@@ -14,10 +14,11 @@ from captionlab.evaluation.sweep import Grid, run_sweep
 from captionlab.evaluation.sweep_file import Sweep
 from captionlab.evaluation.testbed import Testbed
 from captionlab.models.settings import GUIDANCE_MODES
+from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.jobs import Job, Jobs, numbers
-from captionlab.ui.tradeoff.panels import heading, note, panel
+from captionlab.ui.tradeoff.panels import heading, panel
 
 MOST_PHOTOS, MOST_POINTS, MOST_STEPS = 500, 60, 100
 GAMMAS = " ".join(f"{gamma:g}" for gamma in published.GAMMAS)
@@ -92,8 +93,7 @@ class Runner:
             find_weights()
         except NoClip:
             return False
-        known = {sample.id for sample in (*dataset.train, *dataset.val, *dataset.test)}
-        return known.issuperset(sweep.header["photos"])
+        return dataset.by_id().keys() >= set(sweep.header["photos"])
 
     def start_rescoring(self, sweep: Sweep) -> str:
         dataset = self._dataset()

@@ -9,8 +9,9 @@ from captionlab.errors import UserError
 from captionlab.evaluation.names import JUDGE_METRICS, METRICS
 from captionlab.evaluation.sweep_file import SHIPPED, Row, Sweep
 from captionlab.evaluation.sweep_table import to_csv
+from captionlab.ui.messages import shown_errors
 from captionlab.ui.shared import Shared
-from captionlab.ui.tradeoff.events import on, telling
+from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.figures import LAYERS, empty_figure, published_figure, tradeoff_figure
 from captionlab.ui.tradeoff.one_photo import OnePhoto
 from captionlab.ui.tradeoff.panels import heading, panel, point_panel
@@ -44,8 +45,7 @@ class Viewer:
 
     def __init__(self, shared: Shared, runner: Runner) -> None:
         self.shared, self.runner = shared, runner
-        data = shared.dataset
-        self.samples = {s.id: s for s in (*data.train, *data.val, *data.test)} if data else {}
+        self.samples = shared.dataset.by_id() if shared.dataset else {}
         self.shipped = Sweep.read(SHIPPED) if SHIPPED.is_file() else None
 
     def sweep(self, source: str, mine: str) -> Sweep | None:
@@ -185,4 +185,4 @@ def build(shared: Shared) -> None:
     saving.success(None, [csv], js=SAVE_CSV_JS)
     save_figure.click(None, js=SAVE_FIGURE_JS)
     for method in (runner.start_sweep, runner.sweep_status, runner.cancel_sweep):
-        gr.api(telling(method), api_name=method.__name__)
+        gr.api(shown_errors()(method), api_name=method.__name__)

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 import captionlab
-from captionlab.bench.machine import GALLERY
 from captionlab.models.diffusion import explain
+from captionlab.ui.photos import GALLERY
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ import { button, field, h, menu } from "../player/dom.js";
 import { Run } from "../player/run.js";
 import { TokenRow } from "../player/tokens.js";
 import { Transport } from "../player/transport.js";
-import { NO_STEERING } from "./session.js";
+import { NO_BRANCH, NO_STEERING } from "./session.js";
 
 export function versusPanel(session, thesis) {
   const withSettings = (changes) => (state) => ({
@@ -15,7 +15,7 @@ export function versusPanel(session, thesis) {
   let kept = null;
   const rivals = {
     unguided: ["No guidance", withSettings({ guidance: "none" })],
-    thesis: ["The thesis's Algorithm 2", withSettings({ ...thesis, start: [], start_step: 0 })],
+    thesis: ["The thesis's Algorithm 2", withSettings({ ...thesis, ...NO_BRANCH })],
     seed: ["The next seed", (state) => ({ ...state, seed: (state.seed + 1) % 2 ** 32 })],
     unsteered: ["Nothing painted or pinned", withSettings(NO_STEERING)],
     kept: [

@@ -1,16 +1,20 @@
-"""The matcher's frozen ResNet-18. It shares nothing with the captioners' DINOv2."""
+"""The frozen ResNet-18 of the bird check and the matcher. No captioner sees its features."""
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from torch import nn
+from safetensors.torch import load_file
+from torch import Tensor
 
 from captionlab.data.cache import Cache, Records
 from captionlab.data.dataset import Sample
+from captionlab.data.hub import hub_file
+from captionlab.data.store import WEIGHTS
 from captionlab.errors import UserError
 from captionlab.hardware import best_device
 from captionlab.vision.backbone import imagenet_pixels
@@ -22,26 +26,33 @@ RECORD = np.dtype([("cells", "f2", (GRID * GRID, WIDTH))])
 
 
 @cache
-def load_resnet() -> nn.Module:
+def load_resnet() -> Any:
     """Load the weights from the hub's local cache, or else from the hub."""
-    import timm
-
-    from captionlab.data.hub import hub_file
+    from torchvision.models import resnet18  # Its keys are timm's, and it imports sooner.
 
     try:
-        weights = hub_file(NAME, "model.safetensors")
+        weights = hub_file(NAME, WEIGHTS)
     except OSError as error:
-        raise UserError(f"The matcher's backbone {NAME} could not be downloaded.") from error
-    with torch.random.fork_rng(devices=[]):  # Whether it is cached must not change a seeded run.
-        model: nn.Module = timm.create_model("resnet18", checkpoint_path=weights)
+        raise UserError(f"The image model {NAME} could not be downloaded.") from error
+    with torch.device("meta"):
+        model = resnet18()
+    model.load_state_dict(load_file(weights), assign=True)
     return model.to(best_device()).eval().requires_grad_(False)
+
+
+def class_probabilities(photo: Image.Image) -> Tensor:
+    """(1000,): ImageNet's classes."""
+    logits: Tensor = load_resnet()(imagenet_pixels([photo], SIDE).to(best_device()))
+    return logits[0].softmax(-1)
 
 
 @torch.no_grad()
 def describe(photos: Sequence[Image.Image]) -> np.ndarray:
     """One `RECORD` a photo."""
-    pixels = imagenet_pixels(photos, SIDE).to(best_device())
-    stages = load_resnet().forward_intermediates(pixels, indices=4, intermediates_only=True)  # type: ignore[operator]
+    model, pixels = load_resnet(), imagenet_pixels(photos, SIDE).to(best_device())
+    stages = [model.layer1(model.maxpool(model.relu(model.bn1(model.conv1(pixels)))))]
+    for layer in (model.layer2, model.layer3, model.layer4):
+        stages.append(layer(stages[-1]))
     cells = torch.cat([F.adaptive_avg_pool2d(stage, GRID) for stage in stages], 1)
     records = np.empty(len(photos), RECORD)
     records["cells"] = cells.flatten(2).mT.cpu().numpy()

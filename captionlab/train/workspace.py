@@ -3,19 +3,18 @@
 import re
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 from captionlab.data.archive import unzip
 from captionlab.data.scan import is_junk, natural_key
-from captionlab.data.store import CONFIG, bundled
-from captionlab.errors import UserError
+from captionlab.data.store import shipped_names
+from captionlab.errors import UserError, reason
 from captionlab.train.jobs import Job, child_environment, train_arguments
 from captionlab.train.recipe import load_recipe, recipe_names
 
@@ -91,9 +90,9 @@ class Workspace:
         for override in overrides:
             if not re.fullmatch(r"[a-z_][\w.]*\s*=[^\0\n\r]*", override):
                 raise UserError(f"A setting looks like train.steps=500, not {override!r:.80}.")
-        shipped = dict(_texts(load_recipe(recipe).model_dump()))
-        for key, value in _texts(load_recipe(recipe, overrides).model_dump()):
-            if value != shipped.get(key) and _is_path(key, value):
+        shipped = load_recipe(recipe).flat()
+        for key, value in load_recipe(recipe, overrides).flat().items():
+            if isinstance(value, str) and value != shipped.get(key) and _is_path(key, value):
                 _inside(value, [*self.roots, self.runs])
         name = name.strip() or _unused(self.runs, recipe.replace("/", "-"))
         if not _NAME.fullmatch(name) or name.lower() == UPLOADS:
@@ -136,7 +135,7 @@ class Workspace:
                     raise UserError(f"{busy[0]} is training. Stop it, or wait for it to finish.")
                 yield
         except OSError as error:
-            raise UserError(f"{self.runs} cannot be written: {error.strerror or error}.") from error
+            raise UserError(f"{self.runs} cannot be written: {reason(error)}.") from error
 
 
 def _option(arguments: Sequence[str], name: str) -> str:
@@ -169,16 +168,8 @@ def _unused(parent: Path, stem: str) -> str:
     return next(name for name in names if not (parent / name).exists())
 
 
-def _texts(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from _texts(value, f"{prefix}{key}.")
-        elif isinstance(value, str):
-            yield prefix + key, value
-
-
 def _is_path(key: str, value: str) -> bool:
-    names = [path.parent.name for path in bundled("checkpoints").glob(f"*/{CONFIG}")]
-    if key == "description" or value in ("", *names) or (key, value) == ("data.tokenizer", "vqgan"):
+    names = ("", *shipped_names())
+    if key == "description" or value in names or (key, value) == ("data.tokenizer", "vqgan"):
         return False
     return key.rpartition(".")[2] in PATH_SETTINGS or bool(re.search(r"[\\/~]|\.\.", value))
