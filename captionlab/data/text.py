@@ -22,6 +22,11 @@ CLAUSE_STARTS = frozenset({",", "and", "with", "but", "while"})
 _WORD = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|,")
 
 
+def without_debris(caption: str) -> str:
+    """Drop a log's terminal colours, and the half of an emoji that cutting a string can leave."""
+    return re.sub(r"\x1b\[[0-9;]*m|[\ud800-\udfff]", "", caption)
+
+
 def words(caption: str) -> list[str]:
     """Lower-case words and commas. Other marks, emoji and U+FFFD only separate words."""
     text = unicodedata.normalize("NFKC", caption).lower().replace("’", "'")

@@ -16,6 +16,7 @@ from captionlab.data.table import (
     read_csv,
     read_json_lines,
 )
+from captionlab.data.text import without_debris
 from captionlab.data.textfile import parse_json, read_text
 from captionlab.errors import UserError
 
@@ -27,8 +28,6 @@ _MODEL = ("prediction", "pred", "predictedcaption", "generatedcaption", "generat
 CAPTION_KEYS = (*_MODEL, *(key for key in TEXT_COLUMNS if key not in _PEOPLE))
 REFERENCE_KEYS = (*_PEOPLE, *TEXT_COLUMNS)
 _WIDE_DIGITS = str.maketrans("０１２３４５６７８９", "0123456789")
-# Terminal colours from a log, and half of an emoji, as JavaScript leaves when it cuts a string.
-_DEBRIS = re.compile(r"\x1b\[[0-9;]*m|[\ud800-\udfff]")
 
 
 @dataclass
@@ -134,7 +133,7 @@ def _add(found: CaptionFile, name: str, value: Any) -> None:
     texts = [_pick(item, ("caption", "raw")) if isinstance(item, dict) else item for item in items]
     if not all(isinstance(text, str) for text in texts):
         raise UserError(f"{found.path} has {value!r:.60} for {name!r:.120}, which is not text.")
-    found.texts.setdefault(name, []).extend(_DEBRIS.sub("", text) for text in texts)
+    found.texts.setdefault(name, []).extend(without_debris(text) for text in texts)
 
 
 def _pick(record: dict[str, Any], keys: Iterable[str]) -> Any:

@@ -53,6 +53,8 @@ SEMICOLONS = 'file_name;caption\r\na.jpg;a café, “open”\r\na.jpg;"two; thre
         ("metadata.csv", f"sep=;\nMy photos;\n;\n{SEMICOLONS};\n;\n"),
         ("metadata.csv", CLEAN.replace("file_name,caption", " File Name ,TEXT,,")),
         ("metadata.csv", CLEAN.replace("two; three", '"two;\n three"')),
+        ("metadata.csv", CLEAN.replace("three", "\x1b[32mthree\x1b[0m")),
+        ("captions.json", json.dumps(EXPECTED).replace("three", "three\\ud83d")),
         ("my photos.csv", CLEAN),
         ("captions.json", json.dumps(EXPECTED, indent=1)),
         ("metadata.csv", f"```csv\n{CLEAN}```\n"),

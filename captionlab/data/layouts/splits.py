@@ -8,6 +8,7 @@ from pathlib import Path
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts.index import PhotoIndex
+from captionlab.data.text import without_debris
 from captionlab.errors import UserError
 
 SHARE, MOST = 10, 5000  # a made split holds one photo in ten, and no more than Karpathy's do
@@ -39,7 +40,8 @@ class Collector:
 
     def add(self, photo: Path, captions: Iterable[str], split: str = "") -> None:
         """`split` is the stated one, if any."""
-        self._captions.setdefault(photo, []).extend(" ".join(text.split()) for text in captions)
+        cleaned = (" ".join(without_debris(text).split()) for text in captions)
+        self._captions.setdefault(photo, []).extend(cleaned)
         if split and self._splits.setdefault(photo, split) != split:
             raise UserError(
                 f"{self.index.name(photo)} is in both the {self._splits[photo]} and the {split} "
