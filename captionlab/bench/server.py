@@ -47,11 +47,7 @@ def running_app(*arguments: str | Path, env: Mapping[str, str] | None = None) ->
     command = [sys.executable, "-m", "captionlab", "app", "--host", "127.0.0.1", f"--port={port}"]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder) / "app.log"
-        own = {
-            "CAPTIONLAB_DATA": "",
-            "GRADIO_TEMP_DIR": f"{folder}/gradio",
-            "PYTHONUNBUFFERED": "1",
-        }
+        own = {"CAPTIONLAB_DATA": "", "PYTHONUNBUFFERED": "1"}
         with log.open("wb") as output:
             child = subprocess.Popen(
                 [*command, *map(str, arguments)],

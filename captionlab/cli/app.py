@@ -2,10 +2,16 @@
 
 import argparse
 import os
+import signal
 import sys
+import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from captionlab.errors import UserError
+
+if TYPE_CHECKING:
+    from captionlab.data.dataset import Dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +48,15 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"The port should be from 1 to 65535, not {args.port}.")
     dataset = load_dataset(args.data) if args.data else None
     print("Loading the models. The first start also downloads the image models.", file=sys.stderr)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no upload is left behind
+    # Gradio's own folder is one for the whole machine, and only its first user can write there.
+    with tempfile.TemporaryDirectory(prefix="captionlab-uploads-") as uploads:
+        os.environ["GRADIO_TEMP_DIR"] = uploads  # It is read as Gradio is imported.
+        _serve(args, dataset, Path(uploads))
+    return 0
 
+
+def _serve(args: argparse.Namespace, dataset: "Dataset | None", uploads: Path) -> None:
     from captionlab.ui.shared import Shared
     from captionlab.ui.shell import serve
 
@@ -55,5 +69,4 @@ def run(args: argparse.Namespace) -> int:
     if args.model:
         known = args.model in shared.model_names()
         shared.default_model = args.model if known else shared.add_model(Path(args.model))
-    serve(shared, args.host, args.port, args.root_path)
-    return 0
+    serve(shared, args.host, args.port, args.root_path, uploads)

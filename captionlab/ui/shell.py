@@ -1,12 +1,14 @@
 """The page: a masthead and four tabs."""
 
 import sys
+from pathlib import Path
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from captionlab.data.photos import MAX_BYTES
 from captionlab.errors import UserError
-from captionlab.ui import admin, compare, explore, tradeoff
+from captionlab.ui import admin, api_uploads, compare, explore, tradeoff
 from captionlab.ui.assets import STATIC
 from captionlab.ui.explore.routes import Routes
 from captionlab.ui.explore.service import Explorer
@@ -31,7 +33,9 @@ INBOX_JS = """watch('value', () => window.dispatchEvent(
 
 def build(shared: Shared) -> gr.Blocks:
     """Lay the app out."""
-    with gr.Blocks(title="captionlab", analytics_enabled=False, delete_cache=(300, 600)) as page:
+    with gr.Blocks(
+        title="captionlab", analytics_enabled=False, delete_cache=(300, api_uploads.SECONDS)
+    ) as page:
         gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
         shared.view = gr.HTML("", html_template="", js_on_load=VIEW_JS, elem_classes="bridge")
         inbox = gr.HTML("", html_template="", js_on_load=INBOX_JS, elem_classes="bridge")
@@ -44,8 +48,10 @@ def build(shared: Shared) -> gr.Blocks:
     return page.queue(max_size=200)
 
 
-def serve(shared: Shared, host: str | None, port: int | None, root_path: str | None) -> None:
-    """Run the app until the process is stopped."""
+def serve(
+    shared: Shared, host: str | None, port: int | None, root_path: str | None, uploads: Path
+) -> None:
+    """Run the app until it is interrupted. `uploads` is the folder that Gradio was given."""
     routes = Routes(Explorer(shared))
     try:
         routes.warm_up()
@@ -54,7 +60,10 @@ def serve(shared: Shared, host: str | None, port: int | None, root_path: str | N
     page = build(shared)
     try:
         _, url, _ = page.launch(
-            app_kwargs={"routes": [*routes.all(), *shared.routes]},
+            app_kwargs={
+                "routes": [*routes.all(), *shared.routes],
+                "middleware": [Middleware(api_uploads.trimming, uploads)],
+            },
             server_name=host,
             server_port=port,
             root_path=root_path,

@@ -1,6 +1,7 @@
-"""A second server: behind a proxy under a sub-path, with no dataset, on a 32×32 model."""
+"""Servers of their own: under a sub-path with a 32×32 model, and on a shared machine."""
 
 import http.client
+import os
 import re
 import shutil
 import threading
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
+from gradio_client import Client, handle_file
 
 from captionlab.bench.server import running_app
 from captionlab.data.text import WordVocabulary
@@ -116,3 +118,17 @@ def test_a_trained_model_of_another_grid_under_a_sub_path(hosted, browser, tmp_p
             page.get_by_role("button", name="Download the model").click()
         assert "old/config.json" in zipfile.ZipFile(download.value.path()).namelist()
         assert [url for url in urls if not url.startswith((hosted, "data:", "blob:"))] == []
+
+
+def test_api_uploads_lie_in_a_private_folder_that_is_trimmed_and_goes_with_the_app(tmp_path):
+    (tmp_path / "gradio").touch()  # as unwritable as another user's folder, even to root
+    with running_app(env={"TMPDIR": str(tmp_path)}) as server:
+        client = Client(server.url, verbose=False)
+        assert client.predict(handle_file(GALLERY / "lark.jpg"), steps=2, api_name="/caption")
+        (first,) = tmp_path.rglob("lark.jpg")
+        assert first.parents[1].stat().st_mode & 0o077 == 0
+        os.utime(first.parent, (0, 0))
+        client.predict(handle_file(GALLERY / "mallard.jpg"), steps=2, api_name="/caption")
+        assert [path.name for path in tmp_path.rglob("*.jpg")] == ["mallard.jpg"]
+        client.close()
+    assert not list(tmp_path.glob("captionlab-*"))

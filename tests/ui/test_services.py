@@ -2,6 +2,7 @@
 
 import copy
 import json
+import os
 import random
 import threading
 import time
@@ -18,7 +19,7 @@ from starlette.testclient import TestClient
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.errors import UserError
-from captionlab.ui import lru, photos
+from captionlab.ui import api_uploads, lru, photos
 from captionlab.ui.explore import routes
 from captionlab.ui.explore.codebook import Entry, telling_words
 from captionlab.ui.explore.service import Explorer
@@ -156,3 +157,14 @@ def test_a_photo_past_the_limit_is_refused_without_waiting_in_line():
             client.post, "/explorer/upload?name=a.png", content=png_header(30000, 7000)
         )
         assert sent.result(60).json() == {"error": "a.png is over the limit of 200 megapixels."}
+
+
+def test_api_uploads_are_kept_newest_first_within_a_size_and_an_age(tmp_path):
+    for digit, age in {"a": 30, "b": 10, "c": 20, "d": 3600}.items():
+        (upload := tmp_path / (digit * 64)).mkdir()
+        (upload / "photo.jpg").write_bytes(bytes(100))
+        os.utime(upload, (time.time() - age,) * 2)
+    (tmp_path / "still arriving").touch()
+    for most_bytes, kept in {1000: "abcs", 250: "bcs"}.items():
+        api_uploads.trim(tmp_path, most_bytes)
+        assert "".join(sorted(path.name[0] for path in tmp_path.iterdir())) == kept

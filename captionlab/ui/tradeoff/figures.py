@@ -1,6 +1,7 @@
 """The Trade-off tab's three figures."""
 
 import html
+import textwrap
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -52,7 +53,7 @@ def tradeoff_figure(sweep: Sweep, x: str, y: str, layers: Collection[str]) -> go
             trace.update(_error_bars(curve, x, y, MODES[mode][0]))
         figure.add_trace(trace)
     if baselines:
-        figure.add_trace(_baselines(baselines, x, y, ERROR_BARS in layers, labels))
+        figure.add_trace(_baselines(baselines, x, y, ERROR_BARS in layers))
     # A fixed revision keeps a person's zoom while a running sweep adds points.
     return _framed(figure, x, y).update_layout(height=540, uirevision=f"{sweep.path.name}{x}{y}")
 
@@ -169,7 +170,7 @@ def _error_bars(rows: Sequence[Row], x: str, y: str, colour: str) -> dict[str, A
     }
 
 
-def _baselines(rows: Sequence[Row], x: str, y: str, bars: bool, labels: _Labels) -> go.Scatter:
+def _baselines(rows: Sequence[Row], x: str, y: str, bars: bool) -> go.Scatter:
     names = [BASELINE_LABELS.get(row["name"], "") for row in rows]
     return go.Scatter(
         **_coordinates(rows, x, y),
@@ -177,9 +178,9 @@ def _baselines(rows: Sequence[Row], x: str, y: str, bars: bool, labels: _Labels)
         name=BASELINES,
         mode="markers+text",
         marker={"color": MUTED, "symbol": "diamond", "size": 11},
-        text=names,
-        # Each name runs towards the middle, so that it stays inside the plot.
-        textposition=[f"bottom {'left' if labels.share(r, x) > 0.5 else 'right'}" for r in rows],
+        # Wrapped and centred, a name stays inside the plot and off the curves beside it.
+        text=["<br>".join(textwrap.wrap(name, 15)) for name in names],
+        textposition="bottom center",
         customdata=[row["offset"] for row in rows],
         hovertext=names,
         hovertemplate=_tooltip(x, y),

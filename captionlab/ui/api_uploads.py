@@ -1,0 +1,38 @@
+"""Keeps the folder small in which Gradio stores the photos sent to `/caption`."""
+
+import re
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from anyio import to_thread
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+MOST_BYTES, SECONDS = 1_000_000_000, 600
+
+
+def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
+    """Keep the newest uploads that fit. Each is a folder named by its hash."""
+    uploads = []
+    for upload in folder.glob("*"):
+        with suppress(OSError):  # Gradio's own cleaning may be removing it.
+            if re.fullmatch("[0-9a-f]{64}", upload.name):
+                size = sum(file.stat().st_size for file in upload.iterdir())
+                uploads.append((upload.stat().st_mtime, size, upload))
+    total = 0
+    for changed, size, upload in sorted(uploads, reverse=True):
+        total += size
+        if total > most_bytes or time.time() - changed > SECONDS:
+            shutil.rmtree(upload, ignore_errors=True)
+
+
+def trimming(app: ASGIApp, folder: Path) -> ASGIApp:
+    """Middleware that trims before each upload: Gradio bounds only a file's size and its age."""
+
+    async def trimmed(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("path", "").endswith("/gradio_api/upload"):
+            await to_thread.run_sync(trim, folder)
+        await app(scope, receive, send)
+
+    return trimmed
