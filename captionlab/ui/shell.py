@@ -8,7 +8,7 @@ from starlette.middleware import Middleware
 
 from captionlab.data.photos import MAX_BYTES
 from captionlab.errors import UserError
-from captionlab.ui import admin, api_uploads, compare, explore, tradeoff
+from captionlab.ui import admin, api_uploads, compare, explore, memory, tradeoff
 from captionlab.ui.assets import STATIC
 from captionlab.ui.explore.routes import Routes
 from captionlab.ui.explore.service import Explorer
@@ -83,4 +83,5 @@ def serve(
         where = f"{host or 'this machine'} at {f'port {port}' if port else 'any usual port'}"
         raise UserError(f"Cannot listen on {where}. Try another --port or --host.") from error
     print(f"* Running on local URL:  {url}", flush=True)
+    memory.keep_releasing()
     page.block_thread()

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import platform
 import random
 import threading
 import time
@@ -11,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from PIL import Image
@@ -19,7 +21,7 @@ from starlette.testclient import TestClient
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.errors import UserError
-from captionlab.ui import api_uploads, lru, photos
+from captionlab.ui import api_uploads, lru, memory, photos
 from captionlab.ui.explore import routes
 from captionlab.ui.explore.codebook import Entry, telling_words
 from captionlab.ui.explore.service import Explorer
@@ -168,3 +170,12 @@ def test_api_uploads_are_kept_newest_first_within_a_size_and_an_age(tmp_path):
     for most_bytes, kept in {1000: "abcs", 250: "bcs"}.items():
         api_uploads.trim(tmp_path, most_bytes)
         assert "".join(sorted(path.name[0] for path in tmp_path.iterdir())) == kept
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_the_gaps_between_kept_results_go_back_to_the_system():
+    blocks = [b"x" * 50_000 for _ in range(2000)]
+    del blocks[::2]  # 50 MB, in pieces too small and too scattered for glibc to return by itself
+    before = psutil.Process().memory_info().rss
+    memory.release()
+    assert before - psutil.Process().memory_info().rss > 30e6
