@@ -53,7 +53,8 @@ def test_run_a_sweep_then_click_download_and_carry_a_point(visit):
     page = visit("Trade-off")
     start_sweep(page, "1 7", "4")
     expect(page.locator("#sweep-status")).to_contain_text("finished, with 7 points", timeout=90_000)
-    expect(page.locator("#tradeoff-plot")).to_contain_text("Neighbours' consensus")
+    lines = page.locator("#tradeoff-plot .textpoint", has_text="Neighbours").locator("tspan")
+    expect(lines).to_have_text(["Neighbours'", "consensus"])
     choose(page, "Horizontal axis", "Length (words)")
     expect(page.locator("#tradeoff-plot .xtitle")).to_have_text("Length (words)")
 
