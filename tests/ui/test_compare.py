@@ -109,3 +109,10 @@ def test_names_and_words_stay_text():
     photo = Photo("id", evil, lambda: Image.new("RGB", (1, 1)), evil)
     shown = board(photo, "data:,", evil, {evil: lane}, "Score")
     assert "<script" not in shown and "&lt;script" in shown
+
+
+def test_a_comma_follows_its_word_without_a_space():
+    lane = Lane("", "", ((None, None, "small"), ("red", ",", "small")), 1.0, 1, 1.0, 1)
+    photo = Photo("id", "name", lambda: Image.new("RGB", (1, 1)), "")
+    drafts = re.findall("<p data-at.*?</p>", board(photo, "data:,", "", {"m": lane}, "Score"))
+    assert [re.sub("<.*?>", "", draft) for draft in drafts] == ["red, small"] * 2

@@ -47,6 +47,10 @@ def test_it_opens_on_the_shipped_sweep(visit):
     for text in ("Match score", "BLEU-4", "classifier-free", "Pareto front", "One person", "γ=4"):
         expect(page.locator("#tradeoff-plot")).to_contain_text(text)
     expect(page.locator("#published-plot")).to_contain_text("CLIPScore, as published")
+    # This baseline lies in the corner, and its name must keep off the numbers of both axes.
+    name = page.locator("#tradeoff-plot .textpoint", has_text="Random").bounding_box()
+    area = page.locator("#tradeoff-plot .nsewdrag").bounding_box()
+    assert name["x"] > area["x"] and name["y"] + name["height"] < area["y"] + area["height"]
 
 
 def test_run_a_sweep_then_click_download_and_carry_a_point(visit):

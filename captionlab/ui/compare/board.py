@@ -50,12 +50,7 @@ def _lane(name: str, lane: Lane, colour: str, total: float) -> str:
     last = len(lane.drafts) - 1
     drafts = []
     for index, draft in enumerate(lane.drafts):
-        words = " ".join(
-            f"<span>{escape(word)}</span>"
-            if word
-            else f'<span class="blank" aria-hidden="true">{escape(final or "")}</span>'
-            for word, final in zip(draft, lane.drafts[-1], strict=True)
-        )
+        words = "".join(map(_word, draft, lane.drafts[-1])).lstrip()
         at = lane.latency_ms * (index / last) if last else 0
         drafts.append(f'<p data-at="{at}"{" hidden" * (index < last)}>{words}</p>')
     shape = f"--colour:{colour};--share:{lane.latency_ms / total:.4f};--passes:{lane.passes}"
@@ -64,6 +59,13 @@ def _lane(name: str, lane: Lane, colour: str, total: float) -> str:
   <h3>{escape(name)} <small>{escape(lane.manner)}</small><b>{_ms(lane.latency_ms)}</b></h3>
   <div class="track"><div class="bar"></div></div>{"".join(drafts)}
 </section>"""
+
+
+def _word(word: str | None, final: str | None) -> str:
+    """With the space before it. A masked place is as wide as the word that will fill it."""
+    text = word or final or ""
+    blank = "" if word else ' class="blank" aria-hidden="true"'
+    return f"{' ' * (text != ',')}<span{blank}>{escape(text)}</span>"
 
 
 def _row(name: str, lane: Lane, colour: str, columns: tuple[str, ...]) -> str:

@@ -25,6 +25,7 @@ MODES = {
 DASHES = ("solid", "dot", "dash", "dashdot")
 LEGEND = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0}
 _CROWDED = 0.05  # of an axis: a γ label this near to another is left to the tooltip
+_BY_AN_AXIS = 0.08
 
 
 def tradeoff_figure(sweep: Sweep, x: str, y: str, layers: Collection[str]) -> go.Figure:
@@ -53,7 +54,7 @@ def tradeoff_figure(sweep: Sweep, x: str, y: str, layers: Collection[str]) -> go
             trace.update(_error_bars(curve, x, y, MODES[mode][0]))
         figure.add_trace(trace)
     if baselines:
-        figure.add_trace(_baselines(baselines, x, y, ERROR_BARS in layers))
+        figure.add_trace(_baselines(baselines, x, y, ERROR_BARS in layers, labels))
     # A fixed revision keeps a person's zoom while a running sweep adds points.
     return _framed(figure, x, y).update_layout(height=540, uirevision=f"{sweep.path.name}{x}{y}")
 
@@ -103,15 +104,21 @@ def empty_figure(message: str) -> go.Figure:
 
 
 class _Labels:
-    """Hands out γ labels, skipping those that would lie on an earlier one."""
+    """Places names, and hands out γ labels, skipping those that would lie on an earlier one."""
 
     def __init__(self, rows: Sequence[Row], x: str, y: str) -> None:
         self.ranges = {k: (min(r[k] for r in rows), max(r[k] for r in rows)) for k in (x, y)}
+        self.axes = (x, y)
         self.placed: list[Row] = []
 
     def share(self, row: Row, key: str) -> float:
         low, high = self.ranges[key]
         return float((row[key] - low) / (high - low or 1))
+
+    def side(self, row: Row) -> str:
+        """Below the point, unless an axis and its numbers are in the way."""
+        across, up = (self.share(row, key) < _BY_AN_AXIS for key in self.axes)
+        return f"{'top' if up else 'bottom'} {'right' if across else 'center'}"
 
     def place(self, point: Row) -> str:
         for other in self.placed:
@@ -170,7 +177,7 @@ def _error_bars(rows: Sequence[Row], x: str, y: str, colour: str) -> dict[str, A
     }
 
 
-def _baselines(rows: Sequence[Row], x: str, y: str, bars: bool) -> go.Scatter:
+def _baselines(rows: Sequence[Row], x: str, y: str, bars: bool, labels: _Labels) -> go.Scatter:
     names = [BASELINE_LABELS.get(row["name"], "") for row in rows]
     return go.Scatter(
         **_coordinates(rows, x, y),
@@ -178,9 +185,9 @@ def _baselines(rows: Sequence[Row], x: str, y: str, bars: bool) -> go.Scatter:
         name=BASELINES,
         mode="markers+text",
         marker={"color": MUTED, "symbol": "diamond", "size": 11},
-        # Wrapped and centred, a name stays inside the plot and off the curves beside it.
+        # Wrapped, a name stays inside the plot and off the curves beside it.
         text=["<br>".join(textwrap.wrap(name, 15)) for name in names],
-        textposition="bottom center",
+        textposition=[labels.side(row) for row in rows],
         customdata=[row["offset"] for row in rows],
         hovertext=names,
         hovertemplate=_tooltip(x, y),
