@@ -1,0 +1,83 @@
+"""The manual's three steps for adding a captioner, followed for a linear one."""
+
+import json
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import captionlab
+from captionlab.cli import main
+from captionlab.models.captioner import NETWORKS
+from captionlab.models.network import ALTERNATIVES, Decoded, Frames, Network, NetworkConfig
+from captionlab.train.task import TASKS
+from captionlab.ui.compare.tab import Races
+from captionlab.ui.explore.requests import Ask
+from captionlab.ui.explore.service import Explorer
+from captionlab.ui.shared import Shared
+from tests.made_up import make_dataset
+
+RECIPE = """
+kind = "linear"
+data = {birds = false, min_count = 1}
+model = {length = 10}
+train = {steps = 60, batch_size = 8, learning_rate = 0.1, warmup = 2, ema = 0.5}
+"""
+
+
+class LinearNetwork(Network):
+    """Reads every word at once from the mean of the codes' vectors."""
+
+    Config = NetworkConfig
+
+    def __init__(self, config, vocabulary, code_vectors, grid):
+        super().__init__(config, vocabulary, code_vectors, grid)
+        self.register_buffer("vectors", code_vectors, persistent=False)
+        shape = len(vocabulary), self.length, code_vectors.shape[1]
+        self.weight = torch.nn.Parameter(torch.zeros(shape))
+
+    def logits(self, codes):
+        return torch.einsum("bd,vld->blv", self.vectors[codes].mean(1), self.weight)
+
+    def losses(self, batch, noise, phase):
+        logits = self.logits(batch.codes)[:, None].expand(*batch.tokens.shape, -1)
+        return {"loss": F.cross_entropy(logits.flatten(0, 2), batch.tokens.flatten())}
+
+    def sample(self, codes, settings, noise, record):
+        captions = []
+        for odds in self.logits(codes).softmax(-1):
+            best = odds.topk(ALTERNATIVES)
+            tokens = best.indices[:, 0]
+            frames = Frames(
+                tokens=torch.stack([torch.full_like(tokens, self.vocabulary.mask_id), tokens]),
+                confidence=torch.stack([torch.zeros(self.length), best.values[:, 0]]),
+                alternatives=best.indices.expand(2, -1, -1),
+                probabilities=best.values.expand(2, -1, -1),
+                image_mask=torch.zeros(2, codes.shape[1], dtype=torch.bool),
+            )
+            captions.append(Decoded(tokens, 1, frames if record else None))
+        return captions
+
+
+@pytest.fixture
+def registered(monkeypatch):
+    monkeypatch.setitem(NETWORKS, "linear", f"{__name__}:LinearNetwork")
+    monkeypatch.setitem(TASKS, "linear", TASKS["diffusion"])  # filled from NETWORKS on import
+
+
+def test_a_new_captioner_trains_is_scored_and_plays(registered, tmp_path, capsys):
+    data, run, recipe = make_dataset(tmp_path / "data"), tmp_path / "run", tmp_path / "linear.toml"
+    recipe.write_text(RECIPE)
+    assert main(["train", str(recipe), f"--data={data}", f"--out={run}"]) == 0
+    capsys.readouterr()
+    quickly = ["--no-java", "--no-baselines", "--judge=none", "--json"]
+    assert main(["evaluate", f"--data={data}", f"--model={run}", *quickly]) == 0
+    assert json.loads(capsys.readouterr().out)["bleu1"] > 30  # Untrained, it writes nothing.
+
+    shared = Shared()
+    name, photo = shared.add_model(run), next(iter(shared.photos.examples.values()))
+    caption = captionlab.load(run).caption(photo.load())
+    explorer = Explorer(shared)
+    played = explorer.run(explorer.job(Ask(photo=photo.id, model=name, scene=True)))
+    assert caption and played["recording"]["caption"] == caption
+    assert f">{caption}</td>" in Races(shared).run("", photo.id, [name], 10, "greedy", 1.0, 0)
