@@ -1,29 +1,32 @@
 """Watch, steer, measure and retrain non-autoregressive image captioners."""
 
-from __future__ import annotations
-
-from pathlib import Path
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from captionlab.errors import UserError
+from captionlab.moved import keep_old_paths
+from captionlab.tables import register
+from captionlab.version import __version__
 
 if TYPE_CHECKING:
-    from captionlab.models.captioner import Captioner, Trace
+    from captionlab.api import compare, evaluate, load, load_dataset, plot, sweep
 
-__version__ = "0.1.0"
-__all__ = ["UserError", "load"]
+__all__ = [
+    "UserError",
+    "__version__",
+    "compare",
+    "evaluate",
+    "load",
+    "load_dataset",
+    "plot",
+    "register",
+    "sweep",
+]
+keep_old_paths()
 
 
-def load(name: str | Path = "mc-diffusion") -> Captioner:
-    """Load a shipped model by name, or a checkpoint or run folder."""
-    # Importing torch takes seconds, which `captionlab --help` should not pay.
-    from captionlab.models.captioner import Trace, load_captioner
-
-    Trace.renderer = _player
-    return load_captioner(name)
-
-
-def _player(trace: Trace) -> str:
-    from captionlab.ui.notebook import trace_html
-
-    return trace_html(trace)
+def __getattr__(name: str) -> Any:
+    """The rest of `__all__` imports torch, whose seconds `captionlab --help` should not pay."""
+    if name not in __all__:
+        raise AttributeError(f"module 'captionlab' has no attribute {name!r}")
+    return getattr(import_module("captionlab.api"), name)

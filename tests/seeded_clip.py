@@ -6,7 +6,7 @@ import open_clip
 import torch
 from safetensors.torch import save_file
 
-from captionlab.evaluation import clip
+from captionlab.evaluation.judges import clip
 
 NAME = "tiny-clip-for-tests"
 

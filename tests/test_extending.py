@@ -11,7 +11,7 @@ from captionlab.cli import main
 from captionlab.models.captioner import NETWORKS
 from captionlab.models.network import ALTERNATIVES, Decoded, Frames, Network, NetworkConfig
 from captionlab.train.task import TASKS
-from captionlab.ui.compare.tab import Races
+from captionlab.ui.compare.tab import Comparisons
 from captionlab.ui.explore.requests import Ask
 from captionlab.ui.explore.service import Explorer
 from captionlab.ui.shared import Shared
@@ -80,4 +80,4 @@ def test_a_new_captioner_trains_is_scored_and_plays(registered, tmp_path, capsys
     explorer = Explorer(shared)
     played = explorer.run(explorer.job(Ask(photo=photo.id, model=name, scene=True)))
     assert caption and played["recording"]["caption"] == caption
-    assert f">{caption}</td>" in Races(shared).run("", photo.id, [name], 10, "greedy", 1.0, 0)
+    assert f">{caption}</td>" in Comparisons(shared).run("", photo.id, [name], 10, "greedy", 1.0, 0)

@@ -17,7 +17,7 @@ from gradio_client import Client
 from captionlab.bench.app import TEMPLATE
 from captionlab.bench.server import Server, running_app
 from captionlab.bench.visitor import Visitor, photo_bytes
-from captionlab.evaluation.clip import NoClip, find_weights
+from captionlab.evaluation.judges.clip import NoClip, find_weights
 from captionlab.ui.photos import GALLERY
 
 # One action in five is an upload.

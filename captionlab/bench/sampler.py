@@ -11,9 +11,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from captionlab.bench.machine import matmul_gflops, timed_ms
-from captionlab.bench.reference import reference_sample
 from captionlab.models.captioner import load_captioner
 from captionlab.models.diffusion.network import DiffusionNetwork
+from captionlab.models.diffusion.plain_sampler import reference_sample
 from captionlab.models.diffusion.process import moves, step_back
 from captionlab.models.guidance import draw
 from captionlab.ui.photos import GALLERY

@@ -6,16 +6,19 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
-from captionlab import __version__
 from captionlab.errors import UserError, reason
+from captionlab.outcome import STOPPED, report
+from captionlab.tables import load_plugin
+from captionlab.version import __version__
 
 COMMANDS = {
     "app": "start the web app",
     "caption": "caption photos or folders of photos",
     "score": "score a file of captions against references",
     "evaluate": "caption a dataset split and score it beside the baselines",
-    "sweep": "measure guidance mode × γ × mask rate × seed",
+    "sweep": "measure guidance × γ × mask rate × seed, and any other setting",
     "race": "measure quality against latency, for the Compare tab",
     "train": "train a model from a recipe",
     "check": "report on a dataset before training",
@@ -24,6 +27,7 @@ COMMANDS = {
     "study": "measure the locator, the sliders and the explanations on a dataset",
     "doctor": "say what is installed and what each missing piece costs",
 }
+PLUGGABLE = ("app", "caption", "score", "evaluate", "sweep", "race", "train", "study")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,16 +43,29 @@ def main(argv: Sequence[str] | None = None) -> int:
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
+        if name in PLUGGABLE:
+            subparser.add_argument(
+                "--plugin",
+                action="append",
+                default=[],
+                type=Path,
+                metavar="FILE",
+                help="a Python file that calls captionlab.register; may be repeated",
+            )
         if arguments[:1] == [name]:
             module = import_module(f"captionlab.cli.{name}")
             module.add_arguments(subparser)
     args = parser.parse_args(arguments)
     try:
+        for plugin in getattr(args, "plugin", ()):
+            load_plugin(plugin)
         status = int(module.run(args))
         sys.stdout.flush()
+        report(status)
         return status
     except KeyboardInterrupt:
-        return 130
+        report(STOPPED)
+        return STOPPED
     except BrokenPipeError:  # as under `| head`. Python flushes once more on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
@@ -56,5 +73,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         fault = str(error)
     except OSError as error:
         fault = f"{error.filename or 'The system refused'}: {reason(error)}."
+    except Exception as error:
+        report(1, f"{type(error).__name__}: {error}")
+        raise
+    report(1, fault)
     print(f"captionlab: {fault}", file=sys.stderr)
     return 1

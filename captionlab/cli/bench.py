@@ -9,8 +9,9 @@ from pathlib import Path
 
 from captionlab.errors import UserError
 
-PARTS = ("sampler", "race", "shell", "app", "training")
+PARTS = ("sampler", "speedup", "shell", "app", "training")
 ON_REQUEST = ("classroom",)
+OLDER_NAMES = {"race": "speedup"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,14 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if unknown := set(args.parts) - {*PARTS, *ON_REQUEST}:
+    if unknown := set(args.parts) - {*PARTS, *ON_REQUEST, *OLDER_NAMES}:
         raise UserError(f"{min(unknown)} is not one of {', '.join(PARTS + ON_REQUEST)}.")
     if not (1 <= args.people <= 1000 and 1 <= args.seconds <= 86400):
         raise UserError("--people should be 1 to 1000, and --seconds 1 to 86400.")
     options = {"classroom": {"people": args.people, "seconds": args.seconds, "data": args.data}}
     results = {}
     for part in ("machine", *(args.parts or PARTS)):
-        measure = import_module(f"captionlab.bench.{part}").measure
+        measure = import_module(f"captionlab.bench.{OLDER_NAMES.get(part, part)}").measure
         results[part] = measure(**options.get(part, {}))
         print(table(part, results[part]), file=sys.stderr if args.json else sys.stdout, flush=True)
     if args.json:

@@ -31,7 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    import captionlab
     from captionlab.data.scan import find_photos
     from captionlab.data.store import find_checkpoint
 
@@ -40,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     if not paths:
         raise UserError(f"There are no photos in {', '.join(map(str, args.paths))}.")
     find_checkpoint(args.model)
-    model = cache(partial(captionlab.load, args.model))
+    model = cache(partial(_load, args.model))
     lines = _caption_files(model, paths, changes, args.seed, args.cropped)
     failed = False
     for line in tqdm(lines, total=len(paths), unit="photo", disable=len(paths) <= BATCH):
@@ -56,6 +55,12 @@ def run(args: argparse.Namespace) -> int:
                 tqdm.write(f"{line['image']}: {line['notice']}", sys.stderr)
         sys.stdout.flush()
     return int(failed)
+
+
+def _load(name: str) -> "Captioner":
+    from captionlab.models.captioner import load_captioner
+
+    return load_captioner(name)
 
 
 def _caption_files(

@@ -12,8 +12,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from captionlab import __version__
 from captionlab.errors import UserError, reason
+from captionlab.version import __version__
 
 
 class Finding(NamedTuple):
@@ -84,7 +84,7 @@ def _models() -> Iterator[Finding]:
 def _downloads() -> Iterator[Finding]:
     from captionlab.data.hub import cached_file
     from captionlab.data.store import CONFIG, WEIGHTS
-    from captionlab.evaluation import clip
+    from captionlab.evaluation.judges import clip
     from captionlab.vision import backbone, resnet
 
     source = os.environ.get("CAPTIONLAB_BACKBONE") or backbone.NAME
@@ -115,7 +115,7 @@ def _downloads() -> Iterator[Finding]:
 
 
 def _java() -> Iterator[Finding]:
-    from captionlab.evaluation.java import JavaMetrics, java_version
+    from captionlab.evaluation.metrics.java import JavaMetrics, java_version
 
     version = java_version()
     cost = "No METEOR or SPICE; the other metrics need no Java. Install any Java runtime."

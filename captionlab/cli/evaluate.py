@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         require_writable(args.save)
     testbed = chosen_photos(args)
 
-    from captionlab import load
+    from captionlab.api import load
     from captionlab.data.store import write_text
     from captionlab.evaluation.baselines import baselines
     from captionlab.evaluation.report import Report
@@ -70,9 +70,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _rival(name: str, testbed: "Testbed", seed: int) -> tuple[str, list[str]]:
-    from captionlab import load
-    from captionlab.evaluation.files import read_captions
-    from captionlab.evaluation.pairing import as_references, pair, same_photos
+    from captionlab.api import load
+    from captionlab.evaluation.caption_files.pairing import as_references, pair, same_photos
+    from captionlab.evaluation.caption_files.reading import read_captions
 
     if not (path := Path(name)).is_file():
         model = load(name)

@@ -14,9 +14,9 @@ def add_metric_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("metrics").add_argument
     add(
         "--judge",
-        choices=("auto", "clip", "matcher", "none"),
+        metavar="NAME",
         default="auto",
-        help="what matches captions to photos; auto is CLIP if it loads, and else the matcher",
+        help="clip, siglip, matcher, a plugin's or none; auto is CLIP, or else the matcher",
     )
     add("--no-java", action="store_true", help="skip METEOR and SPICE, which are slow to start")
 
@@ -33,7 +33,16 @@ def chosen_photos(args: argparse.Namespace) -> "Testbed":
     from captionlab.data.layouts import load_dataset
     from captionlab.evaluation.testbed import Testbed
 
+    require_judge(args.judge)
     return Testbed.choose(load_dataset(args.data), args.split, args.limit, args.ignore_boxes)
+
+
+def require_judge(name: str) -> None:
+    """A mistyped name should not wait for the photos to be checked."""
+    from captionlab.evaluation.judges import AUTO, JUDGES, NONE
+
+    if name not in (AUTO, NONE):
+        JUDGES[name]
 
 
 def require_writable(path: Path) -> None:

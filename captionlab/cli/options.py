@@ -3,10 +3,12 @@
 import argparse
 from typing import Any
 
+from captionlab.models.diffusion.curves import SCHEDULES
+from captionlab.models.diffusion.orders import ORDERS
+from captionlab.models.guidance import RULES
+from captionlab.models.masks import MASKS
 from captionlab.models.settings import (
     DEFAULT_SEED,
-    GUIDANCE_MODES,
-    ORDERS,
     STYLES,
     THESIS,
     Settings,
@@ -23,14 +25,16 @@ def add_sampling_arguments(parser: argparse.ArgumentParser) -> None:
         help="mc-diffusion (the default), autoregressive, captionant, or a checkpoint or run",
     )
     add = parser.add_argument_group("sampling (the defaults are the model's own)").add_argument
-    add("--guidance", choices=GUIDANCE_MODES)
+    add("--guidance", metavar="RULE", help=", ".join(RULES))
     add("--gamma", type=float, metavar="G", help="the guidance scale γ, 0 to 10")
     add("--mask-rate", type=float, metavar="R", help="the share of codes that guidance masks")
+    add("--mask", metavar="NAME", help=f"which codes it masks: {', '.join(MASKS)}")
+    add("--schedule", metavar="NAME", help=f"the noise schedule: {', '.join(SCHEDULES)}")
     add("--steps", type=int, metavar="N", help="diffusion steps, 1 to 1000")
     add("--seed", type=int, default=DEFAULT_SEED, metavar="S")
     add("--top-p", type=float, metavar="P", help="draw among the words that hold this mass")
-    add("--order", choices=ORDERS, help="which words unmask first")
-    add("--style", choices=STYLES, help="write as one person would, or as people agree")
+    add("--order", metavar="NAME", help=f"which words unmask first: {', '.join(ORDERS)}")
+    add("--style", choices=STYLES, help="write as one person, as people agree, or part by part")
     add("--samples", type=int, metavar="N", help="draw several, and keep the best")
     add("--template", metavar="TEXT", help="words to keep; each ___ is one word to fill in")
     add("--thesis", action="store_true", help="start from the thesis's plain Algorithm 2")

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.layouts import load_dataset
     from captionlab.data.store import find_checkpoint
-    from captionlab.evaluation.frontier import measure_frontier
+    from captionlab.evaluation.speed.frontier import measure_frontier
     from captionlab.evaluation.testbed import Testbed
     from captionlab.models.captioner import SHIPPED
 

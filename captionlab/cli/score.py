@@ -11,7 +11,7 @@ from captionlab.cli.measuring import add_metric_arguments
 from captionlab.errors import UserError
 
 if TYPE_CHECKING:
-    from captionlab.evaluation.files import CaptionFile
+    from captionlab.evaluation.caption_files.reading import CaptionFile
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +34,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.layouts import load_dataset
     from captionlab.evaluation import baselines
-    from captionlab.evaluation.files import read_captions, read_references
-    from captionlab.evaluation.java import JavaMetrics
-    from captionlab.evaluation.metrics import References
-    from captionlab.evaluation.pairing import as_references, pair, same_photos, with_photos
+    from captionlab.evaluation.caption_files.pairing import (
+        as_references,
+        pair,
+        same_photos,
+        with_photos,
+    )
+    from captionlab.evaluation.caption_files.reading import read_captions, read_references
+    from captionlab.evaluation.judges import JUDGES
+    from captionlab.evaluation.metrics.java import JavaMetrics
+    from captionlab.evaluation.metrics.references import References
     from captionlab.evaluation.report import Report
     from captionlab.evaluation.scorer import Scorer
     from captionlab.evaluation.testbed import Testbed
@@ -57,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     samples = [known[key] for key in captions] if dataset else []
     if args.images and args.judge != "none":
         samples = with_photos(captions, references, args.images)
-    elif args.judge in ("clip", "matcher") and not samples:
+    elif args.judge not in ("auto", "none") and not samples:
         raise UserError(f"--judge {args.judge} needs the photos: add --images DIR.")
 
     texts = [references.texts[key] for key in captions]
@@ -79,8 +85,8 @@ def run(args: argparse.Namespace) -> int:
         beside = baselines.baselines(testbed, Encoder(load_tokenizer()))
     report = Report.measure(scorer, (args.captions.name, list(captions.values())), rival, beside)
     report.notes.extend(_notes(given, captions, references))
-    if report.judge == "matcher":
-        report.notes.append("The matcher knows only birds; its scores mean nothing for the rest.")
+    if report.judge and (caveat := JUDGES[report.judge].help):
+        report.notes.append(caveat)
     print(json.dumps(report.to_json()) if args.json else report.text())
     return 0
 
@@ -88,7 +94,7 @@ def run(args: argparse.Namespace) -> int:
 def _notes(
     given: "CaptionFile", captions: Mapping[str, str], references: "CaptionFile"
 ) -> list[str]:
-    from captionlab.evaluation.pairing import some
+    from captionlab.evaluation.caption_files.pairing import some
 
     groups = {
         "Not scored, as they have an error for a caption": given.failed,

@@ -1,13 +1,17 @@
 """`captionlab study`."""
 
 import argparse
+import inspect
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from captionlab.cli.bench import table
+from captionlab.cli.measuring import require_judge
+from captionlab.cli.options import add_sampling_arguments, sampling_changes
 from captionlab.errors import UserError
 
-STUDIES = ("locator", "sliders", "masks", "regions")
+STUDIES = ("locator", "sliders", "masks", "paint", "regions", "pointing")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,23 +19,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", required=True, type=Path, metavar="DIR", help="the dataset")
     parser.add_argument("--split", choices=("val", "test"), default="val")
     parser.add_argument("--limit", type=int, metavar="N", help="photos, spread over all species")
-    parser.add_argument("--model", default="mc-diffusion", metavar="NAME_OR_FOLDER")
+    parser.add_argument("--judge", default="auto", metavar="NAME", help="for sliders")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_sampling_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    import captionlab
-    from captionlab.data.dataset import spread
-    from captionlab.data.layouts import load_dataset
-    from captionlab.evaluation import studies
-
+    changes = sampling_changes(args)
     if args.limit is not None and args.limit < 1:
         raise UserError(f"--limit should be at least 1, not {args.limit}.")
+    require_judge(args.judge)
+
+    from captionlab.api import load
+    from captionlab.data.dataset import spread
+    from captionlab.data.layouts import load_dataset
+    from captionlab.data.parts import part_points
+    from captionlab.evaluation import studies
+
     dataset = load_dataset(args.data)
     samples = spread(getattr(dataset, args.split), args.limit)
     if not samples:
         raise UserError(f"{args.data} has no {args.split} photos.")
+    model = load(args.model)
+    model = replace(model, defaults=model.defaults.replace(**changes))
     study = getattr(studies, args.study)
-    found = {"photos": len(samples), **study(captionlab.load(args.model), samples, dataset.cropped)}
+    wanted = inspect.signature(study).parameters
+    options = {key: getattr(args, key) for key in ("judge", "seed") if key in wanted}
+    if "points" in wanted:
+        options["points"] = part_points(dataset, samples, model.encoder.tokenizer.framed)
+        if options["points"] is None:
+            raise UserError(f"The {args.study} study needs CUB's parts/part_locs.txt.")
+    found = {"photos": len(samples), **study(model, samples, dataset.cropped, **options)}
     print(json.dumps(found) if args.json else table(args.study, found))
     return 0

@@ -9,6 +9,7 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from filelock import FileLock
@@ -20,6 +21,7 @@ from captionlab.errors import UserError, reason
 FORMAT = 1
 KEY_BYTES = 16
 
+T = TypeVar("T")
 Compute = Callable[[Sequence[Sample]], np.ndarray]
 
 
@@ -62,7 +64,21 @@ class Cache:
 
     def get(self, samples: Sequence[Sample], compute: Compute, batch_size: int = 32) -> Records:
         """The records of `samples`; `compute` makes those that are missing, a batch at a time."""
-        keys = [_key(sample) for sample in samples]
+        return self._get([_key(sample) for sample in samples], samples, compute, batch_size)
+
+    def get_texts(
+        self, texts: Sequence[str], compute: Callable[[Sequence[str]], np.ndarray]
+    ) -> Records:
+        """`get` for records that depend on a text alone."""
+        return self._get([_digest(ascii(text)) for text in texts], texts, compute, 32)
+
+    def _get(
+        self,
+        keys: list[bytes],
+        samples: Sequence[T],
+        compute: Callable[[Sequence[T]], np.ndarray],
+        batch_size: int,
+    ) -> Records:
         self._refresh()
         distinct = dict(zip(keys, samples, strict=True))
         missing = [pair for pair in distinct.items() if pair[0] not in self._index]
@@ -111,7 +127,10 @@ def _key(sample: Sample) -> bytes:
         version = f"{stat.st_size}|{stat.st_mtime_ns}"
     except OSError:
         version = "missing"  # The photo loader reports it by name.
-    identity = f"{sample.path.absolute()}|{version}|{sample.box and tuple(sample.box)}"
+    return _digest(f"{sample.path.absolute()}|{version}|{sample.box and tuple(sample.box)}")
+
+
+def _digest(identity: str) -> bytes:
     return hashlib.blake2b(os.fsencode(identity), digest_size=KEY_BYTES).digest()
 
 

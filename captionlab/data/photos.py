@@ -35,7 +35,7 @@ pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
-PhotoSource = str | os.PathLike[str] | Image.Image
+PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray
 Extent = tuple[float, float, float, float]
 
 
@@ -54,8 +54,13 @@ class Box(NamedTuple):
 
 def load_photo(source: PhotoSource) -> Image.Image:
     """Return an upright sRGB copy, flattened onto white, at most `WORKING_SIDE` pixels a side."""
+    if isinstance(source, np.ndarray):
+        source = _from_array(source)
     if isinstance(source, Image.Image):
         return _normalise(source, WORKING_SIDE)
+    if not isinstance(source, str | os.PathLike):
+        kind = type(source).__name__
+        raise PhotoError(f"A photo is a path, a PIL image or a NumPy array, not a {kind}.")
     return _decode(Path(source), WORKING_SIDE)
 
 
@@ -78,6 +83,25 @@ def crop(photo: Image.Image, box: Box) -> Image.Image:
     right = min(max(round(box.right * width), left + 1), width)
     bottom = min(max(round(box.bottom * height), top + 1), height)
     return photo.crop((left, top, right, bottom))
+
+
+def _from_array(pixels: np.ndarray) -> Image.Image:
+    """Grey, RGB or RGBA, as scikit-image and Matplotlib give it."""
+    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)) or not pixels.size:
+        raise PhotoError(
+            f"An array should be height × width, with 1, 3 or 4 channels last, not {pixels.shape}."
+        )
+    if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
+        raise PhotoError(f"A photo may have {MAX_PIXELS // 10**6} megapixels.")
+    white = {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
+    # Other integers could mean any white, and so could floats above 1.
+    if white == 1 and not (pixels.dtype.kind in "fb" and 0 <= pixels.min() <= pixels.max() <= 1):
+        raise PhotoError(
+            f"An array holds uint8, uint16, or floats from 0 to 1, unlike this {pixels.dtype}."
+        )
+    if white != 255:
+        pixels = (pixels.astype(np.float32) * (255 / white)).round().astype(np.uint8)
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
 
 
 def _decode(path: Path, side: int) -> Image.Image:

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from captionlab.data.dataset import Dataset, spread
-from captionlab.evaluation.cider import Cider
-from captionlab.evaluation.metrics import References
+from captionlab.evaluation.metrics.cider import Cider
+from captionlab.evaluation.metrics.ptb import tokenize
+from captionlab.evaluation.metrics.references import References, hold_out_person
+from captionlab.evaluation.metrics.statistic import Statistic
 from captionlab.evaluation.neighbours import consensus_captions
-from captionlab.evaluation.ptb import tokenize
 from captionlab.evaluation.scorer import Scorer
-from captionlab.evaluation.statistic import Statistic
 from captionlab.evaluation.testbed import Testbed, usable
 
 if TYPE_CHECKING:
@@ -37,7 +37,17 @@ class Baseline:
     captions: Sequence[str] = ()
 
     def measure(self, scorer: Scorer) -> dict[str, Statistic]:
-        return scorer.measure(self.captions) if self.captions else _measure_person(scorer)
+        _, captions, against = self.against(scorer)
+        return against.measure(captions)
+
+    def against(self, scorer: Scorer) -> tuple[Sequence[int], Sequence[str], Scorer]:
+        """The photos that it captions, by index, its captions, and the scorer for them."""
+        if self.captions:
+            return range(len(self.captions)), self.captions, scorer
+        said, left = hold_out_person(scorer.references.texts)
+        others = References([left[index] for index in said], without_person=True)
+        photos = scorer.photos[list(said)] if scorer.judge else scorer.photos
+        return list(said), list(said.values()), replace(scorer, references=others, photos=photos)
 
 
 def baselines(testbed: Testbed, encoder: "Encoder") -> list[Baseline]:
@@ -95,12 +105,3 @@ def best_constant(pool: Sequence[str], dataset: Dataset) -> str:
 def caption_key(caption: str) -> str:
     """Stands for a training caption in files that may not hold the dataset's own text."""
     return hashlib.blake2b(caption.encode(errors="replace"), digest_size=6).hexdigest()
-
-
-def _measure_person(scorer: Scorer) -> dict[str, Statistic]:
-    rng = np.random.default_rng(SEED)
-    kept = [index for index, group in enumerate(scorer.references.texts) if len(group) > 1]
-    others = [list(scorer.references.texts[index]) for index in kept]
-    captions = [group.pop(rng.integers(len(group))) for group in others]
-    photos = scorer.photos[kept] if scorer.judge else scorer.photos
-    return replace(scorer, references=References(others), photos=photos).measure(captions)

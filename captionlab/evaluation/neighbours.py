@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from captionlab.evaluation.cider import Cider, similarities
-from captionlab.evaluation.ptb import tokenize
+from captionlab.evaluation.metrics.cider import Cider, similarities
+from captionlab.evaluation.metrics.ptb import tokenize
 from captionlab.evaluation.testbed import Testbed
 
 if TYPE_CHECKING:

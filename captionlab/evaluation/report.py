@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from captionlab.evaluation.baselines import Baseline
-from captionlab.evaluation.names import BASELINE_LABELS, JUDGE_LABELS, METRICS
+from captionlab.evaluation.metrics.names import BASELINE_LABELS, JUDGE_LABELS, METRICS
+from captionlab.evaluation.metrics.statistic import Difference, Estimate, differences, estimates
 from captionlab.evaluation.scorer import Scorer
-from captionlab.evaluation.statistic import Difference, Estimate, differences, estimates
 
 FORMAT = 1
 FEW = 30  # photos

@@ -8,13 +8,13 @@ from itertools import chain
 import numpy as np
 
 from captionlab.data.dataset import Sample
-from captionlab.evaluation.java import JavaMetrics
-from captionlab.evaluation.judge import Judge, choose_judge
-from captionlab.evaluation.metrics import References
-from captionlab.evaluation.names import JUDGE_METRICS
+from captionlab.evaluation.judges import Judge, choose_judge
+from captionlab.evaluation.metrics.java import JavaMetrics
+from captionlab.evaluation.metrics.names import JUDGE_METRICS
+from captionlab.evaluation.metrics.ptb import tokenize
+from captionlab.evaluation.metrics.references import References
+from captionlab.evaluation.metrics.statistic import Statistic
 from captionlab.evaluation.progress import Progress
-from captionlab.evaluation.ptb import tokenize
-from captionlab.evaluation.statistic import Statistic
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Scorer:
     progress: Progress = field(default_factory=Progress)
 
     def call_judge(self, choice: str, samples: Sequence[Sample]) -> None:
-        """Show the photos to the judge `auto`, `clip` or `matcher`, or to `none`."""
+        """Show the photos to an entry of `JUDGES`, to `auto`, or to `none`."""
         if choice != "none":
             self.judge, self.no_clip = choose_judge(choice)
             parts = self.progress.map("Judging photos", self.judge.embed_samples, samples)
@@ -58,6 +58,8 @@ class Scorer:
     @cached_property
     def _embedded_references(self) -> list[np.ndarray]:
         assert self.judge
+        if not JUDGE_METRICS[self.judge.name][1]:
+            return []
         groups = self.references.texts
         embedded = self.judge.read(list(chain.from_iterable(groups)), self.progress)
         return np.split(embedded, np.cumsum([len(group) for group in groups[:-1]], dtype=int))

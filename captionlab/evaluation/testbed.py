@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from captionlab.data.check import SPLITS, check_dataset
 from captionlab.data.dataset import Dataset, Sample, spread
 from captionlab.errors import UserError
-from captionlab.evaluation.java import JavaMetrics
-from captionlab.evaluation.metrics import References
-from captionlab.evaluation.pairing import some
+from captionlab.evaluation.caption_files.pairing import some
+from captionlab.evaluation.metrics.java import JavaMetrics
+from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.progress import Progress
 from captionlab.evaluation.scorer import Scorer
 

@@ -8,15 +8,22 @@ from torch import Tensor
 
 from captionlab.data.text import PAD, UNKNOWN, Vocabulary
 from captionlab.models.guidance import (
-    branch_mask_rate,
     branch_weights,
     draw,
     guide,
     painted,
     truncate,
 )
-from captionlab.models.layers import CodeReader, Past, Picture, TextTransformer, TransformerConfig
-from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
+from captionlab.models.layers import (
+    PART_LOSS,
+    CodeReader,
+    Past,
+    Picture,
+    TextTransformer,
+    TransformerConfig,
+)
+from captionlab.models.masks import image_mask
+from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network, PartReading
 from captionlab.models.noise import Noise
 from captionlab.models.settings import STYLES, Settings
 
@@ -45,13 +52,22 @@ class Writer:
         style = torch.full_like(tokens[..., 0], STYLES.index(self.settings.style))
         logits = self.text.logits(self.text(tokens, style, self.picture, past=self.past))
         if self.branches == 2:
-            full, masked = logits.chunk(2)
-            logits = guide(full, masked, self.settings)
+            logits = self._guided(*self._allowed(logits).chunk(2))
+        logits = self._allowed(logits.clamp(min=NEVER))
+        self.written += tokens.shape[-1]
+        return logits.log_softmax(-1)
+
+    def _guided(self, full: Tensor, masked: Tensor) -> Tensor:
+        """A rule's time is the share of the positions that are still to be written."""
+        times = [1 - (self.written + i) / len(self.text.positions) for i in range(full.shape[2])]
+        words = zip(full.unbind(2), masked.unbind(2), times, strict=True)
+        return torch.stack([guide(f, m, self.settings, t) for f, m, t in words], 2)
+
+    def _allowed(self, logits: Tensor) -> Tensor:
         logits[..., UNKNOWN] = NEVER
         if not self.written:
             logits[..., 0, PAD] = NEVER  # no empty captions
-        self.written += tokens.shape[-1]
-        return logits.log_softmax(-1)
+        return logits
 
     def follow(self, parents: Tensor) -> None:
         """Let each caption continue from its photo's caption number `parents` (B, C)."""
@@ -114,12 +130,12 @@ class AutoregressiveNetwork(Network):
         self, config: TransformerConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
     ) -> None:
         super().__init__(config, vocabulary, code_vectors, grid)
-        self.word_weight = config.word_loss
-        self.reader = CodeReader(code_vectors, grid, config.width, len(vocabulary))
+        self.word_weight, self.dropout = config.word_loss, config.dropout
+        self.reader = CodeReader(code_vectors, grid, config.width, len(vocabulary), config.parts)
         self.text = TextTransformer(config, len(vocabulary), causal=True)
 
     def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
-        picture = self.reader(batch.codes, batch.hidden)
+        picture, parts = self.reader.study(batch, noise, self.dropout)
         before = self._shifted(batch.tokens)
         scored = before != PAD  # every word, and the first padding, which ends the caption
         states = self.text(before, batch.style, picture)
@@ -129,26 +145,34 @@ class AutoregressiveNetwork(Network):
         weights = scored / scored.sum((1, 2), keepdim=True)
         cross_entropy = (each * weights[scored]).sum() / len(scored)
         words = self.reader.word_loss(picture, batch.word_shares)
-        loss = cross_entropy + self.word_weight * words
-        return {"loss": loss, "cross_entropy": cross_entropy, "words": words}
+        loss = cross_entropy + self.word_weight * words + PART_LOSS * sum(parts.values())
+        return {"loss": loss, "cross_entropy": cross_entropy, "words": words, **parts}
 
     def sample(
         self, codes: Tensor, settings: Settings, noise: Noise, record: bool
     ) -> list[Decoded]:
-        hidden = painted(codes, settings)
+        paint = painted(codes, settings)
         # One mask for the whole caption: a new one would void the cache.
-        image_mask = noise.uniform(codes.shape[1]) < branch_mask_rate(settings)
-        if branch_weights(settings)[1]:
-            codes, hidden = codes.repeat(2, 1), torch.cat([hidden, hidden | image_mask])
-        picture = self.reader(codes, hidden)
+        uniform = noise.uniform(codes.shape[1])
+        masked = image_mask(settings)(codes, uniform, lambda: self.salience(codes, paint))
+        branches = [paint, paint | masked] if branch_weights(settings)[1] else [paint]
+        each = torch.arange(len(codes), device=codes.device).repeat(len(branches))
+        layout = self.reader.layout(codes, paint).rows(each)
+        picture = self.reader(codes[each], torch.cat(branches), layout)
         tokens, passes = self._search(Writer(self.text, picture, settings), settings, noise)
         counts = passes.tolist()
         if not record:
             return [Decoded(*row) for row in zip(tokens, counts, strict=True)]
         # Reading the finished captions back gives the distributions that their words came from.
         reread = Writer(self.text, picture, settings).feed(self._shifted(tokens)[:, None])
-        rows = zip(tokens, counts, reread[:, 0].exp(), image_mask, strict=True)
+        rows = zip(tokens, counts, reread[:, 0].exp(), masked, strict=True)
         return [Decoded(row[0], row[1], self._frames(*row)) for row in rows]
+
+    def salience(self, codes: Tensor, paint: Tensor) -> Tensor:
+        return self.reader.salience(codes, paint)
+
+    def parts(self, codes: Tensor, paint: Tensor) -> PartReading | None:
+        return self.reader.reading(codes, paint)
 
     def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor | None:
         return self.reader.word_shares(codes, hidden) if self.word_weight else None
@@ -168,7 +192,7 @@ class AutoregressiveNetwork(Network):
     def _shifted(self, tokens: Tensor) -> Tensor:
         return F.pad(tokens[..., :-1], (1, 0), value=self.vocabulary.mask_id)
 
-    def _frames(self, tokens: Tensor, passes: int, odds: Tensor, image_mask: Tensor) -> Frames:
+    def _frames(self, tokens: Tensor, passes: int, odds: Tensor, masked: Tensor) -> Frames:
         """Frame f shows the first f words of the winning caption. `odds` is (L, V)."""
         ended = self._shifted(tokens) == PAD
         odds = torch.where(ended[:, None], F.one_hot(tokens, odds.shape[1]), odds)
@@ -181,5 +205,5 @@ class AutoregressiveNetwork(Network):
             confidence=odds.gather(1, tokens[:, None])[:, 0] * shown,
             alternatives=best.indices * shown[..., None],
             probabilities=best.values * shown[..., None],
-            image_mask=image_mask & (frame > 0),
+            image_mask=masked & (frame > 0),
         )

@@ -1,13 +1,15 @@
 """The one path from photos to captions, used by the app, the command line and validation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 
+from captionlab.data.parts import LOCATED
 from captionlab.data.photos import PhotoSource
 from captionlab.data.store import (
     bundled,
@@ -19,11 +21,11 @@ from captionlab.data.store import (
 from captionlab.data.text import Vocabulary, vocabulary_from_config
 from captionlab.errors import UserError
 from captionlab.hardware import best_device
-from captionlab.models.choice import choose, expected_colours
+from captionlab.models.choice import choose, choose_truest, expected_colours
 from captionlab.models.guidance import painted
-from captionlab.models.network import Frames, Network, NetworkConfig
+from captionlab.models.network import Frames, Network, NetworkConfig, PartReading
 from captionlab.models.noise import Noise
-from captionlab.models.settings import DEFAULT_SEED, Settings, checked_seed
+from captionlab.models.settings import DEFAULT_SEED, STYLES, Settings, checked_seed
 from captionlab.vision.encoder import Encoded, Encoder
 from captionlab.vision.tokenizer import Tokenizer, load_tokenizer
 
@@ -51,7 +53,6 @@ class Trace:
     settings: Settings
     seed: int
     frames: Frames
-    renderer: ClassVar[Callable[["Trace"], str] | None] = None  # `captionlab.load` sets it
 
     @property
     def caption(self) -> str:
@@ -59,10 +60,6 @@ class Trace:
 
     def __repr__(self) -> str:
         return f"Trace({self.caption!r}, {len(self.frames.tokens)} frames)"
-
-    def _repr_html_(self) -> str | None:
-        """A notebook shows a trace as the app's player."""
-        return Trace.renderer(self) if Trace.renderer else None
 
 
 @dataclass(frozen=True)
@@ -85,6 +82,7 @@ class Captioner:
     network: Network
     encoder: Encoder
     defaults: Settings
+    trace_class: type[Trace] = Trace  # `captionlab.load` gives one that a notebook can play
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -99,8 +97,13 @@ class Captioner:
         """The parameters that captioning uses."""
         return sum(p.numel() for p in self.network.captioning_parameters())
 
+    @property
+    def styles(self) -> tuple[str, ...]:
+        """The styles that it can be asked for. A kind of network without any ignores them all."""
+        return STYLES[: getattr(self.config, "styles", None)]
+
     def caption(self, photo: PhotoSource, seed: int = DEFAULT_SEED, **settings: Any) -> str:
-        """Caption a file or a PIL image. Keywords override fields of the default `Settings`."""
+        """Caption a file, a PIL image or an array. Keywords override the default `Settings`."""
         chosen = self.defaults.replace(**settings)
         return self.generate([self.encoder.encode(photo)], chosen, seed)[0].caption
 
@@ -121,7 +124,7 @@ class Captioner:
     ) -> list[Result]:
         """One result a photo, which depends on that photo, the settings and the seed alone."""
         settings, seed = settings or self.defaults, checked_seed(seed)
-        self._check(settings)
+        self.check(settings)
         draws = settings.samples
         results = []
         for start in range(0, len(photos), max(ROWS // draws, 1)):
@@ -132,16 +135,36 @@ class Captioner:
             for index, photo in enumerate(batch):
                 drawn = decoded[index * draws : (index + 1) * draws]
                 captions = [self.vocabulary.decode(d.tokens.tolist()) for d in drawn]
-                best = choose(captions, self._expected(photo, settings)) if draws > 1 else 0
+                best = self._choose(captions, photo, settings) if draws > 1 else 0
                 frames = drawn[best].frames
-                story = Trace(self, photo, settings, seed, frames) if frames else None
+                story = self.trace_class(self, photo, settings, seed, frames) if frames else None
                 caption = captions.pop(best)
                 results.append(Result(caption, drawn[best].passes, story, tuple(captions)))
         return results
 
-    def save(self, folder: Path) -> None:
+    @torch.inference_mode()
+    def unseen(self, photo: Encoded, settings: Settings) -> list[str]:
+        """The parts that it finds hidden by the settings' paint, and so leaves out of a caption."""
+        self.check(settings)
+        reading = self._parts(photo, settings)
+        return list(compress(LOCATED, reading.unseen[0].tolist())) if reading else []
+
+    def check(self, settings: Settings) -> None:
+        """Refuse settings that this model cannot follow."""
+        positions = self.encoder.tokenizer.grid**2
+        if max(settings.hidden, default=0) >= positions:
+            raise UserError(f"Hidden positions should be below {positions}.")
+        if settings.style not in self.styles:
+            raise UserError(
+                f"{self.name} was not trained in the {settings.style} style; "
+                f"it has {' and '.join(self.styles)}."
+            )
+        if self.kind != "diffusion" and (settings.template or settings.pins or settings.start):
+            raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
+
+    def save(self, folder: str | Path) -> None:
         """Write a checkpoint folder. A tokenizer other than the shipped one goes inside it."""
-        tokenizer = self.encoder.tokenizer
+        folder, tokenizer = Path(folder), self.encoder.tokenizer
         if tokenizer.fingerprint != load_tokenizer().fingerprint:
             tokenizer.save(folder / "tokenizer")
         config = {
@@ -156,17 +179,17 @@ class Captioner:
         kept = {k: v for k, v in state.items() if not self.network.is_training_only(k)}
         write_checkpoint(folder, config, kept)
 
-    def _expected(self, photo: Encoded, settings: Settings) -> dict[str, float]:
+    def _parts(self, photo: Encoded, settings: Settings) -> PartReading | None:
+        codes = photo.codes[None].to(self.device)
+        return self.network.parts(codes, painted(codes, settings))
+
+    def _choose(self, captions: Sequence[str], photo: Encoded, settings: Settings) -> int:
+        if settings.style == "detailed" and (reading := self._parts(photo, settings)):
+            return choose_truest(captions, reading.support[0].tolist())
         codes = photo.codes[None].to(self.device)
         shares = self.network.word_shares(codes, painted(codes, settings))
-        return {} if shares is None else expected_colours(shares[0].tolist(), self.vocabulary)
-
-    def _check(self, settings: Settings) -> None:
-        positions = self.encoder.tokenizer.grid**2
-        if max(settings.hidden, default=0) >= positions:
-            raise UserError(f"Hidden positions should be below {positions}.")
-        if self.kind != "diffusion" and (settings.template or settings.pins or settings.start):
-            raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
+        expected = {} if shares is None else expected_colours(shares[0].tolist(), self.vocabulary)
+        return choose(captions, expected)
 
 
 @torch.inference_mode(False)  # Weights made in that mode could not tell `CodeReader` of a change.

@@ -4,11 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from captionlab.data.claims import claims_of, mentions_of
 from captionlab.data.colours import COLOURS, colours_of
+from captionlab.data.parts import PARTS
 from captionlab.data.text import Vocabulary, phrases
 
 COLOUR_WEIGHT = 0.6  # against agreement with the other draws
 WORTH_NAMING = 0.22  # the share of people who name a colour, above which a caption should too
+WORTH_CLAIMING = 0.55  # the support above which a caption should make a claim
 
 
 def expected_colours(shares: Sequence[float], vocabulary: Vocabulary) -> dict[str, float]:
@@ -32,5 +35,24 @@ def choose(captions: Sequence[str], expected: Mapping[str, float]) -> int:
         right = sum(expected.get(colour, 0) for colour in sorted(said))
         colour_f1 = 2 * right / max(len(said) + sum(expected.values()), 1)
         return sum(overlaps) / max(len(others), 1) + COLOUR_WEIGHT * colour_f1
+
+    return max(range(len(captions)), key=merit)
+
+
+def choose_truest(captions: Sequence[str], colours: Sequence[Sequence[float]]) -> int:
+    """The caption whose claims the network believes most, by its (parts, colours) probabilities.
+
+    A claim earns its probability less `WORTH_CLAIMING`. A
+    caption that names a part twice comes last.
+    """
+    believed = {
+        part: dict(zip(COLOURS, row, strict=True)) for part, row in zip(PARTS, colours, strict=True)
+    }
+
+    def merit(index: int) -> tuple[bool, float]:
+        named = [mention.part for mention in mentions_of(captions[index])]
+        chances = [believed[part][colour] for part, colour in sorted(claims_of(captions[index]))]
+        earned = sum(chance - WORTH_CLAIMING for chance in chances)
+        return len(set(named)) == len(named), earned
 
     return max(range(len(captions)), key=merit)

@@ -1,5 +1,6 @@
 """Layers that the captioners share: the code reader and the transformer over the caption."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -8,10 +9,13 @@ import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from captionlab.models.network import NetworkConfig
+from captionlab.models.network import Batch, NetworkConfig, PartReading
+from captionlab.models.noise import Noise
+from captionlab.models.part_reader import Layout, PartReader
 from captionlab.models.settings import STYLES
 
 POOLS = 8
+PART_LOSS = 0.3  # the weight of each of `PartReader.losses`
 
 
 class TransformerConfig(NetworkConfig):
@@ -23,6 +27,9 @@ class TransformerConfig(NetworkConfig):
     expansion: int = Field(3, ge=1)
     shared_keys: bool = True  # every block attends to the same keys and values of the codes
     word_loss: float = Field(1.0, ge=0)  # the weight of `CodeReader.word_loss`
+    parts: bool = False  # find the bird's parts, if the dataset has part points to learn from
+    dropout: float = Field(0.0, ge=0, lt=1)  # of the pooled codes, against learning photos by heart
+    styles: int = Field(2, ge=2, le=len(STYLES))  # it knows the first so many of `STYLES`
 
     @model_validator(mode="after")
     def _divisible(self) -> Self:
@@ -48,7 +55,9 @@ class CodeReader(nn.Module):
 
     vectors: Tensor
 
-    def __init__(self, code_vectors: Tensor, grid: int, width: int, vocabulary_size: int) -> None:
+    def __init__(
+        self, code_vectors: Tensor, grid: int, width: int, vocabulary_size: int, parts: bool = False
+    ) -> None:
         super().__init__()
         centred = code_vectors - code_vectors.mean(0)
         # Codes are embedded from their codebook vectors, so similar codes learn together.
@@ -69,20 +78,74 @@ class CodeReader(nn.Module):
         if vocabulary_size:  # Without one there is no `word_loss`.
             self.words = nn.Linear(width, vocabulary_size)
             nn.init.constant_(self.words.bias, -5.0)
+        self.parts = PartReader(code_vectors.shape[1], grid, width) if parts else None
         self._table: tuple[object, Tensor] | None = None
 
-    def forward(self, codes: Tensor, hidden: Tensor | None = None) -> Picture:
-        """Read (B, N) codes; those that are `hidden` become the [MASK] code (Eq. 4.12)."""
-        if hidden is not None:
-            codes = codes.masked_fill(hidden, len(self.vectors))
-        return self.arrange(F.embedding(codes, self.table()))
+    def forward(
+        self, codes: Tensor, hidden: Tensor | None = None, layout: Layout | None = None
+    ) -> Picture:
+        """Read (B, N) codes; those that are `hidden` become the [MASK] code (Eq. 4.12).
 
-    def arrange(self, embedded: Tensor) -> Picture:
+        Both guidance branches share one `layout`. Without one, all that is hidden counts as paint.
+        """
+        hidden = torch.zeros_like(codes, dtype=torch.bool) if hidden is None else hidden
+        return self.arrange(self._embedded(codes, hidden), layout or self.layout(codes, hidden))
+
+    def layout(self, codes: Tensor, paint: Tensor) -> Layout:
+        """Where the parts are, and which of them the (B, N) `paint` covers."""
+        if self.parts:
+            return self.parts.locate(self.vectors[codes], paint)
+        return Layout(self.vectors.new_empty(len(codes), 0, codes.shape[1] + 1), paint[:, :0])
+
+    def arrange(
+        self,
+        embedded: Tensor,
+        layout: Layout | None = None,
+        drop: Callable[[Tensor], Tensor] = lambda x: x,
+    ) -> Picture:
         """Give (B, N, ·) embedded codes their places, and pool them."""
-        places = (self.rows + self.columns).flatten(0, 1)
-        keys, values, scores = (embedded + places).split(self.sizes, -1)
-        pooled = (4 * scores).transpose(1, 2).softmax(-1) @ values  # (B, POOLS, D)
-        return Picture(keys, values, self.summarise(pooled.flatten(1)))
+        keys, values, weights = self._placed(embedded)
+        norm, *layers = self.summarise
+        summary = drop(norm((weights @ values).flatten(1)))
+        for layer in layers:
+            summary = layer(summary)
+        if self.parts and layout:
+            summary = summary + self.parts(embedded.split(self.sizes, -1)[1], layout, drop)
+        return Picture(keys, values, summary)
+
+    def salience(self, codes: Tensor, paint: Tensor) -> Tensor:
+        """(B, N): each code's weight in the summary, over all the pools and parts."""
+        embedded = self._embedded(codes, paint)
+        weights = self._placed(embedded)[2]
+        if self.parts:
+            values = embedded.split(self.sizes, -1)[1]
+            weights = torch.cat([weights, self.parts.weights(values, self.layout(codes, paint))], 1)
+        return weights.float().sum(1)
+
+    def reading(self, codes: Tensor, paint: Tensor) -> PartReading | None:
+        """See `Network.parts`."""
+        if not self.parts:
+            return None
+        layout = self.layout(codes, paint)
+        logits = self.parts.claim_logits(self(codes, paint, layout).summary)
+        return PartReading(layout.unseen, logits.sigmoid())
+
+    def study(
+        self, batch: Batch, noise: Noise, dropout: float
+    ) -> tuple[Picture, dict[str, Tensor]]:
+        """Read a training batch. Also the part reader's losses, where there are part points."""
+
+        def drop(x: Tensor) -> Tensor:
+            return x * (noise.uniform(x.shape[1]) >= dropout) / (1 - dropout) if dropout else x
+
+        embedded = self._embedded(batch.codes, batch.hidden)
+        if not (self.parts and batch.parts):
+            unpainted = self.layout(batch.codes, torch.zeros_like(batch.hidden))
+            return self.arrange(embedded, unpainted, drop), {}
+        layout = self.layout(batch.codes, batch.parts.paint)
+        # The caption is told the truth about what is unseen, so that it learns to obey.
+        picture = self.arrange(embedded, layout._replace(unseen=batch.parts.unseen), drop)
+        return picture, self.parts.losses(layout, picture.summary, batch.parts)
 
     def table(self) -> Tensor:
         """(K + 1, ·): every code's key, value and pooling scores. Kept while nothing trains."""
@@ -103,6 +166,15 @@ class CodeReader(nn.Module):
         logits = self.words(picture.summary).float()
         total = F.binary_cross_entropy_with_logits(logits, word_shares, reduction="sum")
         return total / (10 * len(logits))  # about one nat, as a token's cross-entropy is
+
+    def _embedded(self, codes: Tensor, hidden: Tensor) -> Tensor:
+        return F.embedding(codes.masked_fill(hidden, len(self.vectors)), self.table())
+
+    def _placed(self, embedded: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """(B, N, D) keys and values, and the pools' (B, POOLS, N) weights."""
+        places = (self.rows + self.columns).flatten(0, 1)
+        keys, values, scores = (embedded + places).split(self.sizes, -1)
+        return keys, values, (4 * scores).transpose(1, 2).softmax(-1)
 
 
 @dataclass
@@ -169,7 +241,12 @@ class Block(nn.Module):
 
     @staticmethod
     def _attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
-        return F.scaled_dot_product_attention(q, k, v, bias).transpose(1, 2).flatten(2)
+        if q.requires_grad and q.is_cpu:  # The fused kernel's backward pass is slow on a CPU.
+            scores = (q * q.shape[-1] ** -0.5) @ k.mT
+            mixed = (scores if bias is None else scores + bias).softmax(-1) @ v
+        else:
+            mixed = F.scaled_dot_product_attention(q, k, v, bias)
+        return mixed.transpose(1, 2).flatten(2)
 
 
 class TextTransformer(nn.Module):
@@ -188,7 +265,7 @@ class TextTransformer(nn.Module):
         self.tokens = nn.Parameter(torch.randn(vocabulary_size, width) * width**-0.5)
         self.blank = nn.Parameter(torch.zeros(width))
         self.positions = nn.Parameter(0.3 * torch.randn(config.length, width))
-        self.styles = nn.Parameter(torch.zeros(len(STYLES), width))
+        self.styles = nn.Parameter(torch.zeros(config.styles, width))
         self.blocks = nn.ModuleList(Block(config, timed) for _ in range(config.blocks))
         self.norm = nn.LayerNorm(width)
         self.prior = nn.Parameter(torch.zeros(vocabulary_size))

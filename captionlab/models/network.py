@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from pydantic import Field
 from torch import Tensor, nn
 
 from captionlab.data.text import Vocabulary
+from captionlab.errors import UserError
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
 from captionlab.schema import Schema
@@ -22,6 +23,22 @@ class NetworkConfig(Schema):
     length: int = Field(24, ge=1, le=256)
 
 
+class PartTargets(NamedTuple):
+    """What a `PartReader` learns from, for the P parts that have points."""
+
+    paint: Tensor  # (B, N) bool: the codes of `Batch.hidden` that stand for a person's paint
+    points: Tensor  # (B, P, N + 1): where each part is; the last entry is "out of sight"
+    unseen: Tensor  # (B, P) bool: the parts that the targets leave out
+    support: Tensor  # (B, P + 1, colours): the chance that people make each claim; the body is last
+
+
+class PartReading(NamedTuple):
+    """What a network makes of B birds' parts, before it writes a word."""
+
+    unseen: Tensor  # (B, P) bool: the `LOCATED` parts that paint keeps it from seeing
+    support: Tensor  # (B, P + 1, colours): its guess at `PartTargets.support`
+
+
 @dataclass(frozen=True)
 class Batch:
     """B photos with C captions each. A photo's captions share the work of reading its codes."""
@@ -31,6 +48,7 @@ class Batch:
     tokens: Tensor  # (B, C, L)
     style: Tensor  # (B, C): an index into `STYLES`
     word_shares: Tensor  # (B, V): the share of the photo's references that use each token
+    parts: PartTargets | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +97,14 @@ class Network(nn.Module, ABC):
     def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor | None:
         """(B, V): the network's guess at `Batch.word_shares`, if it makes one."""
         return None
+
+    def parts(self, codes: Tensor, paint: Tensor) -> PartReading | None:
+        """None for a network that does not find parts."""
+        return None
+
+    def salience(self, codes: Tensor, paint: Tensor) -> Tensor:
+        """(B, N): how much the network draws on each code, for the salient image mask."""
+        raise UserError("This kind of model does not say which codes matter most to it.")
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         """The parameters of each phase. Every phase has its own optimiser."""

@@ -3,16 +3,22 @@
 from numbers import Integral
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from captionlab.errors import UserError
+from captionlab.models.diffusion import orders
+from captionlab.models.diffusion.curves import SCHEDULES
+from captionlab.models.guidance import RULES
+from captionlab.models.masks import MASKS
 from captionlab.schema import Schema
 
-Guidance = Literal["none", "classifier-free", "masked", "masked-contrast"]
-Order = Literal["random", "confidence", "left-to-right"]
-Style = Literal["human", "consensus"]
-GUIDANCE_MODES: tuple[str, ...] = get_args(Guidance)
-ORDERS: tuple[str, ...] = get_args(Order)
+Guidance = Annotated[str, AfterValidator(RULES.checked)]
+Mask = Annotated[str, AfterValidator(MASKS.checked)]
+Order = Annotated[str, AfterValidator(orders.ORDERS.checked)]
+ScheduleName = Annotated[str, AfterValidator(SCHEDULES.checked)]
+Style = Literal["human", "consensus", "detailed"]
+GUIDANCE_MODES = ("none", "classifier-free", "masked", "masked-contrast")  # a sweep's by default
+ORDERS = tuple(orders.ORDERS)  # the built-in ones
 STYLES: tuple[str, ...] = get_args(Style)
 DEFAULT_SEED = 0
 MAX_SEED = 2**32 - 1
@@ -21,18 +27,23 @@ Index = Annotated[int, Field(ge=0)]
 
 
 class Settings(Schema):
-    """A model's checkpoint stores its own defaults; start from `captioner.defaults`."""
+    """A model's checkpoint stores its own defaults; start from `captioner.defaults`.
+
+    A new field's default must do what was done without it, since stored files lack the field.
+    """
 
     guidance: Guidance = "none"
     gamma: float = Field(1.0, ge=0, le=10)
     mask_rate: float = Field(0.1, ge=0, le=1)
+    mask: Mask = "scattered"  # which codes the masked branch loses
     top_p: float = Field(0.86, ge=0, le=1)  # 0 keeps only the likeliest word
-    style: Style = "human"  # write as any one annotator would, or as they agree
+    style: Style = "human"  # which kind of training target to write like
     hidden: tuple[Index, ...] = ()  # painted code positions, hidden from both guidance branches
 
     # Diffusion
     steps: int = Field(100, ge=1, le=1000)
     order: Order = "random"  # the thesis's
+    schedule: ScheduleName | None = None  # in place of the one that the model was trained with
     mix: Literal["x0", "posterior"] = "x0"  # which log-probabilities guidance mixes
     redraw: Literal["on-change", "every-step"] = "on-change"  # when the image mask is drawn anew
     # Keep a prediction through changes that it gave more than 1 − this chance. 0 is exact.
@@ -66,6 +77,7 @@ THESIS = {
     "guidance": "masked",
     "gamma": 1.0,
     "mask_rate": 0.1,
+    "mask": "scattered",
     "top_p": 1.0,
     "style": "human",
     "steps": 100,

@@ -16,7 +16,7 @@ from captionlab.data.cache import cache_home
 from captionlab.data.colours import COLOURS, colours_of, reference_colours
 from captionlab.data.store import atomic
 from captionlab.data.text import PAD, UNKNOWN, Vocabulary
-from captionlab.evaluation.flaws import flaws_of
+from captionlab.evaluation.metrics.flaws import flaws_of
 
 TARGETS = 8  # kept for each photo
 POOL = 30_000

@@ -22,6 +22,7 @@ from captionlab.data.layouts import load_dataset
 from captionlab.data.store import find_checkpoint, read_config
 from captionlab.errors import UserError, reason
 from captionlab.hardware import best_device
+from captionlab.models.captioner import NETWORKS
 from captionlab.train.recipe import Recipe
 from captionlab.train.report import Reporter
 from captionlab.train.run import Run
@@ -44,6 +45,7 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
             if accelerator.is_main_process:
                 stack.enter_context(run.claim(recipe))
             with accelerator.main_process_first():
+                recipe = _resumed(recipe, run)
                 dataset = _checked(dataset, recipe, accelerator.is_main_process)
                 torch.set_flush_denormal(True)  # Tiny probabilities would slow a CPU down.
                 torch.manual_seed(recipe.train.seed)
@@ -57,6 +59,13 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
         ) from error
     finally:
         accelerator.end_training()
+
+
+def _resumed(recipe: Recipe, run: Run) -> Recipe:
+    """A run takes its shape and words from its own checkpoint, as `init` may have changed since."""
+    if recipe.init and recipe.kind in NETWORKS and run.can_resume():
+        return recipe.replace(init=str(run.folder / "last"))
+    return recipe
 
 
 def _checked(dataset: Dataset, recipe: Recipe, speak: bool) -> Dataset:

@@ -1,17 +1,41 @@
 """Algorithm 1's masked condition: which codes a training photo loses."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 
+from captionlab.models.masks import apply_mask
 from captionlab.models.noise import Noise
 from captionlab.train.recipe import Masking
 
 
-def draw_masks(noise: Noise, grid: int, config: Masking) -> Tensor:
-    """(B, grid²) bool: nothing, scattered codes, a rectangle, all but one, or everything."""
-    null, masked, rate, block, inverted, shape, left, top = noise.uniform(8, 1).unbind(1)
+def draw_masks(
+    noise: Noise,
+    grid: int,
+    config: Masking,
+    codes: Tensor | None = None,
+    salience: Callable[[Tensor], Tensor] = torch.zeros_like,
+) -> Tensor:
+    """(B, grid²) bool: nothing, an entry of `MASKS`, a rectangle, all but one, or everything.
+
+    `salience` gives the network's weights for some rows of `codes`.
+    """
+    null, masked, rate, kind, inverted, shape, left, top = noise.uniform(8, 1).unbind(1)
     rate = config.min_rate + rate * (config.max_rate - config.min_rate)
-    scattered = noise.uniform(grid * grid) < rate
+    uniform = noise.uniform(grid * grid)
+    codes = torch.zeros_like(uniform, dtype=torch.long) if codes is None else codes
+    hidden = uniform < rate
+
+    # `kind` picks rectangles from 0 upwards, and the recipe's named masks from 1 downwards.
+    edge = 1.0
+    for name, share in config.masks.items():
+        chosen = (kind < edge) & (kind >= edge - share) & (masked < config.share)
+        for row in chosen.nonzero()[:, :1]:
+            weights = partial(salience, row)
+            hidden[row] = apply_mask(name, codes[row], float(rate[row]), uniform[row], weights)
+        edge -= share
 
     outside = inverted < 0.5
     area = torch.where(outside, 1 - rate, rate)
@@ -22,5 +46,5 @@ def draw_masks(noise: Noise, grid: int, config: Masking) -> Tensor:
     y = y - top * (1 - height)
     rectangle = (x >= 0) & (x < width) & (y >= 0) & (y < height)
 
-    hidden = torch.where(block < config.blocks, rectangle ^ outside, scattered)
+    hidden = torch.where(kind < config.blocks, rectangle ^ outside, hidden)
     return (hidden & (masked < config.share)) | (null < config.null)

@@ -4,17 +4,19 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import tomli_w
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from captionlab.data.store import bundled, require_format
 from captionlab.data.textfile import read_text
 from captionlab.errors import UserError
+from captionlab.models.settings import Mask
 from captionlab.schema import Schema
 
 FORMAT = 1
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Data(Schema):
@@ -30,7 +32,14 @@ class Data(Schema):
     min_count: int = Field(5, ge=1)
     captions: int = Field(5, ge=1)  # drawn for each photo of a batch
     consensus: float = Field(0.0, ge=0, le=1)  # the share of them drawn in the consensus style
+    detailed: float = Field(0.0, ge=0, le=1)  # and in the detailed style, which needs birds
     flip: bool = False  # mirror half of the code maps
+
+    @model_validator(mode="after")
+    def _shares(self) -> Self:
+        if self.consensus + self.detailed > 1 + 1e-9:
+            raise ValueError("should have consensus and detailed shares that sum to at most 1")
+        return self
 
 
 class Masking(Schema):
@@ -40,7 +49,15 @@ class Masking(Schema):
     min_rate: float = Field(0.0, ge=0, le=1)
     max_rate: float = Field(1.0, ge=0, le=1)
     blocks: float = Field(0.4, ge=0, le=1)  # of masks that are a rectangle or all but one
+    masks: dict[Mask, Share] = {}  # of masks that are each entry of `MASKS`; the rest are scattered
+    paint: float = Field(0.0, ge=0, le=1)  # of photos with parts painted out; needs model.parts
     null: float = Field(0.08, ge=0, le=1)  # of photos that are hidden whole
+
+    @model_validator(mode="after")
+    def _shares(self) -> Self:
+        if self.blocks + sum(self.masks.values()) > 1 + 1e-9:
+            raise ValueError("should have blocks and masks that sum to at most 1")
+        return self
 
 
 class Train(Schema):

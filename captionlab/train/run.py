@@ -13,10 +13,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from captionlab import __version__
 from captionlab.data.store import atomic, read_stored, require_format, write_text
 from captionlab.errors import UserError
 from captionlab.train.recipe import Recipe, load_recipe
+from captionlab.version import __version__
 
 FORMAT = 1
 
@@ -41,6 +41,10 @@ class Run:
         """A record a step. A line that is still being written is left out."""
         text = self._metrics.read_bytes() if self._metrics.exists() else b""
         return [json.loads(line) for line in text.split(b"\n")[:-1]]
+
+    def can_resume(self) -> bool:
+        """Whether it has saved its state, and the `last` checkpoint that goes with it."""
+        return self._state.exists() and (self.folder / "last").is_dir()
 
     def is_training(self) -> bool:
         """Whether a live process holds the folder. The system frees the lock of a killed one."""

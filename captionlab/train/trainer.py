@@ -50,7 +50,7 @@ class Trainer:
 
     def advance(self) -> dict[str, float]:
         """Take one step. The last phase gives `loss`; the others' are named after them."""
-        rate = learning_rate(self.step, self.config)
+        rate, device = learning_rate(self.step, self.config), self.accelerator.device
         phases = self.task.phases(self.step)
         record: dict[str, float] = {}
         for turn, phase in enumerate(phases):
@@ -64,7 +64,8 @@ class Trainer:
             for optimiser in self.optimisers[phase]:
                 for group in optimiser.param_groups:
                     group["lr"] = rate * self.config.phase_rates.get(phase, 1.0)
-                optimiser.step()
+                with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
+                    optimiser.step()  # Only Muon's matrix products are affected.
             self.model.zero_grad()
             if turn < len(phases) - 1:
                 losses[f"{phase}_loss"] = losses.pop("loss")

@@ -32,6 +32,13 @@ def player_page(recording: Mapping[str, Any]) -> str:
     return PAGE.format(title=title, recording=data, player=bundle("player/standalone.js"))
 
 
+class PlayableTrace(Trace):
+    """A trace that a notebook shows as the app's player."""
+
+    def _repr_html_(self) -> str:
+        return trace_html(self)
+
+
 def trace_html(trace: Trace) -> str:
     """The player in a frame of its own, out of reach of a notebook's styles and keys."""
     recording = record(trace)

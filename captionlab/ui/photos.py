@@ -7,13 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from captionlab.data.dataset import Dataset, spread
-from captionlab.data.photos import load_photo
+from captionlab.data.photos import Box, crop, load_photo
 from captionlab.errors import UserError
 from captionlab.ui.lru import Lru
 from captionlab.vision.encoder import Encoded, Encoder
+from captionlab.vision.locator import load_locator
 
 GALLERY = Path(__file__).with_name("birds")
 DATASET_EXAMPLES = 8
@@ -34,6 +36,7 @@ class Photo:
     credit: str = ""
     cropped: bool = False
     _encodings: dict[tuple[str, bool], Encoded] = field(default_factory=dict)
+    _birds: dict[tuple[Box, int], list[int]] = field(default_factory=dict)
 
     def encoded(self, encoder: Encoder) -> Encoded:
         known = self._encodings.get((encoder.tokenizer.fingerprint, encoder.birds))
@@ -43,6 +46,16 @@ class Photo:
             known = replace(encoder.encode(image, self.cropped), photo=image)
             self.keep(encoder, known)
         return known
+
+    def bird_positions(self, encoded: Encoded) -> list[int]:
+        """The positions of this encoding that show the bird, as the locator sees it."""
+        if (key := (encoded.box, encoded.grid)) not in self._birds:
+            likelihood = load_locator().foreground(crop(self.load(), encoded.box))
+            resized = Image.fromarray(likelihood.astype(np.float32)).resize(
+                (encoded.grid, encoded.grid), Image.Resampling.BILINEAR
+            )
+            self._birds[key] = np.flatnonzero(np.asarray(resized) > 0.5).tolist()
+        return self._birds[key]
 
     def keep(self, encoder: Encoder, encoded: Encoded) -> None:
         self._encodings[encoder.tokenizer.fingerprint, encoder.birds] = encoded

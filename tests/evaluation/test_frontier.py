@@ -8,8 +8,8 @@ from captionlab.bench import race
 from captionlab.cli import main
 from captionlab.data.layouts import load_dataset
 from captionlab.data.store import find_checkpoint
-from captionlab.evaluation import frontier, latency
-from captionlab.evaluation.metrics import quick_scores
+from captionlab.evaluation.metrics.references import quick_scores
+from captionlab.evaluation.speed import frontier, latency
 from captionlab.models.captioner import SHIPPED
 from tests.made_up import make_cub
 

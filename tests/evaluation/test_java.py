@@ -7,9 +7,9 @@ import pytest
 from pycocoevalcap.tokenizer import ptbtokenizer
 
 from captionlab.data.layouts import load_dataset
-from captionlab.evaluation.java import CORENLP, JavaMetrics, java_version
-from captionlab.evaluation.metrics import References
-from captionlab.evaluation.ptb import tokenize
+from captionlab.evaluation.metrics.java import CORENLP, JavaMetrics, java_version
+from captionlab.evaluation.metrics.ptb import tokenize
+from captionlab.evaluation.metrics.references import References
 
 needs_java = pytest.mark.skipif(java_version() is None, reason="needs Java")
 AWKWARD = [

@@ -9,9 +9,8 @@ from safetensors.torch import save_file
 from captionlab.cli import main
 from captionlab.data.dataset import spread
 from captionlab.data.layouts import load_dataset
-from captionlab.evaluation import clip
-from captionlab.evaluation.judge import choose_judge
-from captionlab.evaluation.matcher import load_matcher, pair_accuracy
+from captionlab.evaluation.judges import choose_judge, clip
+from captionlab.evaluation.judges.matcher import load_matcher, pair_accuracy
 from tests.made_up import draw_shape, make_dataset
 from tests.seeded_clip import use_seeded_clip
 

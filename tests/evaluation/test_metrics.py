@@ -8,10 +8,10 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from captionlab.data.colours import colours_of, reference_colours
 from captionlab.data.layouts import load_dataset
-from captionlab.evaluation.cider import Cider
-from captionlab.evaluation.flaws import BREAKS_OFF, CONFLICTS, REPEATS, flaws_of
-from captionlab.evaluation.metrics import References, quick_scores
-from captionlab.evaluation.statistic import differences, estimates, mean
+from captionlab.evaluation.metrics.cider import Cider
+from captionlab.evaluation.metrics.flaws import BREAKS_OFF, CONFLICTS, REPEATS, flaws_of
+from captionlab.evaluation.metrics.references import References, quick_scores
+from captionlab.evaluation.metrics.statistic import differences, estimates, mean
 
 
 def babble(rng, shortest=0):

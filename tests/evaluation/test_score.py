@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from captionlab.cli import main
-from captionlab.evaluation.java import SPICE_HOME, java_version
+from captionlab.evaluation.metrics.java import SPICE_HOME, java_version
 
 REFERENCES = {
     "7": ["a red bird on a twig", "a small red bird"],

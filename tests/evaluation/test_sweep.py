@@ -13,10 +13,10 @@ from captionlab.cli import main
 from captionlab.data.layouts import load_dataset
 from captionlab.errors import UserError
 from captionlab.evaluation import baselines
-from captionlab.evaluation.metrics import quick_scores
-from captionlab.evaluation.sweep import Grid, Point, weights_digest
-from captionlab.evaluation.sweep_file import SHIPPED, Sweep
-from captionlab.evaluation.sweep_table import curves, pareto_front, to_csv, to_markdown
+from captionlab.evaluation.metrics.references import quick_scores
+from captionlab.evaluation.sweeps.file import SHIPPED, Sweep
+from captionlab.evaluation.sweeps.run import Grid, Point, weights_digest
+from captionlab.evaluation.sweeps.table import curves, pareto_front, to_csv, to_markdown
 from captionlab.evaluation.testbed import Testbed
 from captionlab.models.captioner import Captioner
 from captionlab.vision.encoder import Encoder

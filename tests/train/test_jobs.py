@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from captionlab.errors import UserError
-from captionlab.train import jobs
-from captionlab.train.jobs import Job
-from captionlab.train.workspace import Workspace
+from captionlab.ui.admin import jobs
+from captionlab.ui.admin.jobs import Job
+from captionlab.ui.admin.workspace import Workspace
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a POSIX script")
 

@@ -9,7 +9,7 @@ import zipfile
 import psutil
 
 import captionlab
-from captionlab.train.jobs import Job
+from captionlab.ui.admin.jobs import Job
 from tests.made_up import make_dataset
 from tests.ui.explorer_page import Explorer, expect
 

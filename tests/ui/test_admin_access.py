@@ -14,8 +14,8 @@ import httpx
 import pytest
 
 from captionlab.errors import UserError
-from captionlab.train.jobs import MARK, PASSWORD
 from captionlab.ui.admin import access
+from captionlab.ui.admin.jobs import MARK, PASSWORD
 
 SECRET = "for the owner only"
 SHOW_THE_DOOR = {"__type__", "update", "props", "visible", "active", "true", "false"}

@@ -5,11 +5,11 @@ from PIL import Image
 
 import captionlab
 from captionlab.data.store import find_checkpoint
-from captionlab.evaluation.frontier import SHIPPED_FILE, read_frontier
+from captionlab.evaluation.speed.frontier import SHIPPED_FILE, read_frontier
 from captionlab.models.captioner import SHIPPED
 from captionlab.ui.compare.board import board
 from captionlab.ui.compare.lanes import Lane
-from captionlab.ui.compare.tab import Races
+from captionlab.ui.compare.tab import Comparisons
 from captionlab.ui.photos import Photo, Photos
 from captionlab.ui.shared import Shared
 
@@ -92,15 +92,15 @@ def test_a_run_can_join_and_a_fault_is_shown():
     shared = Shared()
     name = shared.add_model(find_checkpoint("captionant"))
 
-    def race(names, truncation=1.0, photo="explored"):
-        return Races(shared).run("", photo, names, 10, "greedy", truncation, 0)
+    def compared(names, truncation=1.0, photo="explored"):
+        return Comparisons(shared).run("", photo, names, 10, "greedy", truncation, 0)
 
-    shown = race(["captionant", name])
+    shown = compared(["captionant", name])
     assert re.findall('<th scope="row">(.*?)</th>', shown) == ["captionant", name]
-    assert "Choose at least one" in race([])
-    assert "There is no model" in race(["../elsewhere"])
-    assert "truncation should be" in race([name], truncation=-1)
-    assert "no longer holds this photo" in race([name], photo="upload:gone")
+    assert "Choose at least one" in compared([])
+    assert "There is no model" in compared(["../elsewhere"])
+    assert "truncation should be" in compared([name], truncation=-1)
+    assert "no longer holds this photo" in compared([name], photo="upload:gone")
 
 
 def test_names_and_words_stay_text():

@@ -6,11 +6,11 @@ import pytest
 
 from captionlab.data.layouts import load_dataset
 from captionlab.errors import UserError
-from captionlab.evaluation.sweep_file import SHIPPED, Sweep
+from captionlab.evaluation.sweeps.file import SHIPPED, Sweep
 from captionlab.ui.gate import Gate
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.figures import LAYERS, published_figure, tradeoff_figure
-from captionlab.ui.tradeoff.jobs import Jobs
+from captionlab.ui.tradeoff.jobs import LiveSweeps
 from captionlab.ui.tradeoff.panels import point_panel
 from captionlab.ui.tradeoff.runner import Runner
 from tests.seeded_clip import use_seeded_clip
@@ -98,7 +98,7 @@ def test_a_sweep_outlives_a_reload_and_can_be_cancelled(visit):
 
 def test_a_sweep_waits_for_requests_and_only_one_runs():
     gate, worked, ended = Gate(), threading.Event(), threading.Event()
-    jobs = Jobs(gate)
+    jobs = LiveSweeps(gate)
 
     def work(job):
         try:

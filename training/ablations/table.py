@@ -10,9 +10,9 @@ import captionlab
 from captionlab.data.layouts import load_dataset
 from captionlab.data.text import words
 from captionlab.evaluation.baselines import best_constant, training_captions
-from captionlab.evaluation.metrics import References
-from captionlab.evaluation.names import METRICS
-from captionlab.evaluation.statistic import estimates, mean
+from captionlab.evaluation.metrics.names import METRICS
+from captionlab.evaluation.metrics.references import References
+from captionlab.evaluation.metrics.statistic import estimates, mean
 from captionlab.evaluation.testbed import Testbed
 
 SCORES = ("colour_f1", "distinct", "flawed")

@@ -5,6 +5,8 @@ import pickle
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 
+import numpy as np
+
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts.sidecar import read_captions
 from captionlab.data.layouts.splits import MADE, hold_out
@@ -17,6 +19,7 @@ from captionlab.errors import UserError
 PHOTO_HOMES = ("CUB_200_2011", "CUB_200_2011/CUB_200_2011", ".")
 TEXT_FOLDERS = ("text/text", "text", "text_c10/text_c10", "text_c10", "cvpr2016_cub/text_c10")
 MAX_SPLIT_BYTES = 50_000_000
+POINTS = 15  # the body parts that CUB marks in each photo
 
 
 class _DataOnly(pickle.Unpickler):
@@ -32,7 +35,7 @@ def recognises(root: Path) -> bool:
 
 def read(root: Path) -> Dataset:
     """Every tenth training species, in name order from the fifth, is held out for validation."""
-    home = next((root / name for name in PHOTO_HOMES if (root / name / "images").is_dir()), None)
+    home = _home(root)
     texts = next((root / name for name in TEXT_FOLDERS if (root / name).is_dir()), None)
     if home is None or texts is None:
         lacking = "CUB_200_2011/images" if home is None else "captions in text/ or text_c10/"
@@ -82,6 +85,41 @@ def read_names(path: Path) -> set[str]:
     return {name.removesuffix(".jpg") for name in found}
 
 
+def read_points(root: Path) -> dict[str, np.ndarray]:
+    """Each photo's (POINTS, 2) part points in pixels, NaN where a part is out of sight."""
+    home = _home(root) or root
+    path = home / "parts" / "part_locs.txt"
+    if not path.exists():
+        return {}
+    names = _photo_names(home)
+    points: dict[str, np.ndarray] = {}
+    for line, key, rest in _numbered(path):
+        try:
+            part, x, y, visible = map(float, rest.split())
+            if part not in range(1, POINTS + 1) or not abs(x) + abs(y) < 1e6:
+                raise ValueError
+            if names[key] not in points:
+                points[names[key]] = np.full((POINTS, 2), np.nan)
+        except (ValueError, KeyError):
+            raise UserError(
+                f"{path}, line {line}, should be an id of images.txt, a part from 1 to {POINTS}, "
+                "x, y, and 1 or 0 for whether it is visible."
+            ) from None
+        if visible:
+            points[names[key]][int(part) - 1] = x, y
+    return points
+
+
+def _home(root: Path) -> Path | None:
+    return next((root / name for name in PHOTO_HOMES if (root / name / "images").is_dir()), None)
+
+
+def _photo_names(home: Path) -> dict[str, str]:
+    """Each id of images.txt, with its photo's "species/name"."""
+    rows = _numbered(home / "images.txt")
+    return {key: rest.replace("\\", "/").removesuffix(".jpg") for _, key, rest in rows}
+
+
 def _split_names(root: Path, names: set[str]) -> tuple[set[str], set[str]]:
     paths = [root / split / "filenames.pickle" for split in ("train", "test")]
     if any(path.exists() for path in paths):
@@ -118,14 +156,14 @@ def _boxes(home: Path) -> dict[str, list[float]]:
     path = home / "bounding_boxes.txt"
     if not path.exists():
         return {}
-    names = {key: rest for _, key, rest in _numbered(home / "images.txt")}
+    names = _photo_names(home)
     boxes = {}
     for line, key, rest in _numbered(path):
         try:
             x, y, w, h = map(float, rest.split())
             if not (w > 0 and h > 0 and abs(x) + abs(y) + w + h < 1e6):
                 raise ValueError
-            boxes[names[key].replace("\\", "/").removesuffix(".jpg")] = [x, y, w, h]
+            boxes[names[key]] = [x, y, w, h]
         except (ValueError, KeyError):
             raise UserError(
                 f"{path}, line {line}, should be an id of images.txt, then x, y, width and height."

@@ -8,12 +8,14 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from captionlab.models.layers import CodeReader, Picture, TextTransformer, TransformerConfig
+from captionlab.models.settings import ScheduleName
 
 
 class DiffusionConfig(TransformerConfig):
     """The `[model]` table of a diffusion recipe."""
 
     timesteps: int = Field(100, ge=1)  # T in training; sampling may take any number
+    schedule: ScheduleName = "linear"
     final_mask: float = Field(0.9, gt=0, le=1)
     final_replace: float = Field(0.1, ge=0, lt=1)
     cross_entropy: float = Field(1.0, ge=0)  # λ of Eq. 4.10
@@ -36,7 +38,7 @@ class Denoiser(nn.Module):
         super().__init__()
         self.width, self.timed = config.width, config.timed
         words = vocabulary_size if config.word_loss else 0
-        self.read = CodeReader(code_vectors, grid, config.width, words)
+        self.read = CodeReader(code_vectors, grid, config.width, words, config.parts)
         self.text = TextTransformer(config, vocabulary_size, causal=False, timed=config.timed)
         if config.timed:
             self.clock = nn.Sequential(nn.Linear(config.width, config.width), nn.SiLU())

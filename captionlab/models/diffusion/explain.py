@@ -50,7 +50,8 @@ def candidates(trace: Trace, frame: int, position: int, count: int = 6) -> Candi
     logits = network.denoiser.text.logits(_states(trace, tokens[None], t, hidden)[:, 0, position])
     bias = constraints(trace.settings, network.vocabulary, network.length).bias[position]
     full, masked = logits.cpu() + bias
-    table = torch.stack([full, masked, guide(full, masked, trace.settings)]).softmax(-1)
+    guided = guide(full[None, None], masked[None, None], trace.settings, t)[0, 0] + bias
+    table = torch.stack([full, masked, guided]).softmax(-1)
     best = table.amax(0).topk(min(count, len(bias))).indices
     best = best[table[2, best].argsort(descending=True)]
     return Candidates(
@@ -98,7 +99,7 @@ def forward_process(captioner: Captioner, caption: str, steps: int, seed: int) -
     steps = captioner.defaults.replace(steps=steps).steps
     for word in words(caption):
         network.vocabulary.known(word)
-    schedule, times = network.schedule, torch.linspace(0, 1, steps + 1)
+    schedule, times = network.schedule_for(captioner.defaults), torch.linspace(0, 1, steps + 1)
     rows = [torch.tensor(network.vocabulary.encode(caption, network.length))]
     uniform = Noise([(seed,)]).uniform(steps, network.length, 2)[0]
     for keep, _, mask, u in zip(*schedule.between(times[:-1], times[1:]), uniform, strict=True):
@@ -142,7 +143,9 @@ def _states(
     """(M, C, L, D) for (C, L) captions under each of (M, N) masks of the trace's photo."""
     denoiser, device = _network(trace.captioner).denoiser, trace.captioner.device
     codes = trace.encoded.codes.expand(len(hidden), -1)
-    picture = denoiser.read(codes.to(device), hidden.to(device))
+    # Only the person's paint tells the model that a part is gone. The masks just hide codes.
+    layout = denoiser.read.layout(codes[:1].to(device), _painted(trace)[None].to(device))
+    picture = denoiser.read(codes.to(device), hidden.to(device), layout.rows([0] * len(hidden)))
     xt = tokens.expand(len(hidden), -1, -1).to(device)
     style = xt.new_full(xt.shape[:2], STYLES.index(trace.settings.style))
     return denoiser.states(xt, torch.full_like(style, t, dtype=torch.float), style, picture, maps)

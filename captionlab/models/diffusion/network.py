@@ -1,5 +1,7 @@
 """MC-Diffusion as a `Network`: Algorithm 1 to train, Algorithm 2 to caption."""
 
+from dataclasses import replace
+
 from torch import Tensor
 
 from captionlab.data.text import Vocabulary
@@ -9,7 +11,8 @@ from captionlab.models.diffusion.loss import diffusion_loss, stratified_steps
 from captionlab.models.diffusion.process import corrupt
 from captionlab.models.diffusion.sampler import sample
 from captionlab.models.diffusion.schedule import Schedule
-from captionlab.models.network import Batch, Decoded, Network
+from captionlab.models.layers import PART_LOSS
+from captionlab.models.network import Batch, Decoded, Network, PartReading
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
 
@@ -24,7 +27,9 @@ class DiffusionNetwork(Network):
     ) -> None:
         super().__init__(config, vocabulary, code_vectors, grid)
         self.config = config
-        self.schedule = Schedule(len(vocabulary), config.final_mask, config.final_replace)
+        self.schedule = Schedule(
+            len(vocabulary), config.final_mask, config.final_replace, config.schedule
+        )
         self.denoiser = Denoiser(config, len(vocabulary), code_vectors, grid)
 
     def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
@@ -32,11 +37,11 @@ class DiffusionNetwork(Network):
         step = stratified_steps(noise.uniform(1), x0.shape[1], config.timesteps)[..., None]
         s, t = (step - 1) / config.timesteps, step / config.timesteps  # (B, C, 1)
         xt = corrupt(x0, t, self.schedule, noise.uniform(*x0.shape[1:], 2))
-        picture = self.denoiser.read(batch.codes, batch.hidden)
+        picture, parts = self.denoiser.read.study(batch, noise, config.dropout)
         logits = self.denoiser(xt, t[..., 0], batch.style, picture)
         kl, cross_entropy = diffusion_loss(logits, x0, xt, s, t, self.schedule)
-        losses = {"kl": kl, "cross_entropy": cross_entropy}
-        loss = kl + config.cross_entropy * cross_entropy
+        losses = {"kl": kl, "cross_entropy": cross_entropy, **parts}
+        loss = kl + config.cross_entropy * cross_entropy + PART_LOSS * sum(parts.values())
         if config.word_loss:
             losses["words"] = self.denoiser.read.word_loss(picture, batch.word_shares)
             loss = loss + config.word_loss * losses["words"]
@@ -46,7 +51,18 @@ class DiffusionNetwork(Network):
         self, codes: Tensor, settings: Settings, noise: Noise, record: bool
     ) -> list[Decoded]:
         fixed = constraints(settings, self.vocabulary, self.length)
-        return sample(self.denoiser, self.schedule, codes, settings, fixed, noise, record)
+        schedule = self.schedule_for(settings)
+        return sample(self.denoiser, schedule, codes, settings, fixed, noise, record)
+
+    def schedule_for(self, settings: Settings) -> Schedule:
+        """The schedule that it was trained with, unless the settings name another."""
+        return replace(self.schedule, curve=settings.schedule or self.schedule.curve)
+
+    def salience(self, codes: Tensor, paint: Tensor) -> Tensor:
+        return self.denoiser.read.salience(codes, paint)
+
+    def parts(self, codes: Tensor, paint: Tensor) -> PartReading | None:
+        return self.denoiser.read.reading(codes, paint)
 
     def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor | None:
         return self.denoiser.read.word_shares(codes, hidden) if self.config.word_loss else None

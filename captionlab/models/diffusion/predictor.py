@@ -1,11 +1,14 @@
-"""The guided prediction of x_0, kept for each caption until one of its tokens changes."""
+"""The guided prediction of x_0. The network runs again only for a caption that has changed."""
+
+from functools import cache
 
 import torch
 from torch import Tensor
 
 from captionlab.models.diffusion.denoiser import Denoiser
-from captionlab.models.guidance import branch_weights, painted, truncate
+from captionlab.models.guidance import RULES, branch_weights, guide, painted, truncate
 from captionlab.models.layers import Picture
+from captionlab.models.masks import image_mask
 from captionlab.models.settings import STYLES, Settings
 
 
@@ -14,55 +17,85 @@ class Predictor:
 
     def __init__(self, denoiser: Denoiser, codes: Tensor, settings: Settings, bias: Tensor) -> None:
         self.denoiser, self.codes, self.settings, self.bias = denoiser, codes, settings, bias
-        self.on_full, self.on_masked = branch_weights(settings)
+        self.needs_full, self.needs_masked = (weight != 0 for weight in branch_weights(settings))
         self.painted = painted(codes, settings)
-        self.full: Picture = denoiser.read(codes, self.painted)
+        self.layout = denoiser.read.layout(codes, self.painted)
+        self.full: Picture = denoiser.read(codes, self.painted, self.layout)
+        self.masked = Picture(*(part.clone() for part in self.full))
+        self.image_mask = self.painted.clone()  # (B, N): what `masked` lacks
+        self._draw_mask = image_mask(settings)
+        self._salience = cache(lambda: denoiser.read.salience(codes, self.painted))
         shape = (len(codes), *bias.shape)
+        self.logits = bias.new_empty(2, *shape)  # of the full branch and of the masked one
         self.guided = bias.new_empty(shape)  # (B, L, K) probabilities, before truncation
-        self.cumulative = bias.new_empty(shape)  # after truncation, summed for drawing
-        self.image_mask = self.painted.clone()  # (B, N)
+        self.kept = bias.new_empty(shape)  # after truncation
+        self.cumulative = bias.new_empty(shape)  # `kept`, summed for drawing
         self.passes = codes.new_zeros(len(codes))
-        self.foreseen = bias.new_ones(len(codes))  # a floor on its chance of the changes since
-        self.branches = bias.new_empty(2, *shape) if settings.mix == "posterior" else None
+        # Σ (1 − p) over the tokens written since a row's prediction, where p is what it gave each.
+        self.surprise = bias.new_zeros(len(codes))
 
-    def update(self, rows: Tensor, tokens: Tensor, t: float, image_mask: Tensor) -> None:
-        """Predict for the (R,) `rows`, from their (R, L) tokens and (R, N) masked condition."""
-        hidden = self.painted[rows] | image_mask
-        full, masked = self._states(rows, tokens, t, hidden)
-        # The head is linear and the weights sum to 1, so mixing states mixes log-probabilities.
-        head = self.denoiser.text.logits
-        guided = (head(torch.lerp(full, masked, self.on_masked)) + self.bias).softmax(-1)
-        kept = truncate(guided, self.settings.top_p)
-        self.guided[rows], self.cumulative[rows] = guided, kept.cumsum(-1)
-        self.image_mask[rows] = hidden
-        self.passes[rows] += 1
-        self.foreseen[rows] = 1
-        if self.branches is not None:
-            both = head(torch.stack([full, masked])).masked_fill(kept == 0, -torch.inf)
-            self.branches[:, rows] = both.softmax(-1)
+    def update(self, rows: Tensor, tokens: Tensor, t: float, uniform: Tensor) -> bool:
+        """Run the network for the (R,) `rows` of (B, L) `tokens`; whether any prediction is new.
+
+        `uniform` is (B, N), for the image mask.
+        """
+        if len(rows):
+            self._mask(rows, uniform[rows])
+            self.logits[:, rows] = self._logits(rows, tokens[rows], t) + self.bias
+            self.passes[rows] += 1
+            self.surprise[rows] = 0
+        if RULES[self.settings.guidance].timed:
+            rows = torch.arange(len(tokens), device=tokens.device)
+        if len(rows):
+            full, masked = self.logits[:, rows]
+            # The bias is added again, so that no rule can bring a banned word back.
+            guided = (guide(full, masked, self.settings, t) + self.bias).softmax(-1)
+            kept = truncate(guided, self.settings.top_p)
+            self.guided[rows], self.kept[rows], self.cumulative[rows] = (
+                guided,
+                kept,
+                kept.cumsum(-1),
+            )
+        return len(rows) > 0
+
+    def branches(self) -> Tensor:
+        """(2, B, L, K): each branch's probabilities, among the words that truncation kept."""
+        return self.logits.masked_fill(self.kept == 0, -torch.inf).softmax(-1)
 
     def chance(self, tokens: Tensor) -> Tensor:
-        """(B, L): the guided probability of (B, L) tokens. Those of [MASK] mean nothing."""
-        return self.guided.gather(-1, tokens.clamp(max=self.bias.shape[1] - 1)[..., None])[..., 0]
+        """(B, L): the guided probability of (B, L) tokens. That of [MASK] is 0."""
+        size = self.bias.shape[1]
+        return self.guided.gather(-1, tokens.clamp(max=size - 1)[..., None])[..., 0] * (
+            tokens < size
+        )
 
     def outdated(self, before: Tensor, after: Tensor) -> Tensor:
-        """The rows to predict anew. An event of chance 1 − ε moves any other's by at most ε."""
+        """The rows to predict anew: those whose `surprise` has passed the tolerance.
+
+        Learning of an event whose chance was 1 − ε moves any other's chance by at most ε.
+        """
         changed = after != before
         if not self.settings.tolerance:
             return changed.any(-1).nonzero()[:, 0]
-        self.foreseen -= ((1 - self.chance(after)) * changed).sum(-1)
-        return (self.foreseen < 1 - self.settings.tolerance).nonzero()[:, 0]
+        self.surprise += ((1 - self.chance(after)) * changed).sum(-1)
+        return (self.surprise > self.settings.tolerance).nonzero()[:, 0]
 
-    def _states(self, rows: Tensor, xt: Tensor, t: float, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """The full and the masked branch in one batch. One whose weight is 0 is not run."""
-        pictures = []
-        if self.on_full:
-            pictures.append(Picture(*(part[rows] for part in self.full)))
-        if self.on_masked:
-            pictures.append(self.denoiser.read(self.codes[rows], hidden))
-        picture = Picture(*map(torch.cat, zip(*pictures, strict=True)))
-        xt = xt.repeat(len(pictures), 1)[:, None]
+    def _mask(self, rows: Tensor, uniform: Tensor) -> None:
+        """Draw these rows' image masks, and read the codes again if any differs from the last."""
+        drawn = self._draw_mask(self.codes[rows], uniform, lambda: self._salience()[rows])
+        hidden = self.painted[rows] | drawn
+        if self.needs_masked and not torch.equal(hidden, self.image_mask[rows]):
+            picture = self.denoiser.read(self.codes[rows], hidden, self.layout.rows(rows))
+            for kept, part in zip(self.masked, picture, strict=True):
+                kept[rows] = part
+        self.image_mask[rows] = hidden
+
+    def _logits(self, rows: Tensor, xt: Tensor, t: float) -> Tensor:
+        """(2 or 1, R, L, K): both branches in one batch, or the only one whose weight is not 0."""
+        wanted = [self.full] * self.needs_full + [self.masked] * self.needs_masked
+        picture = Picture(*(torch.cat([p[rows] for p in ps]) for ps in zip(*wanted, strict=True)))
+        xt = xt.repeat(len(wanted), 1)[:, None]
         style = xt.new_full(xt.shape[:2], STYLES.index(self.settings.style))
         time = torch.full_like(style, t, dtype=torch.float)
-        branches = self.denoiser.states(xt, time, style, picture)[:, 0].chunk(len(pictures))
-        return branches[0], branches[-1]
+        logits: Tensor = self.denoiser(xt, time, style, picture)
+        return logits[:, 0].unflatten(0, (len(wanted), -1))

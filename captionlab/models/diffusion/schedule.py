@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
+
+from captionlab.errors import UserError
+from captionlab.models.diffusion.curves import SCHEDULES
 
 
 class Masses(NamedTuple):
@@ -16,15 +20,23 @@ class Masses(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """Both masses grow linearly as time runs from 0, a clean caption, to 1."""
+    """Both masses grow along an entry of `SCHEDULES` as time runs from 0, a clean caption, to 1."""
 
     tokens: int  # K; the id K is [MASK]
     final_mask: float = 0.9
     final_replace: float = 0.1
+    curve: str = "linear"
+
+    def __post_init__(self) -> None:
+        noise = SCHEDULES[self.curve].function(torch.linspace(0, 1, 101, dtype=torch.float64))
+        ends = isinstance(noise, Tensor) and abs(noise[0]) < 1e-6 and abs(noise[-1] - 1) < 1e-6
+        if not ends or not (noise.diff() > 0).all():
+            raise UserError(f"The noise schedule {self.curve} should rise steadily from 0 to 1.")
 
     def masses(self, t: Tensor) -> Masses:
         """From time 0 to `t`."""
-        mask, replace = self.final_mask * t, self.final_replace * t
+        noise = SCHEDULES[self.curve].function(t).clamp(0, 1)
+        mask, replace = self.final_mask * noise, self.final_replace * noise
         return Masses((1 - mask - replace).clamp(min=0), replace, mask)
 
     def between(self, s: Tensor, t: Tensor) -> Masses:

@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from captionlab.data.dataset import Dataset, spread
-from captionlab.data.text import PAD, ClipVocabulary, Vocabulary, WordVocabulary
+from captionlab.data.parts import part_points
+from captionlab.data.text import ClipVocabulary, Vocabulary, WordVocabulary
 from captionlab.errors import UserError
-from captionlab.evaluation.metrics import quick_scores
+from captionlab.evaluation.metrics.references import quick_scores
 from captionlab.models.captioner import Captioner, load_captioner, network_class
-from captionlab.models.network import Batch, Network
+from captionlab.models.layers import TransformerConfig
+from captionlab.models.network import Batch, Network, NetworkConfig
 from captionlab.models.noise import Noise
 from captionlab.models.settings import STYLES, Settings
-from captionlab.train.consensus import consensus_targets
-from captionlab.train.masking import draw_masks
+from captionlab.train.batches import Batches
 from captionlab.train.recipe import Recipe
 from captionlab.train.task import Task, Validation
 from captionlab.vision.encoder import Encoder
@@ -29,49 +28,37 @@ SAMPLES = 6
 
 
 class CaptionerTask(Task):
-    """The best checkpoint has the highest CIDEr + 100 × colour F1."""
+    """The best checkpoint has the highest CIDEr + 100 × colour F1.
+
+    In the detailed style it has the highest 100 × (facts + share right − share flawed).
+    """
 
     model: Network
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:
         super().__init__(recipe, dataset)
-        self.captioner = self._build(load_captioner(recipe.init) if recipe.init else None)
+        if not recipe.data.birds:  # The detailed style and the parts are those of birds.
+            self.recipe = recipe.model_copy(update={"data": recipe.data.replace(detailed=0)})
+        start = load_captioner(recipe.init) if recipe.init else None
+        tokenizer = self._tokenizer(start)
+        config = self._config(start)
+        wanted = getattr(config, "parts", False) and recipe.data.birds
+        points = part_points(dataset, self.train, tokenizer.framed) if wanted else None
+        if isinstance(config, TransformerConfig):
+            taught = points is not None or (start and getattr(start.config, "parts", False))
+            styles = len(STYLES) if self.recipe.data.detailed else None
+            config = config.replace(parts=config.parts and bool(taught), styles=styles)
+        self.captioner = self._build(start, config, tokenizer)
         self.model = self.captioner.network
-        encoder, vocabulary = self.captioner.encoder, self.captioner.vocabulary
-        self.records = encoder.records(self.train, dataset.cropped)
-        self.val_photos = encoder.encode_samples(self.val, dataset.cropped)
-        captions = [sample.captions for sample in self.train]
-        self.starts = np.cumsum([0, *map(len, captions)])
-        encoded = (vocabulary.encode(text, self.model.length) for own in captions for text in own)
-        self.tokens = np.fromiter(encoded, np.dtype(("i4", self.model.length)), self.starts[-1])
-        if recipe.data.consensus:
-            self.consensus = consensus_targets(self.tokens, self.starts, captions, vocabulary)
+        self.batches = Batches(self.recipe, self.captioner, self.train, dataset.cropped, points)
+        self.val_photos = self.captioner.encoder.encode_samples(self.val, dataset.cropped)
 
     def losses(self, indices: np.ndarray, noise: Noise, phase: str) -> dict[str, Tensor]:
         return self.model.losses(self.batch(indices, noise), noise, phase)
 
     def batch(self, indices: np.ndarray, noise: Noise) -> Batch:
-        """Draw captions, a mirroring and a mask for these photos."""
-        data, grid = self.recipe.data, self.captioner.encoder.tokenizer.grid
-        flip, which, kind = noise.uniform(3, data.captions).cpu().numpy().transpose(1, 0, 2)
-        codes = self.records[indices]["codes"].astype(np.int64).reshape(-1, grid, grid)
-        if data.flip:
-            codes = np.where(flip[:, :1, None] < 0.5, codes[:, :, ::-1], codes)
-        first, count = self.starts[indices, None], np.diff(self.starts)[indices, None]
-        rows = first + (which * count).astype(np.int64)
-        agreed = kind < data.consensus
-        if data.consensus:
-            picks = (which.astype(float) * self.consensus.shape[1]).astype(np.int64)
-            rows = np.where(agreed, self.consensus[indices[:, None], picks], rows)
-        style = np.where(agreed, STYLES.index("consensus"), STYLES.index("human"))
-        tensor = partial(torch.as_tensor, device=noise.device)
-        return Batch(
-            codes=tensor(codes).flatten(1),
-            hidden=draw_masks(noise, grid, self.recipe.masking),
-            tokens=tensor(self.tokens[rows]).long(),
-            style=tensor(style),
-            word_shares=tensor(self._word_shares(indices)),
-        )
+        """Draw captions, a mirroring, paint and a mask for these photos."""
+        return self.batches.draw(indices, noise)
 
     def validate(self, model: nn.Module) -> Validation:
         defaults = self.captioner.defaults
@@ -83,7 +70,10 @@ class CaptionerTask(Task):
             {"id": sample.id, "caption": written[sample.id], "reference": sample.captions[0]}
             for sample in spread(self.val, SAMPLES)
         ]
-        return Validation(metrics["cider"] + 100 * metrics["colour_f1"], metrics, samples)
+        score = metrics["cider"] + 100 * metrics["colour_f1"]
+        if defaults.style == "detailed":
+            score = 100 * (metrics["facts"] + metrics["right"] - metrics["flawed"])
+        return Validation(score, metrics, samples)
 
     def export(self, model: nn.Module, folder: Path) -> None:
         self._around(model).save(folder)
@@ -98,29 +88,26 @@ class CaptionerTask(Task):
         assert isinstance(model, Network)
         return replace(self.captioner, network=model)
 
-    def _word_shares(self, indices: np.ndarray) -> np.ndarray:
-        shares = np.zeros((len(indices), len(self.captioner.vocabulary)), np.float32)
-        for row, index in zip(shares, indices, strict=True):
-            own = self.tokens[self.starts[index] : self.starts[index + 1]]
-            for caption in own:
-                row[caption] += 1 / len(own)  # A repeated index counts once.
-        shares[:, PAD] = 0
-        return shares.clip(max=1)
-
-    def _build(self, start: Captioner | None) -> Captioner:
+    def _config(self, start: Captioner | None) -> NetworkConfig:
         recipe = self.recipe
         if start and start.kind != recipe.kind:
             raise UserError(
                 f"init is a {start.kind} model, and the recipe's kind is {recipe.kind}."
             )
-        build = network_class(recipe.kind)
         inherited = start.config.model_dump() if start else {}
-        config = build.Config.parse(inherited | recipe.model, "model.")
-        tokenizer = self._tokenizer(start)
+        return network_class(recipe.kind).Config.parse(inherited | recipe.model, "model.")
+
+    def _build(
+        self, start: Captioner | None, config: NetworkConfig, tokenizer: Tokenizer
+    ) -> Captioner:
+        recipe, build = self.recipe, network_class(self.recipe.kind)
         network = build(config, self._vocabulary(start), tokenizer.vectors, tokenizer.grid)
         if start:
             _inherit(network, start.network)
         defaults = (start.defaults if start else Settings()).replace(**recipe.sampling)
+        if defaults.style == "detailed" and not recipe.data.detailed:
+            # What this run teaches would never show in a style that it does not train.
+            defaults = defaults.replace(style="consensus" if recipe.data.consensus else "human")
         encoder = Encoder(tokenizer, recipe.data.birds)
         return Captioner(recipe.kind, recipe.kind, config, network, encoder, defaults)
 
@@ -156,6 +143,8 @@ def _inherit(network: Network, start: Network) -> None:
             continue
         if new.shape == old.shape:
             new.copy_(old)
+        elif key.endswith(".styles") and new.shape[1:] == old.shape[1:] and len(new) > len(old):
+            new[: len(old)] = old
         elif new.shape == (len(old) + added, *old.shape[1:]):
             new[:known] = old[:known]
             new[known + added :] = old[known:]  # such as [MASK], which follows the words

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captionlab.data.dataset import Dataset
-from captionlab.evaluation.matcher import (
+from captionlab.evaluation.judges.matcher import (
     DualEncoder,
     Matcher,
     MatcherConfig,

@@ -5,11 +5,11 @@ from typing import Any
 
 import gradio as gr
 
-from captionlab.train.workspace import Workspace
 from captionlab.ui.admin import transfer
 from captionlab.ui.admin.access import Access, Guard
 from captionlab.ui.admin.form import Form
 from captionlab.ui.admin.monitor import Monitor
+from captionlab.ui.admin.workspace import Workspace
 from captionlab.ui.messages import note, shown_errors
 from captionlab.ui.shared import Shared
 

@@ -11,7 +11,7 @@ from typing import Any
 import gradio as gr
 
 from captionlab.errors import UserError
-from captionlab.train.jobs import PASSWORD
+from captionlab.ui.admin.jobs import PASSWORD
 from captionlab.ui.messages import shown_errors
 
 GUESSES_A_MINUTE = 10

@@ -12,12 +12,12 @@ import torch
 from captionlab.data.store import find_checkpoint, read_config
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS, SHIPPED
-from captionlab.train.jobs import Job, shell_command
 from captionlab.train.recipe import Recipe, load_recipe, recipe_names
 from captionlab.train.task import resolve
-from captionlab.train.workspace import Workspace
 from captionlab.ui.admin import views
 from captionlab.ui.admin.access import Guard
+from captionlab.ui.admin.jobs import Job, shell_command
+from captionlab.ui.admin.workspace import Workspace
 from captionlab.ui.messages import note
 from captionlab.vision.tokenizer import TOKENIZERS
 

@@ -11,10 +11,10 @@ import gradio as gr
 from captionlab.data.store import CONFIG
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS
-from captionlab.train.jobs import Job, Status
-from captionlab.train.workspace import Workspace
 from captionlab.ui.admin import views
 from captionlab.ui.admin.access import Guard
+from captionlab.ui.admin.jobs import Job, Status
+from captionlab.ui.admin.workspace import Workspace
 from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared
 

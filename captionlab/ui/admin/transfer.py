@@ -15,8 +15,8 @@ from starlette.routing import Route
 from captionlab.data.scan import walk
 from captionlab.data.store import find_checkpoint
 from captionlab.errors import UserError
-from captionlab.train.workspace import Workspace
 from captionlab.ui.admin.access import Access
+from captionlab.ui.admin.workspace import Workspace
 
 MAX_UPLOAD_BYTES = 20_000_000_000
 

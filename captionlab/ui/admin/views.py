@@ -11,10 +11,10 @@ import plotly.graph_objects as go
 
 from captionlab.data.layouts.cub import PHOTO_HOMES
 from captionlab.data.photos import PhotoError, load_photo
-from captionlab.train.jobs import Status
+from captionlab.plotting import styled
+from captionlab.ui.admin.jobs import Status
 from captionlab.ui.messages import note
 from captionlab.ui.pictures import to_url
-from captionlab.ui.theme import styled
 
 Records = Sequence[Mapping[str, Any]]
 MOST_POINTS, MOST_PHOTOS, MOST_STEPS = 300, 4, 4

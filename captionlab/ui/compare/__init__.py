@@ -1,4 +1,4 @@
-"""The Compare tab: several captioners race on one photo."""
+"""The Compare tab: several captioners side by side on one photo."""
 
 from captionlab.ui.compare.tab import build
 

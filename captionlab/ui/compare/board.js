@@ -1,14 +1,14 @@
-// Runs once, as the board's js_on_load. The server replaces the board's HTML at every race.
+// Runs once, as the board's js_on_load. The server replaces the board's HTML at every change.
 const PLAY_MS = 4000;
 let frame = 0;
 
 function show(share) {
-  const race = element.querySelector(".race");
-  if (!race) return;
-  const now = share * Number(race.dataset.total);
-  race.querySelector("input").value = 1000 * share;
-  race.querySelector("output").textContent = `${now.toFixed(1)} ms`;
-  for (const lane of race.querySelectorAll(".lane")) {
+  const board = element.querySelector(".board");
+  if (!board) return;
+  const now = share * Number(board.dataset.total);
+  board.querySelector("input").value = 1000 * share;
+  board.querySelector("output").textContent = `${now.toFixed(1)} ms`;
+  for (const lane of board.querySelectorAll(".lane")) {
     lane.style.setProperty("--done", Math.min(now / Number(lane.dataset.ms), 1));
     const drafts = [...lane.querySelectorAll("p")];
     const current = drafts.findLast((draft) => Number(draft.dataset.at) <= now);

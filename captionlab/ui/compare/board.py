@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from html import escape
 from itertools import cycle
 
+from captionlab.plotting import COLOURS, MODEL_COLOURS
 from captionlab.ui.compare.lanes import Lane
 from captionlab.ui.photos import Photo
-from captionlab.ui.theme import COLOURS, MODEL_COLOURS
 
 
 def model_colours(names: list[str]) -> dict[str, str]:
@@ -28,7 +28,7 @@ def board(photo: Photo, source: str, notice: str, lanes: Mapping[str, Lane], sco
     head = "".join(f'<th scope="col">{escape(column)}</th>' for column in columns)
     rows = "".join(_row(name, lane, colours[name], columns) for name, lane in lanes.items())
     return f"""
-<div class="race" data-total="{total}">
+<div class="board" data-total="{total}">
   <figure>
     <img src="{source}" alt="{escape(photo.name)}">
     <figcaption>{escape(photo.name)}<small>{escape(photo.credit)}</small></figcaption>

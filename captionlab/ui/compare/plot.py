@@ -4,10 +4,10 @@ from html import escape
 
 import plotly.graph_objects as go
 
-from captionlab.evaluation.frontier import Frontier
-from captionlab.evaluation.names import BASELINE_LABELS, METRICS
+from captionlab.evaluation.metrics.names import BASELINE_LABELS, METRICS
+from captionlab.evaluation.speed.frontier import Frontier
+from captionlab.plotting import MUTED, styled
 from captionlab.ui.compare.board import model_colours
-from captionlab.ui.theme import MUTED, styled
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")
 

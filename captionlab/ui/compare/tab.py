@@ -10,8 +10,8 @@ import numpy as np
 from captionlab.data.photos import crop
 from captionlab.data.store import read_config
 from captionlab.errors import UserError
-from captionlab.evaluation.frontier import SCORES, SHIPPED_FILE, read_frontier
-from captionlab.evaluation.names import JUDGE_METRICS, METRICS
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
+from captionlab.evaluation.speed.frontier import SCORES, SHIPPED_FILE, read_frontier
 from captionlab.models.captioner import SHIPPED
 from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings
 from captionlab.ui.compare.board import board, message
@@ -31,7 +31,7 @@ PRIVATE: dict[str, Any] = {"api_visibility": "private", "show_progress": "minima
 
 
 @dataclass(eq=False)
-class Races:
+class Comparisons:
     """Finished lanes are kept, so that one model's control does not rerun the others."""
 
     shared: Shared
@@ -59,11 +59,11 @@ class Races:
         }
         try:
             with self.shared.gate.request():
-                return self._race(view, photo_id, names[:LOADED_MODELS], changes, noise)
+                return self._board(view, photo_id, names[:LOADED_MODELS], changes, noise)
         except UserError as fault:
             return message(str(fault))
 
-    def _race(
+    def _board(
         self,
         view: str,
         photo_id: str,
@@ -127,7 +127,7 @@ def build(shared: Shared) -> None:
     opened = shared.tabs["compare"].select
     gr.on(
         [opened, *(control.change for control in controls)],
-        Races(shared).run,
+        Comparisons(shared).run,
         [shared.view, *controls],
         shown,
         trigger_mode="always_last",
@@ -159,3 +159,6 @@ def _stored_defaults(shared: Shared, name: str) -> Settings:
     if name not in shared.model_names():
         return Settings()
     return Settings.parse(read_config(shared.model_folder(name))["defaults"])
+
+
+Races = Comparisons  # its name in the first release

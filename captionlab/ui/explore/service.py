@@ -1,19 +1,23 @@
-"""What the explorer computes. Each action takes a checked `Job` and returns plain data."""
+"""What the explorer computes. Each action takes a checked `Inquiry` and returns plain data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import torch
-from PIL import Image
 
-from captionlab.data.photos import Box, crop
+from captionlab.data.parts import LOCATED
+from captionlab.data.photos import Box
 from captionlab.data.text import PAD, words
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, Result, Trace
 from captionlab.models.diffusion import explain
-from captionlab.models.settings import GUIDANCE_MODES, ORDERS, STYLES, THESIS, Settings
+from captionlab.models.diffusion.curves import SCHEDULES
+from captionlab.models.diffusion.orders import ORDERS
+from captionlab.models.guidance import RULES
+from captionlab.models.masks import MASKS
+from captionlab.models.settings import STYLES, THESIS, Settings
+from captionlab.tables import Table
 from captionlab.ui.explore.codebook import Codebooks
 from captionlab.ui.explore.requests import Ask, check_cost
 from captionlab.ui.lru import Lru
@@ -22,17 +26,24 @@ from captionlab.ui.pictures import from_url, to_url
 from captionlab.ui.recording import Recording, percent, record, record_scene, relative
 from captionlab.ui.shared import Shared
 from captionlab.vision.encoder import Encoded
-from captionlab.vision.locator import load_locator
 
 THUMBNAIL_SIDE = 112
 KEPT_RUNS, RUN_SECONDS = 96, 3600
 SMALL_DROP = 0.02  # A word that no region moves by this much is not lit in full.
 
+WHOLE_BIRD = 0.9  # With this share of the bird painted out, a caption is a guess.
+TABLES: dict[str, Table[Any]] = {
+    "guidance": RULES,
+    "mask": MASKS,
+    "order": ORDERS,
+    "schedule": SCHEDULES,
+}
+
 Answer = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Job:
+class Inquiry:
     """An `Ask` with its photo, model and settings looked up."""
 
     ask: Ask
@@ -70,14 +81,16 @@ class Explorer:
         self._runs: Lru[Result] = Lru(KEPT_RUNS, RUN_SECONDS)
         self._codebooks = Codebooks(shared.dataset, shared.gate)
         self._gallery = list(filter(None, map(_gallery_entry, shared.photos.examples.values())))
-        self.actions: dict[str, Callable[[Job], Answer]] = {
+        self.actions: dict[str, Callable[[Inquiry], Answer]] = {
             "run": self.run,
             "caption": caption,
             "regions": regions,
             "candidates": candidates,
             "foreground": foreground,
             "forward": forward,
-            "codebook": lambda job: self._codebooks.describe(job.captioner.encoder, job.ask.code),
+            "codebook": lambda inquiry: self._codebooks.describe(
+                inquiry.captioner.encoder, inquiry.ask.code
+            ),
         }
 
     def start(self) -> Answer:
@@ -85,29 +98,37 @@ class Explorer:
         return {
             "examples": self._gallery,
             "models": self.shared.model_names(),
-            "choices": {"guidance": GUIDANCE_MODES, "order": ORDERS, "style": STYLES},
+            "choices": {key: list(table) for key, table in TABLES.items()} | {"style": STYLES},
+            "help": {key: table.helps() for key, table in TABLES.items()},
+            "fixed_rates": {name: RULES[name].mask_rate for name in RULES},
             "settings": list(Settings.model_fields),
             "thesis": THESIS,
             "dataset": self.shared.dataset is not None,
         }
 
-    def job(self, ask: Ask) -> Job:
+    def job(self, ask: Ask) -> Inquiry:
         model = ask.model or self.shared.default_model
         captioner = self.shared.model(model)
         settings = Settings.parse({**captioner.defaults.model_dump(), **ask.settings})
         check_cost(settings)
-        return Job(ask, self.shared.photos.get(ask.photo), model, captioner, settings, self._runs)
+        return Inquiry(
+            ask, self.shared.photos.get(ask.photo), model, captioner, settings, self._runs
+        )
 
-    def run(self, job: Job) -> Answer:
-        recording = record(job.trace(), job.result().others) | {"model": job.model}
-        if job.ask.scene:
-            photo = job.photo
-            scene = record_scene(job.encoded, job.captioner.encoder, photo.name, photo.credit)
+    def run(self, inquiry: Inquiry) -> Answer:
+        recording = record(inquiry.trace(), inquiry.result().others) | {"model": inquiry.model}
+        if inquiry.ask.scene:
+            photo = inquiry.photo
+            scene = record_scene(
+                inquiry.encoded, inquiry.captioner.encoder, photo.name, photo.credit
+            )
             recording["scene"] = scene
         return {
             "recording": recording,
-            "photo": job.photo.id,
-            "defaults": job.captioner.defaults.model_dump(),
+            "photo": inquiry.photo.id,
+            "defaults": inquiry.captioner.defaults.model_dump(),
+            **_abilities(inquiry.captioner),
+            "sight": sight(inquiry),
             "models": self.shared.model_names(),
         }
 
@@ -135,54 +156,67 @@ class Explorer:
             "photo": photo.id,
             "model": model,
             "defaults": shared.model(model).defaults.model_dump(),
+            **_abilities(shared.model(model)),
             "models": shared.model_names(),
             "live": live,
         }
 
 
-def caption(job: Job) -> Answer:
-    result = job.captioner.generate([job.encoded], job.settings, job.ask.seed)[0]
+def caption(inquiry: Inquiry) -> Answer:
+    result = inquiry.captioner.generate([inquiry.encoded], inquiry.settings, inquiry.ask.seed)[0]
     return {"caption": result.caption}
 
 
-def regions(job: Job) -> Answer:
+def regions(inquiry: Inquiry) -> Answer:
     """For each word, how much it relied on each code."""
-    if job.ask.method == "attention":
-        return {"heat": relative(explain.attention(job.trace()))}
-    drops = explain.occlusion(job.trace())
+    if inquiry.ask.method == "attention":
+        return {"heat": relative(explain.attention(inquiry.trace()))}
+    drops = explain.occlusion(inquiry.trace())
     return {"heat": relative(drops, SMALL_DROP), "drops": percent(drops.amax(-1))}
 
 
-def candidates(job: Job) -> Answer:
+def candidates(inquiry: Inquiry) -> Answer:
     """Rows of a word and its probability under the full photo, the masked one, and guidance."""
-    columns = explain.candidates(job.trace(), job.ask.frame, job.ask.position)
+    columns = explain.candidates(inquiry.trace(), inquiry.ask.frame, inquiry.ask.position)
     return {"candidates": list(zip(*columns, strict=True))}
 
 
-def foreground(job: Job) -> Answer:
+def foreground(inquiry: Inquiry) -> Answer:
     """The positions that show the bird."""
-    encoded = job.encoded
-    likelihood = load_locator().foreground(crop(job.photo.load(), encoded.box))
-    resized = Image.fromarray(likelihood.astype(np.float32)).resize(
-        (encoded.grid, encoded.grid), Image.Resampling.BILINEAR
-    )
-    return {"positions": np.flatnonzero(np.asarray(resized) > 0.5).tolist()}
+    return {"positions": inquiry.photo.bird_positions(inquiry.encoded)}
 
 
-def forward(job: Job) -> Answer:
+def sight(inquiry: Inquiry) -> Answer:
+    """The parts that the paint keeps the model from seeing, and whether that leaves it guessing."""
+    hidden, encoded = set(inquiry.settings.hidden), inquiry.encoded
+    if not hidden or not inquiry.captioner.encoder.birds:
+        return {"unseen": [], "guessing": len(hidden) == len(encoded.codes)}
+    unseen = inquiry.captioner.unseen(encoded, inquiry.settings)
+    subject = inquiry.photo.bird_positions(encoded) or range(len(encoded.codes))
+    covered = len(hidden.intersection(subject)) >= WHOLE_BIRD * len(subject)
+    return {"unseen": unseen, "guessing": covered or len(unseen) == len(LOCATED)}
+
+
+def forward(inquiry: Inquiry) -> Answer:
     """A typed caption, corrupted step by step."""
-    vocabulary = job.captioner.vocabulary
-    if not words(job.ask.text):
+    vocabulary = inquiry.captioner.vocabulary
+    if not words(inquiry.ask.text):
         raise UserError("Type a caption to corrupt.")
-    steps = job.settings.steps
-    tokens, *masses = explain.forward_process(job.captioner, job.ask.text, steps, job.ask.seed)
+    steps = inquiry.settings.steps
+    tokens, *masses = explain.forward_process(
+        inquiry.captioner, inquiry.ask.text, steps, inquiry.ask.seed
+    )
     return {
         "tokens": tokens.tolist(),
         "words": {str(index): vocabulary.token(index) for index in tokens.unique().tolist()},
         "mask": vocabulary.mask_id,
         "masses": torch.stack(masses, 1).double().round(decimals=4).tolist(),
-        "cut": len(words(job.ask.text)) > int((tokens[0] != PAD).sum()),
+        "cut": len(words(inquiry.ask.text)) > int((tokens[0] != PAD).sum()),
     }
+
+
+def _abilities(captioner: Captioner) -> Answer:
+    return {"styles": captioner.styles, "schedule": getattr(captioner.config, "schedule", None)}
 
 
 def _gallery_entry(photo: Photo) -> Answer | None:
@@ -191,3 +225,6 @@ def _gallery_entry(photo: Photo) -> Answer | None:
     except UserError:  # `captionlab check` reports a dataset's damaged photos.
         return None
     return {"id": photo.id, "name": photo.name, "credit": photo.credit, "thumbnail": thumbnail}
+
+
+Job = Inquiry  # its name in the first release

@@ -22,7 +22,7 @@ class Cancelled(Exception):
     """Unwinds a sweep whose owner has stopped it."""
 
 
-class Job(Progress):
+class LiveSweep(Progress):
     """Only the visitor who started it knows its `id`."""
 
     photos = 4  # A request waits for at most one batch.
@@ -45,7 +45,7 @@ class Job(Progress):
         with self._gate.background():
             return work()
 
-    def carry_out(self, work: Callable[["Job"], None]) -> None:
+    def carry_out(self, work: Callable[["LiveSweep"], None]) -> None:
         try:
             work(self)
             self.state = "finished"
@@ -58,25 +58,25 @@ class Job(Progress):
             self.stage, self.state = "The server's log says why.", "failed"
 
 
-class Jobs:
+class LiveSweeps:
     """Their files live in a temporary folder, which goes when the server does."""
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         self._folder = tempfile.TemporaryDirectory(prefix="captionlab-sweeps-")
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, LiveSweep] = {}
         self._starting = threading.Lock()
 
-    def get(self, job_id: object) -> Job | None:
+    def get(self, job_id: object) -> LiveSweep | None:
         return self._jobs.get(str(job_id))
 
-    def start(self, work: Callable[[Job], None]) -> Job:
+    def start(self, work: Callable[[LiveSweep], None]) -> LiveSweep:
         with self._starting:
             if any(job.state == "running" for job in self._jobs.values()):
                 raise UserError("A sweep is already running on this server. Try again after it.")
             while len(self._jobs) >= KEPT:
                 self._jobs.pop(next(iter(self._jobs))).path.unlink(missing_ok=True)
-            job = Job(Path(self._folder.name), self._gate)
+            job = LiveSweep(Path(self._folder.name), self._gate)
             self._jobs[job.id] = job
         threading.Thread(target=job.carry_out, args=(work,), daemon=True).start()
         return job
@@ -89,3 +89,6 @@ def numbers(text: str, what: str) -> list[float]:
         return [float(part) for part in parts or [""]]
     except ValueError:
         raise UserError(f"{what} should be numbers with spaces between, as in 0.5 1.") from None
+
+
+Job, Jobs = LiveSweep, LiveSweeps  # their names in the first release

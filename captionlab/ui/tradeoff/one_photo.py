@@ -10,11 +10,12 @@ import numpy as np
 from captionlab.data.dataset import Sample, spread
 from captionlab.data.photos import crop
 from captionlab.errors import UserError
-from captionlab.evaluation.judge import choose_judge
-from captionlab.evaluation.metrics import References
-from captionlab.evaluation.names import JUDGE_METRICS
+from captionlab.evaluation.judges import choose_judge
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, OF_THE_SET
+from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.progress import Progress
 from captionlab.evaluation.scorer import Scorer
+from captionlab.models.guidance import RULES
 from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared, View
 from captionlab.ui.tradeoff.events import on
@@ -75,7 +76,8 @@ class OnePhoto:
             raise UserError(f"Give at most {MOST_REFERENCES} references, of a sentence or two.")
         view = self.shared.current(value)
         captioner = self.shared.model(view.model)
-        mode = "masked-contrast" if view.settings.guidance == "none" else view.settings.guidance
+        mode = view.settings.guidance
+        mode = mode if RULES[mode].uses_gamma else "masked-contrast"
         rows: list[dict[str, Any]] = []
         for gamma in sorted({*GAMMAS, view.settings.gamma}):
             settings = view.settings.replace(guidance=mode, gamma=gamma, samples=1)
@@ -86,7 +88,7 @@ class OnePhoto:
             remark = self._score(rows, view, references)
         judged = [keys[0] for keys in JUDGE_METRICS.values()]
         wanted = dict.fromkeys((y, x, *judged, "bleu4", "cider", "colour_f1", "length"))
-        keys = [key for key in wanted if key in rows[0] and key != "distinct"][:4]
+        keys = [key for key in wanted if key in rows[0] and key not in OF_THE_SET][:4]
         table = photo_table(rows, keys) + note(remark)
         return gr.Row(visible=True), table, photo_figure(mode, rows, keys[:2])
 

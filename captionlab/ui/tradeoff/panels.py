@@ -10,10 +10,11 @@ from PIL import Image
 
 from captionlab.data.dataset import Sample
 from captionlab.errors import UserError
-from captionlab.evaluation.flaws import flaws_of
-from captionlab.evaluation.names import BASELINE_LABELS, JUDGE_METRICS, METRICS
-from captionlab.evaluation.sweep_file import Row, Sweep
-from captionlab.evaluation.sweep_table import curve_label
+from captionlab.evaluation.metrics.flaws import flaws_of
+from captionlab.evaluation.metrics.names import BASELINE_LABELS, JUDGE_METRICS, METRICS
+from captionlab.evaluation.sweeps.file import Row, Sweep
+from captionlab.evaluation.sweeps.table import curve_label, curve_of
+from captionlab.models.guidance import RULES
 from captionlab.ui.messages import note
 from captionlab.ui.pictures import to_url
 
@@ -36,14 +37,14 @@ def thumbnail(photo: Image.Image) -> str:
 def point_panel(sweep: Sweep, row: Row, page: int, samples: Mapping[str, Sample]) -> str:
     """A point's scores and a page of its captions, beside the photos if the dataset has them."""
     judged = JUDGE_METRICS.get(sweep.header["judge"], ())[::3]
-    keys = [key for key in (*judged, "bleu4", "cider", "colour_f1", "distinct") if key in row]
+    keys = [key for key in (*judged, "facts", "right", "bleu4", "cider") if key in row]
     cells = (
         f"<div><dt>{METRICS[k].label}</dt><dd>{METRICS[k].show(row[k])}</dd></div>" for k in keys
     )
     scores = f"<dl>{''.join(cells)}</dl>"
     if row["kind"] == "baseline":
         return heading(BASELINE_LABELS.get(row["name"], ""), f"Baseline: {row['note']}.") + scores
-    title = curve_label(row["guidance"], row["mask_rate"]) + f", γ {row['gamma']:g}"
+    title = curve_label(*curve_of(row)) + f", γ {row['gamma']:g}"
     photos, captions = sweep.header["photos"], sweep.whole(row)["captions"]
     pages = -(-len(photos) // PAGE)
     items = []
@@ -53,7 +54,7 @@ def point_panel(sweep: Sweep, row: Row, page: int, samples: Mapping[str, Sample]
             f"<li>{_picture(samples.get(photos[index]))}<div><p>{escape(captions[index])}</p>"
             f"<small>{escape(photos[index].rpartition('/')[2])}</small>{flaws}</div></li>"
         )
-    title = "No guidance" if row["guidance"] == "none" else title
+    title = title if RULES[row["guidance"]].uses_gamma else "No guidance"
     about = f"Seed {row['seed']}. Click any point for its captions."
     return f"{heading(title, about)}{scores}<ul>{''.join(items)}</ul>"
 

@@ -7,23 +7,25 @@ import gradio as gr
 
 from captionlab.data.dataset import Dataset
 from captionlab.errors import UserError
-from captionlab.evaluation import published
-from captionlab.evaluation.clip import NoClip, find_weights
-from captionlab.evaluation.rescore import rescore, testbed_of
-from captionlab.evaluation.sweep import Grid, run_sweep
-from captionlab.evaluation.sweep_file import Sweep
+from captionlab.evaluation.judges import JUDGES
+from captionlab.evaluation.judges.clip import NoClip, find_weights
+from captionlab.evaluation.metrics.names import JUDGE_LABELS
+from captionlab.evaluation.sweeps import published
+from captionlab.evaluation.sweeps.file import Sweep
+from captionlab.evaluation.sweeps.rescore import rescore, testbed_of
+from captionlab.evaluation.sweeps.run import Grid, run_sweep
 from captionlab.evaluation.testbed import Testbed
+from captionlab.models.guidance import RULES
 from captionlab.models.settings import GUIDANCE_MODES
 from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.events import on
-from captionlab.ui.tradeoff.jobs import Job, Jobs, numbers
+from captionlab.ui.tradeoff.jobs import LiveSweep, LiveSweeps, numbers
 from captionlab.ui.tradeoff.panels import heading, panel
 
 MOST_PHOTOS, MOST_POINTS, MOST_STEPS = 500, 60, 100
 GAMMAS = " ".join(f"{gamma:g}" for gamma in published.GAMMAS)
 RATES = "0.1 0.8"
-JUDGES = {"auto": "CLIP, if it loads", "matcher": "The matcher"}
 SPLITS = {"val": "Validation", "test": "Test"}
 ABOUT = (
     "It draws one caption a photo, and waits whenever someone is using the app. Its curve grows "
@@ -35,7 +37,7 @@ NO_DATASET = "A sweep needs photos with references: start the app with --data DI
 class Runner:
     def __init__(self, shared: Shared) -> None:
         self.shared = shared
-        self.jobs = Jobs(shared.gate)
+        self.jobs = LiveSweeps(shared.gate)
 
     def start_sweep(
         self,
@@ -53,8 +55,8 @@ class Runner:
         for name, value, most in (("Photos", photos, MOST_PHOTOS), ("Steps", steps, MOST_STEPS)):
             if not isinstance(value, int | float) or not 1 <= value <= most or value % 1:
                 raise UserError(f"{name} should be a whole number from 1 to {most}.")
-        if split not in list(SPLITS) or judge not in list(JUDGES):
-            raise UserError("The split is val or test, and the judge is auto or matcher.")
+        if split not in list(SPLITS) or judge not in list(_judges()):
+            raise UserError(f"The split is val or test, and the judge is {' or '.join(_judges())}.")
         axes = numbers(gammas, "γ"), numbers(mask_rates, "Mask rates")
         modes = list(GUIDANCE_MODES) if modes is None else modes
         points = []
@@ -65,7 +67,7 @@ class Runner:
         captioner = self.shared.model(model)
         settings = captioner.defaults.replace(steps=int(steps), samples=1)
 
-        def work(job: Job) -> None:
+        def work(job: LiveSweep) -> None:
             testbed = Testbed.choose(dataset, split, int(photos), progress=job)
             scorer = testbed.scorer(judge, java=False)
             run_sweep(job.path, captioner, settings, points, testbed, scorer)
@@ -98,7 +100,7 @@ class Runner:
     def start_rescoring(self, sweep: Sweep) -> str:
         dataset = self._dataset()
 
-        def work(job: Job) -> None:
+        def work(job: LiveSweep) -> None:
             testbed = testbed_of(sweep, dataset, job)
             rescore(sweep, job.path, testbed, testbed.scorer("clip", java=False))
 
@@ -129,9 +131,10 @@ def sweep_form(shared: Shared) -> tuple[Sequence[Any], gr.Button]:
             with gr.Row():
                 model = gr.Dropdown(shared.model_names(), value=shared.default_model, label="Model")
                 split = gr.Dropdown(_menu(SPLITS), value="val", label="Split")
-                judge = gr.Dropdown(_menu(JUDGES), value="auto", label="Judge")
-            every = list(GUIDANCE_MODES)
-            modes = gr.CheckboxGroup(every, value=every, label="Guidance modes")
+                judge = gr.Dropdown(_menu(_judges()), value="auto", label="Judge")
+            modes = gr.CheckboxGroup(
+                list(RULES), value=list(GUIDANCE_MODES), label="Guidance modes"
+            )
             with gr.Row():
                 gammas = gr.Textbox(GAMMAS, label="γ values", max_lines=1, min_width=140)
                 rates = gr.Textbox(RATES, label="Mask rates", max_lines=1, min_width=110)
@@ -141,6 +144,11 @@ def sweep_form(shared: Shared) -> tuple[Sequence[Any], gr.Button]:
     # Admin can add models while the server runs.
     on(shared.tabs["tradeoff"].select, lambda: gr.Dropdown(shared.model_names()), [], [model])
     return [photos, gammas, rates, modes, steps, split, judge, model], start
+
+
+def _judges() -> dict[str, str]:
+    named = {name: label[0].upper() + label[1:] for name in JUDGES if (label := JUDGE_LABELS[name])}
+    return {"auto": "CLIP, if it loads", **named}
 
 
 def _menu(labels: dict[str, str]) -> list[tuple[str, str]]:

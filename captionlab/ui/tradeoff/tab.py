@@ -6,9 +6,11 @@ from typing import Any
 import gradio as gr
 
 from captionlab.errors import UserError
-from captionlab.evaluation.names import JUDGE_METRICS, METRICS
-from captionlab.evaluation.sweep_file import SHIPPED, Row, Sweep
-from captionlab.evaluation.sweep_table import to_csv
+from captionlab.evaluation.judges import JUDGES
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
+from captionlab.evaluation.sweeps.file import SHIPPED, Row, Sweep
+from captionlab.evaluation.sweeps.table import to_csv
+from captionlab.models.guidance import RULES
 from captionlab.ui.messages import shown_errors
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.events import on
@@ -36,7 +38,6 @@ READING = (
     "Each curve follows one guidance mode as γ grows. BLEU and CIDEr reward writing as the "
     "references do; the judge's score rewards fitting the photo."
 )
-MATCH_SCORE = "Match score comes from a small stand-in for CLIP, and is not CLIPScore."
 OURS, YOURS = "Shipped", "Yours"
 
 
@@ -66,7 +67,7 @@ class Viewer:
         x, y = x if x in metrics else "bleu4", y if y in metrics else judged
         choices = [(METRICS[key].label, key) for key in metrics]
         about = f"{READING} Here: {sweep.describe()}."
-        about += f" {MATCH_SCORE}" if sweep.header["judge"] == "matcher" else ""
+        about += f" {JUDGES[sweep.header['judge']].help}" if sweep.header["judge"] else ""
         return (
             heading(TITLE, about),
             {"choices": choices, "value": x},
@@ -93,12 +94,12 @@ class Viewer:
         sweep = self.sweep(source, mine)
         if not sweep or (row := self.row(sweep, offset))["kind"] != "point":
             raise UserError("Click a point on one of the curves first.")
-        settings = sweep.header["settings"] | {key: row[key] for key in ("guidance", "gamma")}
-        if row["guidance"].startswith("masked"):
+        settings = row.get("settings", sweep.header["settings"]) | row.get("changes", {})
+        settings |= {key: row[key] for key in ("guidance", "gamma")}
+        if RULES[row["guidance"]].mask_rate is None:
             settings["mask_rate"] = row["mask_rate"]
-        model = (
-            sweep.header["model"] if sweep.header["model"] in self.shared.model_names() else None
-        )
+        name = row.get("other_model", sweep.header["model"])
+        model = name if name in self.shared.model_names() else None
         return self.shared.to_explorer(model, row["seed"], **settings)
 
     def required(self, source: str, mine: str) -> Sweep:

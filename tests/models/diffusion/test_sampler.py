@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from captionlab import UserError
-from captionlab.bench.reference import reference_sample
 from captionlab.data.text import PAD, UNKNOWN
 from captionlab.models.diffusion.constraints import FREE, Constraints
+from captionlab.models.diffusion.plain_sampler import reference_sample
 from captionlab.models.diffusion.sampler import sample
 from captionlab.models.diffusion.schedule import Schedule
 from captionlab.models.guidance import guide, truncate

@@ -7,6 +7,11 @@ import { Tool } from "./widgets.js";
 const CHOICE_NAMES = {
   human: "one person's way",
   consensus: "consensus",
+  detailed: "part by part",
+  scattered: "scattered (the thesis's)",
+  salient: "those that matter most",
+  region: "one region",
+  remask: "random, with remasking",
   random: "the thesis's (random)",
   confidence: "most confident first",
   "left-to-right": "left to right",
@@ -15,25 +20,12 @@ const CHOICE_NAMES = {
   "on-change": "when a word changes",
   "every-step": "every step",
 };
-// For each mode: what γ does, and what the mask rate does.
-const MODE_LINES = {
-  none: ["Guidance is off, so γ does nothing.", "Guidance is off, so nothing is masked."],
-  "classifier-free": ["Above 1, favours words that need the photo.", "This mode masks every code."],
-  masked: [
-    "The weight of the masked photo, as the thesis prints it.",
-    "The share of codes that the masked photo lacks.",
-  ],
-  "masked-contrast": [
-    "Above 1, favours words that need the masked codes.",
-    "The share of codes masked for that comparison.",
-  ],
-};
 
 export class Controls {
   inputs = new Map();
 
-  constructor(session, { choices, thesis }) {
-    this.session = session;
+  constructor(session, { choices, help, fixed_rates, thesis }) {
+    Object.assign(this, { session, help, fixedRates: fixed_rates });
     const choice = (key, values) =>
       this.add(key, menu(values.map((v) => [v, CHOICE_NAMES[v] ?? v])));
     const number = (key, min, max, step = 1) =>
@@ -78,12 +70,14 @@ export class Controls {
     });
     this.more = new Tool(
       "Model and sampling",
-      "Style, samples, truncation",
+      "Style, mask, samples, truncation",
       h(
         "div.fields.even",
         {},
         field("Model", this.models),
         choice("style", choices.style),
+        choice("mask", choices.mask),
+        choice("schedule", choices.schedule),
         number("samples", 1, 16),
         number("top_p", 0, 1, "any"),
         choice("mix", ["x0", "posterior"]),
@@ -138,13 +132,18 @@ export class Controls {
       wrapper.hidden = !used.includes(key);
       if (input === this.editing) continue;
       show?.(values[key]);
-      input.value = values[key];
+      input.value = values[key] ?? session.schedule;
     }
-    this.inputs.get("gamma").input.disabled = values.guidance === "none";
-    this.inputs.get("mask_rate").input.disabled = !values.guidance.startsWith("masked");
-    this.lines.forEach(
-      (line, index) => (line.textContent = MODE_LINES[values.guidance]?.[index] ?? ""),
-    );
+    const fixedRate = this.fixedRates[values.guidance];
+    this.inputs.get("gamma").input.disabled = fixedRate === 0;
+    for (const key of ["mask_rate", "mask"]) this.inputs.get(key).input.disabled = fixedRate != null;
+    this.lines[0].textContent = this.help.guidance[values.guidance] ?? "";
+    this.lines[1].textContent =
+      fixedRate == null
+        ? `The share of codes masked for the comparison. ${this.help.mask[values.mask] ?? ""}`
+        : `This mode masks ${{ 0: "nothing", 1: "every code" }[fixedRate] ?? "a fixed share"}.`;
+    for (const option of this.inputs.get("style").input.options)
+      option.disabled = !session.styles.includes(option.value);
     if (this.models.length !== session.models.length) {
       this.models.replaceChildren(
         ...session.models.map((name) => h("option", { value: name }, name)),

@@ -6,9 +6,9 @@ import { button, h } from "../player/dom.js";
 const GAMMAS = [0.5, 1.5, 2.5, 4];
 const MASK_RATES = [0.1, 0.5, 0.9];
 
-export function gridPanel(session) {
+export function gridPanel(session, fixedRates) {
   const mode = () =>
-    session.settings.guidance.startsWith("masked") ? session.settings.guidance : "masked-contrast";
+    fixedRates[session.settings.guidance] == null ? session.settings.guidance : "masked-contrast";
   const cells = GAMMAS.flatMap((gamma) =>
     MASK_RATES.map((mask_rate) => ({
       gamma,

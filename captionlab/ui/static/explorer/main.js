@@ -55,7 +55,7 @@ async function createExplorer(server) {
     why.forget();
     player.load(session.recording, earlier);
     if (play) player.autoplay();
-    status.replaceChildren(...steeringChips(session), changeLine(player, earlier));
+    status.replaceChildren(...steeringChips(session), sightLine(session), changeLine(player, earlier));
     say(session.live ? "" : NOT_LIVE);
   });
   session.on("fault", say);
@@ -93,7 +93,7 @@ async function createExplorer(server) {
       element: h("div.whole", {}, controls.order, player.chart.element),
     },
     versusPanel(session, start.thesis),
-    gridPanel(session),
+    gridPanel(session, start.fixed_rates),
     forwardPanel(session, player),
   ]);
   const tour = guidedTour({ player, controls: controls.element, tools });
@@ -168,6 +168,14 @@ function steeringChips(session) {
     pins.length && chip(plural(pins.length, "pin"), () => session.change({ pins: [] })),
     start.length && chip(`branched at step ${start_step}`, () => session.change(NO_BRANCH)),
   ].filter(Boolean);
+}
+
+/** What the paint keeps the model from seeing. */
+function sightLine({ sight }) {
+  if (sight?.guessing)
+    return h("span.notice.guessing", {}, "The subject is hidden, so the model is guessing.");
+  const parts = sight?.unseen ?? [];
+  return parts.length ? h("span.note.painted-out", {}, `It cannot see: ${parts.join(", ")}.`) : "";
 }
 
 function changeLine({ run, tokens }, earlier) {

@@ -150,9 +150,9 @@ export class Session extends Emitter {
     this.emit("wanted");
   }
 
-  show(state, { recording, defaults, models, live = true }, play) {
+  show(state, { recording, defaults, models, styles, schedule, sight, live = true }, play) {
     const samePhoto = state.photo === this.shown?.photo;
-    Object.assign(this, { shown: state, recording, defaults, models, live });
+    Object.assign(this, { shown: state, recording, defaults, models, styles, schedule, sight, live });
     this.wanted = state;
     this.emit("run", { play, samePhoto });
     this.emit("wanted");

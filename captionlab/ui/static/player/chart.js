@@ -3,7 +3,12 @@
 import { Emitter, clamp, h, svg, upTo } from "./dom.js";
 import { confidenceColour } from "./run.js";
 
-const CHART_FILLS = { mask: "var(--blank)", replaced: "var(--replaced)", pad: "var(--muted)" };
+const CHART_FILLS = {
+  mask: "var(--blank)",
+  remasked: "var(--blank)",
+  replaced: "var(--replaced)",
+  pad: "var(--muted)",
+};
 const CHART_HEIGHTS = { replaced: 0.4, pad: 0.1 }; // so that colour is not the only cue
 
 /** Emits `seek`. */

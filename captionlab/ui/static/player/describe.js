@@ -4,6 +4,8 @@ export const SETTING_NAMES = {
   guidance: "Guidance",
   gamma: "γ",
   mask_rate: "Mask rate",
+  mask: "Masked codes",
+  schedule: "Schedule",
   steps: "Steps",
   seed: "Seed",
   order: "Order",
@@ -18,9 +20,9 @@ export const SETTING_NAMES = {
   truncation: "Noise truncation",
 };
 
-const GUIDED = ["guidance", "gamma", "mask_rate", "style", "top_p"];
+const GUIDED = ["guidance", "gamma", "mask_rate", "mask", "style", "top_p"];
 const USED = {
-  diffusion: [...GUIDED, "steps", "order", "mix", "redraw", "tolerance"],
+  diffusion: [...GUIDED, "steps", "order", "schedule", "mix", "redraw", "tolerance"],
   autoregressive: [...GUIDED, "search", "beams"],
   captionant: ["truncation"],
 };
@@ -31,7 +33,7 @@ export const settingsOf = (network) => [...(USED[network] ?? GUIDED), "samples",
 export function describeSettings(recording, keys = settingsOf(recording.network)) {
   const values = { ...recording.settings, seed: recording.seed };
   return keys
-    .filter((key) => key in values)
+    .filter((key) => values[key] != null)
     .map((key) => `${SETTING_NAMES[key].toLowerCase()} ${values[key]}`)
     .join(" · ");
 }

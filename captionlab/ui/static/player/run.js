@@ -38,9 +38,18 @@ export class Run {
     const { tokens, words, mask, confidence } = this.recording;
     const id = tokens[frame][position];
     let kind = id === this.truth[position] ? "word" : "replaced";
-    if (id === mask) kind = "mask";
-    else if (id === PAD) kind = "pad";
+    if (id === mask) {
+      const taken = this.recording.settings && this.wordBefore(frame, position);
+      if (taken) return { kind: "remasked", word: words[taken] };
+      kind = "mask";
+    } else if (id === PAD) kind = "pad";
     return { kind, word: words[id], confidence: confidence?.[frame][position] };
+  }
+
+  /** The id that a position last held before this frame, if it has held any. */
+  wordBefore(frame, position) {
+    const { tokens, mask } = this.recording;
+    return tokens.slice(0, frame).findLast((row) => row[position] !== mask)?.[position];
   }
 
   /** The frame in which a position took its final token. */

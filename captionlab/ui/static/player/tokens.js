@@ -61,7 +61,7 @@ export class TokenRow extends Emitter {
       chip.firstChild.textContent = kind in DESCRIPTIONS ? "" : word;
       chip.style.backgroundColor = sure ? confidenceColour(confidence, 0.38) : "";
       chip.classList.toggle("changed", isWord && this.marked.has(position));
-      const what = DESCRIPTIONS[kind] ?? `${word}${isWord ? "" : ", replaced"}`;
+      const what = DESCRIPTIONS[kind] ?? `${word}${isWord ? "" : `, ${kind}`}`;
       const label = `${position + 1}: ${what}${sure ? `, ${confidence}% sure` : ""}`;
       const rivals = this.run.alternatives(Math.min(frame, this.run.writtenAt(position)), position);
       chip.title = [label, ...rivals.map(([rival, percent]) => `${percent}%  ${rival}`)].join("\n");
@@ -96,6 +96,7 @@ export function tokenLegend() {
     { "aria-label": "Legend" },
     entry("mask", "", "masked"),
     entry("replaced", "word", "replaced later"),
+    entry("remasked", "word", "masked again"),
     entry("pad", "", "padding"),
     h("li", {}, "unsure", ramp, "sure"),
   );

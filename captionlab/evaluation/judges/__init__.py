@@ -1,0 +1,90 @@
+"""The table of judges. An entry is a function that loads a `Judge`."""
+
+import inspect
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+from captionlab.errors import UserError
+from captionlab.evaluation.judges.judge import Judge, NoJudge
+from captionlab.evaluation.metrics.names import JUDGE_LABELS, JUDGE_METRICS, METRICS, Metric
+from captionlab.tables import Entry, Table
+
+__all__ = ["JUDGES", "Judge", "choose_judge"]
+AUTO, NONE = "auto", "none"
+PREFERRED, FALLBACK = "clip", "matcher"  # what `AUTO` tries
+
+
+@dataclass(frozen=True)
+class JudgeEntry(Entry):
+    """`help` is a caveat that reports print. A loader may have the parameters of `_load_clip`."""
+
+    label: str = ""
+
+
+class _Judges(Table[JudgeEntry]):
+    def add(self, name: str, function: Callable[..., Any], **traits: Any) -> None:
+        """A new judge gets metrics of its own, so that its scores never pass for another's."""
+        score, r1, r5 = (f"{name}_{end}" for end in ("score", "r1", "r5"))
+        if name in (AUTO, NONE) or (name not in JUDGE_METRICS and score in METRICS):
+            raise UserError(f"{name} is taken. Give your judge another name.")
+        super().add(name, function, **{"help": ""} | traits)
+        label = JUDGE_LABELS[name] = self[name].label or JUDGE_LABELS.get(name, name)
+        if name not in JUDGE_METRICS:
+            JUDGE_METRICS[name] = (score, "", r1, r5)
+            METRICS[score] = Metric(f"{label} score", 2)
+            METRICS.update({r1: Metric(f"R@1 ({label})", 3), r5: Metric(f"R@5 ({label})", 3)})
+
+
+def _load_clip(download: bool, insist: bool) -> Judge:
+    """`download` allows the network, and `insist` says that a person named this judge."""
+    from captionlab.evaluation.judges.clip import ClipJudge, find_weights
+
+    return ClipJudge.load(find_weights(download, insist))
+
+
+def _load_siglip(download: bool) -> Judge:
+    from captionlab.evaluation.judges.siglip import load_siglip
+
+    return load_siglip(download)
+
+
+def _load_matcher() -> Judge:
+    from captionlab.evaluation.judges.matcher import load_matcher
+
+    return load_matcher()
+
+
+JUDGES = _Judges("judge", JudgeEntry)
+JUDGES.add("clip", _load_clip)
+JUDGES.add("siglip", _load_siglip, help="SigLIP score is not CLIPScore.")
+JUDGES.add(
+    "matcher",
+    _load_matcher,
+    help="Match score is not CLIPScore: it comes from a small stand-in that knows only birds.",
+)
+JUDGES.seal()
+
+
+def choose_judge(choice: str = AUTO, download: bool = True) -> tuple[Judge, str]:
+    """An entry of `JUDGES`, or for `auto` CLIP wherever it loads. Also why it is not CLIP."""
+    if choice != AUTO:
+        judge, label = _load(choice, download, insist=True), JUDGE_LABELS[choice]
+        why = f"{label[0].upper()}{label[1:]} was chosen as the judge."
+        return judge, "" if choice == PREFERRED else why
+    try:
+        return _load(PREFERRED, download, insist=False), ""
+    except NoJudge as reason:
+        return _load(FALLBACK, download, insist=False), str(reason)
+
+
+def _load(name: str, download: bool, insist: bool) -> Judge:
+    load, offered = JUDGES[name].function, {"download": download, "insist": insist}
+    judge = load(**{k: v for k, v in offered.items() if k in inspect.signature(load).parameters})
+    if not isinstance(judge, Judge):
+        raise UserError(f"The judge {name} should be a function that returns a Judge.")
+    if getattr(judge, "name", None) != name:
+        judge = copy(judge)
+        judge.name = name
+    return judge

@@ -1,0 +1,74 @@
+"""A judge embeds photos and captions in one space."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from captionlab.data.dataset import Sample
+from captionlab.errors import UserError
+from captionlab.evaluation.metrics.names import JUDGE_METRICS
+from captionlab.evaluation.metrics.statistic import Statistic, mean
+from captionlab.evaluation.progress import Progress
+
+_BLOCK = 512  # captions ranked at once: all of COCO's 40,000² cosines would take 6 GB
+
+
+class NoJudge(UserError):
+    """A judge's weights are not to be had."""
+
+
+class Judge(ABC):
+    """Every embedding has unit length."""
+
+    name: str  # its name in `JUDGES`
+    scale = 1.0  # on the cosine
+    floor = 0.0  # a lower cosine counts as this
+    texts_at_once = 32
+
+    @abstractmethod
+    def embed_photos(self, photos: Sequence[Image.Image]) -> np.ndarray: ...
+
+    def embed_samples(self, samples: Sequence[Sample]) -> np.ndarray:
+        """`embed_photos` for files. A slow judge overrides it, to keep them in a cache."""
+        return self.embed_photos([sample.load() for sample in samples])
+
+    @abstractmethod
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray: ...
+
+    def read(
+        self, texts: Sequence[str], progress: Progress, stage: str = "Judging captions"
+    ) -> np.ndarray:
+        """`embed_texts` for any number of texts. Equal texts are embedded once."""
+        rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        parts = progress.map(stage, self.embed_texts, list(rows), self.texts_at_once)
+        return np.concatenate(parts)[[rows[text] for text in texts]]
+
+    def measure(
+        self, captions: np.ndarray, photos: np.ndarray, references: Sequence[np.ndarray] = ()
+    ) -> dict[str, Statistic]:
+        """Hessel et al.'s two scores, ×100, and how often a caption picks out its own photo."""
+        score_key, reference_key, *recall_keys = JUDGE_METRICS[self.name]
+        score = self.scale * (captions * photos).sum(1, dtype=float).clip(self.floor)
+        found = {score_key: mean(100 * score)}
+        if references:
+            pairs = zip(references, captions, strict=True)
+            best = np.array([(group @ caption).max() for group, caption in pairs]).clip(0)
+            found[reference_key] = mean(200 * score * best / np.maximum(score + best, 1e-12))
+        ahead, tied = _ranks(captions, photos)
+        for key, k in zip(recall_keys, (1, 5), strict=True):
+            if len(photos) > k:  # Among fewer photos, any caption would score 1.
+                found[key] = mean(((k - ahead) / tied).clip(0, 1))
+        return found
+
+
+def _ranks(captions: np.ndarray, photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many photos fit each caption better than its own, and how many just as well."""
+    ahead, tied = [], []
+    for start in range(0, len(captions), _BLOCK):
+        cosines = captions[start : start + _BLOCK] @ photos.T
+        own = cosines.diagonal(start)[:, None]
+        ahead.append((cosines > own).sum(1))
+        tied.append((cosines == own).sum(1))
+    return np.concatenate(ahead), np.concatenate(tied)

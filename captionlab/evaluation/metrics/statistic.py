@@ -1,0 +1,99 @@
+"""A metric as sums over photos, which is all that a bootstrap needs."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+RESAMPLES = 1000
+_AT_ONCE = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """`rows` has a row of counts a photo; `reduce` turns (..., K) sums of rows into scores."""
+
+    rows: np.ndarray
+    reduce: Callable[[np.ndarray], np.ndarray]
+
+    @property
+    def value(self) -> float:
+        return float(self.reduce(self.rows.sum(0)))
+
+    def by_photo(self) -> np.ndarray:
+        """Each photo's own score; NaN for one that does not count."""
+        return np.where(self.rows.any(1), self.reduce(self.rows), np.nan)
+
+
+class Estimate(NamedTuple):
+    """A score with its 95% interval over photos."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Difference(NamedTuple):
+    """One system's score minus another's on the same photos."""
+
+    value: float
+    low: float
+    high: float
+    p: float  # two-sided; never below 2 / (RESAMPLES + 1)
+
+
+Statistics = Mapping[str, Statistic]
+
+
+def mean(values: ArrayLike, counted: ArrayLike = 1.0) -> Statistic:
+    """The mean of one value a photo, over the photos that are `counted`."""
+    values, counted = np.broadcast_arrays(np.asarray(values, float), np.asarray(counted, float))
+    return Statistic(np.stack([values * counted, counted], 1), _ratio)
+
+
+def estimates(statistics: Statistics) -> dict[str, Estimate]:
+    """Percentile bootstrap intervals."""
+    return {
+        name: Estimate(statistics[name].value, *_interval(scores))
+        for name, scores in _resample(statistics).items()
+    }
+
+
+def differences(first: Statistics, second: Statistics) -> dict[str, Difference]:
+    """`first` minus `second` by the paired bootstrap: both get the same resampled photos."""
+    ours, theirs = _resample(first), _resample(second)
+    found = {}
+    for name in filter(theirs.__contains__, ours):
+        gaps = ours[name] - theirs[name]
+        rarer_side = min((gaps <= 0).sum(), (gaps >= 0).sum())
+        p = min(2 * (int(rarer_side) + 1) / (RESAMPLES + 1), 1.0)
+        found[name] = Difference(first[name].value - second[name].value, *_interval(gaps), p)
+    return found
+
+
+def _ratio(sums: np.ndarray) -> np.ndarray:
+    return sums[..., 0] / np.maximum(sums[..., 1], 1e-12)
+
+
+def _interval(scores: np.ndarray) -> tuple[float, float]:
+    low, high = np.percentile(scores, [2.5, 97.5])
+    return float(low), float(high)
+
+
+def _resample(statistics: Statistics) -> dict[str, np.ndarray]:
+    photos = len(next(iter(statistics.values())).rows)
+    scores: dict[str, list[np.ndarray]] = {name: [] for name in statistics}
+    for counts in _draws(photos):
+        for name, statistic in statistics.items():
+            scores[name].append(statistic.reduce(counts @ statistic.rows))
+    return {name: np.concatenate(parts) for name, parts in scores.items()}
+
+
+def _draws(photos: int) -> Iterator[np.ndarray]:
+    """How often each photo is drawn. The fixed seed is what pairs two systems."""
+    rng = np.random.default_rng(0)
+    for _ in range(RESAMPLES // _AT_ONCE):
+        drawn = rng.integers(photos, size=(_AT_ONCE, photos))
+        yield np.array([np.bincount(row, minlength=photos) for row in drawn], float)

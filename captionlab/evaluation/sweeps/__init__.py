@@ -1,0 +1,1 @@
+"""Sweeps: running one, its file, and its tables and figure."""
