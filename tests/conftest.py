@@ -1,5 +1,8 @@
 import os
+from contextlib import ExitStack
 from pathlib import Path
+from pkgutil import resolve_name
+from unittest import mock
 
 import pytest
 
@@ -18,6 +21,20 @@ def private_cache(tmp_path_factory):
     """Tests neither read nor fill the user's feature cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CAPTIONLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def own_tables():
+    """What a test registers is gone after it."""
+    from captionlab import tables
+    from captionlab.evaluation.metrics import names
+
+    with ExitStack() as stack:
+        entries = [resolve_name(home).entries for home in tables.HOMES.values()]
+        for mapping in (*entries, names.METRICS, names.JUDGE_METRICS, names.JUDGE_LABELS):
+            stack.enter_context(mock.patch.dict(mapping))
+        stack.callback(tables.PLUGINS.clear)
         yield
 
 

@@ -69,6 +69,25 @@ def make_cub(folder, text="text"):
     return folder
 
 
+def add_part_points(folder):
+    """The same points in every photo of `make_cub`: part k at x = 8 + k, and no tail in sight."""
+    path = folder / "CUB_200_2011" / "parts" / "part_locs.txt"
+    path.parent.mkdir()
+    rows = ((photo, part) for photo in range(1, 17) for part in range(1, 16))
+    path.write_text("".join(f"{i} {k} {8 + k}.0 10.0 {int(k != 14)}\n" for i, k in rows))
+    return path
+
+
+def describe_as_birds(folder):
+    """Give the photos of `make_cub` captions about parts."""
+    for path in (folder / "text").glob("*/*.txt"):
+        colour = list(COLOURS)[int(path.stem.rpartition("_")[2]) % 5]
+        path.write_text(
+            f"this is the bird, and it has a {colour} crown and a white belly\n"
+            f"a small {colour} bird with black wings and a long beak\n" * 2
+        )
+
+
 def png_header(width, height):
     """A PNG with no pixel data: only a refusal before decoding can name its size."""
     header = b"IHDR" + struct.pack(">2I5B", width, height, 8, 2, 0, 0, 0)

@@ -3,6 +3,7 @@
 import inspect
 import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from captionlab.models.settings import Settings
 from captionlab.train.loop import train
 from captionlab.train.run import Run
 from captionlab.vision.encoder import Encoded
-from tests.made_up import make_dataset
+from tests.made_up import make_cub, make_dataset
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SAMPLING = (
@@ -83,3 +84,35 @@ def test_a_format_1_run_opens_whole_and_resumes(tmp_path):
     assert run.metrics()[:40] == stored
     assert [record["step"] for record in run.metrics()[40:]] == [41, 42, 43, 44]
     assert run.metrics()[40]["loss"] < stored[0]["loss"]
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    {
+        "evaluation.cider": "Cider",
+        "evaluation.metrics": "References quick_scores",
+        "evaluation.judge": "Judge choose_judge",
+        "evaluation.sweep": "Grid Point run_sweep weights_digest",
+        "evaluation.sweep_file": "Sweep SHIPPED",
+        "evaluation.sweep_table": "curves to_csv to_markdown",
+        "evaluation.frontier": "measure_frontier read_frontier",
+        "evaluation.studies": "locator masks regions sliders",
+        "train.jobs": "Job",
+        "train.workspace": "Workspace",
+        "bench.reference": "reference_sample",
+    }.items(),
+)
+def test_a_module_that_moved_is_found_where_it_was(module, names):
+    assert set(names.split()) <= set(dir(import_module(f"captionlab.{module}")))
+
+
+def test_a_format_1_sweep_resumes(tmp_path):
+    """The fixture is the first release's, of the checkpoint beside it, and has γ = 1 alone."""
+    path = Path(shutil.copy(FIXTURES / "run-format-1-sweep.jsonl", tmp_path))
+    before = path.read_bytes()
+    options = f"--model {FIXTURES / 'run-format-1' / 'last'} --data {make_cub(tmp_path / 'cub')}"
+    options += " --steps 3 --judge none --no-java --modes masked --mask-rates 0.5 --gammas 1 3"
+    assert main(["sweep", "--out", str(path), *options.split()]) == 0
+    added = path.read_bytes().removeprefix(before).splitlines()
+    assert [json.loads(line)["gamma"] for line in added] == [3]
+    assert main(["sweep", "--show", str(path), "--csv", str(tmp_path / "scores.csv")]) == 0

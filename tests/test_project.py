@@ -10,7 +10,7 @@ import pytest
 
 from captionlab.cli import main
 from captionlab.ui.photos import GALLERY
-from tests.made_up import make_dataset
+from tests.made_up import make_cub, make_dataset
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("checkpoints/*/README.md")]
@@ -38,10 +38,10 @@ def test_the_readme_s_commands_run(desk, capsys):
     assert "black" in capsys.readouterr().out.splitlines()[0]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/reference.md"])
-def test_the_python_examples_run(page, desk, capsys):
-    for block in blocks(page, "python"):
-        exec(block, {})
+@pytest.mark.parametrize("page", ["README.md", "docs/reference.md", "docs/extending.md"])
+def test_the_python_examples_run(page, desk, capsys, own_tables):
+    make_cub(desk / "CUB")
+    exec("\n".join(blocks(page, "python")), {})
     assert "black" in capsys.readouterr().out
 
 

@@ -84,13 +84,16 @@ def _models() -> Iterator[Finding]:
 def _downloads() -> Iterator[Finding]:
     from captionlab.data.hub import cached_file
     from captionlab.data.store import CONFIG, WEIGHTS
-    from captionlab.evaluation.judges import clip
+    from captionlab.evaluation.judges import clip, siglip
     from captionlab.vision import backbone, resnet
 
-    source = os.environ.get("CAPTIONLAB_BACKBONE") or backbone.NAME
-    weights = Path(source, WEIGHTS)
-    if source == backbone.NAME:
-        weights = Path(cached_file(source, WEIGHTS) or weights)
+    def located(variable: str, name: str) -> tuple[str, Path]:
+        """The folder that the variable names, or else the hub's model; and its weights."""
+        source = os.environ.get(variable) or name
+        cached = cached_file(name, WEIGHTS) if source == name else None
+        return source, Path(cached or Path(source, WEIGHTS))
+
+    source, weights = located("CAPTIONLAB_BACKBONE", backbone.NAME)
     yield _either(
         "backbone",
         _is_whole(weights) and weights.with_name(CONFIG).is_file() and source,
@@ -103,6 +106,13 @@ def _downloads() -> Iterator[Finding]:
         cached_file(resnet.NAME, WEIGHTS) and resnet.NAME,
         "No notice on photos without a bird, and no Match score. The first use downloads "
         f"{resnet.NAME} (47 MB).",
+    )
+    source, weights = located("CAPTIONLAB_SIGLIP", siglip.NAME)
+    yield _either(
+        "SigLIP",
+        _is_whole(weights) and source,
+        f"No SigLIP score, as {source} is absent or cut off. `--judge siglip` downloads "
+        f"{siglip.NAME} (812 MB). Offline, set CAPTIONLAB_SIGLIP to a folder with its files.",
     )
     try:
         found = clip.find_weights()

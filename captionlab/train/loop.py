@@ -48,6 +48,7 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
                 recipe = _resumed(recipe, run)
                 dataset = _checked(dataset, recipe, accelerator.is_main_process)
                 torch.set_flush_denormal(True)  # Tiny probabilities would slow a CPU down.
+                stack.callback(torch.set_flush_denormal, False)
                 torch.manual_seed(recipe.train.seed)
                 trainer = Trainer(task_class(recipe.kind)(recipe, dataset), accelerator)
             return _loop(trainer, run, dataset)

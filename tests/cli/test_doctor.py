@@ -14,13 +14,14 @@ def findings(capsys, *arguments):
 
 def test_each_missing_piece_says_what_it_costs(tmp_path, monkeypatch, capsys):
     (tmp_path / "file").touch()
-    for name in ("PATH", "CAPTIONLAB_BACKBONE", "CAPTIONLAB_CLIP"):
+    for name in ("PATH", "CAPTIONLAB_BACKBONE", "CAPTIONLAB_CLIP", "CAPTIONLAB_SIGLIP"):
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("CAPTIONLAB_CACHE", str(tmp_path / "file" / "cache"))
     found = findings(capsys, "--data", str(tmp_path / "nowhere"))
     costs = {
         "backbone": "Nothing can be captioned",
         "CLIP": "No CLIPScore",
+        "SigLIP": "No SigLIP score",
         "Java": "No METEOR",
         "dataset": "nowhere does not exist",
         "cache": "CAPTIONLAB_CACHE",

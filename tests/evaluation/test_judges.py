@@ -89,7 +89,7 @@ def test_openais_torchscript_file_loads_like_the_hubs(tmp_path, monkeypatch):
                 module.add_module(name, torch.nn.Module())
             module = getattr(module, name)
         module.register_buffer(leaf, value)
-    torch.jit.script(holder).save(tmp_path / "ViT-B-32.pt")
+    torch.jit._script.script(holder).save(tmp_path / "ViT-B-32.pt")
     judges = [clip.ClipJudge.load(path) for path in (clip.find_weights(), tmp_path / "ViT-B-32.pt")]
     assert np.array_equal(*(judge.embed_texts(["a bird"]) for judge in judges))
 

@@ -5,14 +5,17 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
 
+from captionlab.cli import main
 from captionlab.errors import UserError
 from captionlab.ui.admin import jobs
 from captionlab.ui.admin.jobs import Job
 from captionlab.ui.admin.workspace import Workspace
+from tests.made_up import make_dataset
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a POSIX script")
 
@@ -21,13 +24,17 @@ STAND_IN = """\
 import json, os, pathlib, signal, subprocess, sys, time
 out = pathlib.Path(sys.argv[sys.argv.index("--out") + 1])
 assert "CAPTIONLAB_ADMIN_PASSWORD" not in os.environ
+def fail(cause):
+    ending = {"format": 1, "state": "failed", "cause": cause}
+    pathlib.Path(os.environ["CAPTIONLAB_OUTCOME"]).write_text(json.dumps(ending))
+    sys.exit("captionlab: what the log says is never read")
 if out.name == "refuses":
-    sys.exit("captionlab: The disk is full.")
+    fail("The disk is full.")
 (out / "recipe.toml").write_text('kind = "diffusion"\\ntrain.steps = 4')
 step = 4 if out.name == "finishes" else 1
 (out / "metrics.jsonl").write_text(json.dumps({"step": step, "seconds": 10}) + '\\n{"half a li')
 if out.name == "crashes":
-    raise MemoryError("no room")
+    fail("MemoryError: no room")
 if out.name != "finishes":
     saves = lambda *_: sys.exit("Stopped and saved")
     signal.signal(signal.SIGTERM, signal.SIG_IGN if out.name == "hangs" else saves)
@@ -101,10 +108,24 @@ def test_an_end_shows_its_cause_and_frees_the_runner(workspace, name, state, cau
     assert start(workspace, "next").status().active
 
 
+def test_a_command_writes_how_it_ended(tmp_path, monkeypatch):
+    path = tmp_path / "outcome.json"
+    monkeypatch.setenv("CAPTIONLAB_OUTCOME", str(path))
+    assert main(["check", str(tmp_path / "nowhere")]) == 1
+    assert "nowhere does not exist" in json.loads(path.read_text())["cause"]
+    assert main(["check", str(make_dataset(tmp_path / "shapes"))]) == 0
+    assert json.loads(path.read_text()) == {"format": 1, "state": "finished", "cause": ""}
+
+
+def test_a_trainer_imports_the_checkout_that_started_it():
+    first = jobs.child_environment()["PYTHONPATH"].split(os.pathsep)[0]
+    assert Path(first) == Path(__file__).parents[2]
+
+
 def test_a_failure_is_forgotten_once_a_shell_has_finished_the_run(workspace):
     job = start(workspace, "crashes")
     until(lambda: not job.status().active)
-    os.utime(job.folder / "train.log", (0, 0))
+    os.utime(job.folder / "outcome.json", (0, 0))
     (job.folder / "metrics.jsonl").write_text('{"step": 4}\n')
     assert job.status().state == "finished"
 

@@ -63,7 +63,9 @@ class ClipJudge(Judge):
             ARCHITECTURE, pretrained=None if _is_torchscript(weights) else str(weights)
         )
         if _is_torchscript(weights):  # OpenAI's own ViT-B-32.pt
-            state = torch.jit.load(weights, map_location="cpu").state_dict()
+            from torch.jit._serialization import load  # torch 2.16 has no `torch.jit.load`.
+
+            state = load(weights, map_location="cpu").state_dict()
             model.load_state_dict({key: state[key] for key in model.state_dict()})
         self._model: Any = model.to(best_device()).eval()
         # It truncates a long caption before the end token, where the embedding is read.

@@ -30,7 +30,7 @@ from captionlab.schema import Schema
 
 FORMAT = 1
 SHIPPED_FILE = bundled("checkpoints") / "race.json"
-SCORES = ("cider", "colour_f1", "bleu4", "distinct", "flawed")
+SCORES = ("facts", "cider", "colour_f1", "bleu4", "distinct", "flawed")
 TIMED_PHOTOS = 20
 STEPS = (1, 2, 4, 8, 16, 32, 100)
 # Laid over a model's defaults, with one sample. A kind that is not listed gets one point.

@@ -16,7 +16,7 @@ Changes = tuple[tuple[str, Any], ...]
 
 
 class Point(NamedTuple):
-    """`changes` are other settings, sorted by name. `other_model` is "" for the sweep's first model."""
+    """`changes` are other settings, sorted by name. The first model's `other_model` is empty."""
 
     guidance: str
     gamma: float

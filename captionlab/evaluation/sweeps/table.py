@@ -36,7 +36,8 @@ def curves(sweep: Sweep) -> dict[Curve, list[Row]]:
 def curve_of(point: Row) -> Curve:
     """Its rule and mask rate, then its model and any other varied settings, in words."""
     words = [f"{key} {value}" for key, value in point.get("changes", {}).items()]
-    return point["guidance"], point["mask_rate"], *filter(None, [point.get("other_model")]), *words
+    model: list[str] = [point["other_model"]] if point.get("other_model") else []
+    return point["guidance"], point["mask_rate"], *model, *words
 
 
 def curve_label(guidance: str, mask_rate: float, *others: str) -> str:

@@ -70,7 +70,7 @@ def shell_command(arguments: Sequence[str], processes: int = 1) -> str:
 def child_environment() -> dict[str, str]:
     """This process's, less the admin password, and able to import this very package."""
     environment = {key: value for key, value in os.environ.items() if key != PASSWORD}
-    if ((home := Path(__file__).parents[2]) / "app.py").exists():  # A checkout needs no install.
+    if ((home := Path(__file__).parents[3]) / "app.py").exists():  # A checkout needs no install.
         paths = filter(None, [str(home), environment.get("PYTHONPATH")])
         environment["PYTHONPATH"] = os.pathsep.join(paths)
     return environment | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"}

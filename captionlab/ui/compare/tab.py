@@ -145,8 +145,9 @@ def _build_frontier(shared: Shared) -> None:
     except UserError as fault:
         gr.HTML(message(f"{fault} `captionlab race` writes it."))
         return
-    choices = [(METRICS[key].label, key) for key in SCORES]
-    metric = gr.Radio(choices, value=SCORES[0], label="Quality", container=False)
+    keys = [key for key in SCORES if all(key in point.scores for point in frontier.points)]
+    choices = [(METRICS[key].label, key) for key in keys]
+    metric = gr.Radio(choices, value=keys[0], label="Quality", container=False)
     plot = gr.Plot(show_label=False, elem_id="compare-plot")
     gr.HTML(f"<small>{frontier_note(frontier)}</small>")
     # A plot drawn while its tab is hidden gets the wrong width.

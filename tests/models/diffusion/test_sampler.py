@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -9,7 +9,9 @@ from scipy.stats import chi2_contingency
 from captionlab import UserError
 from captionlab.data.text import PAD, UNKNOWN
 from captionlab.models.diffusion.constraints import FREE, Constraints
+from captionlab.models.diffusion.curves import cosine
 from captionlab.models.diffusion.plain_sampler import reference_sample
+from captionlab.models.diffusion.remasking import remask_chances
 from captionlab.models.diffusion.sampler import sample
 from captionlab.models.diffusion.schedule import Schedule
 from captionlab.models.guidance import guide, truncate
@@ -26,16 +28,13 @@ class Oracle:
     """The exact p(x_0 | x_t) for pairs of tokens that are drawn from `JOINT`."""
 
     timed = True
-    text = SimpleNamespace(logits=lambda states: states)
+    read = Mock(side_effect=lambda codes, *_: Picture(codes, codes, codes))
 
-    def read(self, codes, hidden):
-        return Picture(codes, codes, codes)
-
-    def states(self, xt, t, style, picture):
+    def __call__(self, xt, t, style, picture):
         time, seen = t[0, 0], xt[:, 0, :, None]
         likelihood = torch.where(seen == 3, 1.0, (seen == torch.arange(3)) * (1 - time) + time / 30)
         joint = JOINT * likelihood[:, 0, :, None] * likelihood[:, 1, None, :]
-        return torch.stack([joint.sum(2), joint.sum(1)], 1).log()[:, None]
+        return torch.stack([joint.sum(2), joint.sum(1)], 1).clamp(min=1e-30).log()[:, None]
 
 
 def noise(rows):
@@ -50,16 +49,24 @@ def counts(pairs, size):
     return (pairs[:, 0] * size + pairs[:, 1]).bincount(minlength=size**2)
 
 
-def oracle_shares(**changes):
+def oracle_shares(curve="linear", **changes):
     free = Constraints(torch.full((2,), FREE), torch.zeros(2, 3))
     how = Settings(top_p=1, **changes)
-    decoded = sample(Oracle(), Schedule(3), CODES.expand(4000, -1), how, free, noise(4000))
+    decoded = sample(
+        Oracle(), Schedule(3, curve=curve), CODES.expand(4000, -1), how, free, noise(4000)
+    )
     return counts(torch.stack([d.tokens for d in decoded]), 3).view(3, 3) / 4000
 
 
 @pytest.mark.parametrize("mix", ["x0", "posterior"])
 def test_the_sampler_recovers_a_known_distribution(mix):
     assert torch.allclose(oracle_shares(steps=100, mix=mix), JOINT, atol=0.025)
+
+
+def test_another_schedule_recovers_it_too(monkeypatch):
+    plain = Oracle.__call__
+    monkeypatch.setattr(Oracle, "__call__", lambda o, x, t, *r: plain(o, x, cosine(t), *r))
+    assert torch.allclose(oracle_shares("cosine", steps=100), JOINT, atol=0.025)
 
 
 def test_one_step_draws_the_positions_independently():
@@ -78,6 +85,10 @@ def p_value(first, second):
         {"guidance": "masked-contrast", "gamma": 2.5, "mask_rate": 0.5, "top_p": 0.86},
         {"guidance": "masked", "gamma": 1.5, "mask_rate": 0.5, "redraw": "every-step"},
         {"guidance": "classifier-free", "gamma": 2.5, "top_p": 1.0},
+        {"guidance": "masked", "gamma": 1.5, "mask_rate": 0.5, "mix": "posterior", "top_p": 1.0},
+        {"guidance": "classifier-free", "gamma": 2.5, "mix": "posterior", "top_p": 0.86},
+        {"guidance": "plausible", "gamma": 3, "mask_rate": 0.75, "mask": "salient"},
+        {"guidance": "interval", "gamma": 3, "mask_rate": 1, "schedule": "cosine"},
     ],
 )
 def test_the_fast_sampler_draws_as_the_plain_one_does(changes):
@@ -97,6 +108,69 @@ def test_guidance_follows_the_equations():
     assert mixed("none") == pytest.approx(0.8)
     assert mixed("masked") == pytest.approx(0.2)
     assert mixed("masked-contrast") == mixed("classifier-free") == pytest.approx(16 / 17)
+
+
+def test_the_cut_off_and_the_interval_follow_their_equations():
+    full, masked = torch.tensor([0.6, 0.35, 0.05]), torch.tensor([0.6, 0.39, 0.01])
+
+    def mixed(mode, t):
+        return guide(full.log(), masked.log(), Settings(guidance=mode, gamma=2), t).exp()
+
+    odds = full**2 / masked
+    assert torch.allclose(mixed("interval", 0.5), odds / odds.sum())
+    assert torch.allclose(mixed("interval", 0.1), full) and torch.allclose(
+        mixed("interval", 1), full
+    )
+    odds[2] = 0  # 0.05 is less than a tenth of 0.6
+    assert torch.allclose(mixed("plausible", 0.5), odds / odds.sum())
+
+
+def test_guided_posteriors_give_the_step_that_dense_matrices_give():
+    """Eq. 4.13 for the first of two steps, from Eq. 4.3's matrices and Bayes' rule."""
+    network, gamma = tiny_network(length=1), 1.8
+    size = len(network.vocabulary)
+
+    def marginal(t):  # row x_0, column x_t; the last is [MASK]
+        rows = torch.eye(size + 1) * (1 - t)
+        rows[:, :size] += 0.1 * t / size
+        rows[:, size] += 0.9 * t
+        rows[size] = torch.eye(size + 1)[size]
+        return rows
+
+    into_mask = (marginal(0.5).inverse() @ marginal(1.0))[:, size]
+    given_x0 = (marginal(0.5) * into_mask / marginal(1.0)[:, size:])[:size]
+
+    def step(hidden):
+        picture = network.denoiser.read(CODES, torch.full((1, 4), hidden))
+        zero = torch.zeros(1, 1).long()
+        logits = network.denoiser(torch.tensor([[[size]]]), zero + 1.0, zero, picture).flatten()
+        logits[[PAD, UNKNOWN]] = -torch.inf
+        return logits.softmax(0) @ given_x0
+
+    expected = step(True) ** gamma * step(False) ** (1 - gamma)
+    how = {"guidance": "masked", "gamma": gamma, "mask_rate": 1, "top_p": 1, "mix": "posterior"}
+    decoded = run(network, 6000, record=True, steps=2, start=(size,), **how)
+    shares = torch.stack([d.frames.tokens[1, 0] for d in decoded]).bincount() / 6000
+    assert torch.allclose(shares, expected / expected.sum(), atol=0.02)
+    assert not torch.allclose(shares, step(False), atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("changes", "masked"),
+    [({}, 0.5), ({"order": "remask"}, 0.5), ({"schedule": "cosine"}, 0.5**0.5)],
+)
+def test_the_share_masked_half_way_is_the_schedule_s(changes, masked):
+    network = tiny_network(length=8, final_mask=1.0, final_replace=0.0)
+    decoded = run(network, 300, record=True, steps=60, **changes)
+    masks = torch.stack([d.frames.tokens for d in decoded]) == network.vocabulary.mask_id
+    assert masks[:, 30].float().mean() == pytest.approx(masked, abs=0.035)
+    assert (masks[:, 1:] & ~masks[:, :-1]).any() == ("order" in changes)
+
+
+def test_remasking_takes_the_unsure_words():
+    confidence, written = torch.tensor([[1.0, 0.8, 0.4, 0.0]]), torch.tensor([[1, 1, 1, 0]]).bool()
+    chances = remask_chances(confidence, written, 0.1)
+    assert torch.allclose(chances, torch.tensor([0, 0.075, 0.225, 0]), atol=1e-3)
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)

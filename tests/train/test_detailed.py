@@ -1,0 +1,96 @@
+"""Detailed targets, paint in training, and the data that a recipe with both can meet."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import captionlab
+from captionlab.data.claims import claims_of, mentions_of, parts_of
+from captionlab.data.dataset import Sample
+from captionlab.data.parts import LOCATED, PARTS
+from captionlab.data.text import words
+from captionlab.models.noise import Noise
+from captionlab.train.detailed import compose
+from captionlab.train.loop import train
+from captionlab.train.painting import sight
+from captionlab.train.phrases import Descriptions
+from captionlab.train.recipe import load_recipe
+from captionlab.train.task import task_class
+from captionlab.train.trainer import Trainer
+from tests.made_up import add_part_points, describe_as_birds, make_cub, make_dataset
+from tests.tiny import QUICK
+
+AGREED = "a small yellow bird with a red crown, black wings, a white belly and a long orange beak"
+PHOTO = Sample("a", Path(), (*[AGREED] * 19, "this bird has a purple tail"))
+SHORT = [*(key for key in QUICK if "birds" not in key), "train.steps=3", "model.length=16"]
+
+
+@pytest.mark.parametrize("length", [8, 12, 20])
+def test_a_target_holds_only_what_people_agree_on_and_each_part_once(length):
+    known, rng = Descriptions([PHOTO]).phrases(0), np.random.default_rng(0)
+    targets = {compose(known, PARTS, length, rng) for _ in range(100)} - {""}
+    assert len(targets) > 5
+    for target in targets:
+        named = [mention.part for mention in mentions_of(target)]
+        assert claims_of(target) <= claims_of(AGREED) and len(named) == len(set(named))
+        assert len(words(target)) <= length and " a orange" not in target
+
+
+def test_a_part_is_unseen_only_when_all_its_points_are_painted():
+    points = np.full((15, 2), 0.9)
+    points[[8, 4, 5]] = 0.1  # one of the two wings, and both points of the crown
+    paint = np.arange(16) == 0
+    assert np.array(LOCATED)[sight(points, paint, 4).unseen].tolist() == ["crown"]
+    assert not sight(points, np.zeros(16, bool), 4).unseen.any()
+
+
+@pytest.fixture(scope="module")
+def marked(tmp_path_factory):
+    folder = make_cub(tmp_path_factory.mktemp("cub"))
+    add_part_points(folder)
+    describe_as_birds(folder)
+    return folder
+
+
+def test_a_painted_photo_s_targets_leave_out_the_painted_parts(marked):
+    recipe = load_recipe("mc-diffusion", [*SHORT, "masking.paint=1"])
+    task = task_class("diffusion")(recipe, captionlab.load_dataset(marked))
+    batch = task.batch(np.arange(200) % 8, Noise((row,) for row in range(200)))
+    assert (batch.hidden >= batch.parts.paint).all()
+    checked = 0
+    for tokens, unseen in zip(batch.tokens, batch.parts.unseen, strict=True):
+        hidden = set(np.array(LOCATED)[unseen.numpy()])
+        if hidden & {"crown", "beak", "wing"} and "belly" not in hidden:
+            checked += 1
+            for target in tokens.tolist():
+                assert not hidden & parts_of(task.captioner.vocabulary.decode(target))
+    assert checked > 5
+
+
+@pytest.mark.parametrize("recipe", ["mc-diffusion", "autoregressive"])
+def test_a_shipped_recipe_trains_with_or_without_points_and_birds(recipe, marked, tmp_path):
+    cases = [
+        (marked, [], True, "detailed"),
+        (make_cub(tmp_path / "plain"), [], False, "detailed"),
+        (make_dataset(tmp_path / "shapes"), ["data.birds=false"], False, "consensus"),
+    ]
+    for number, (data, changes, parts, style) in enumerate(cases):
+        assert train(load_recipe(recipe, SHORT + changes), data, tmp_path / str(number))
+        model = captionlab.load(tmp_path / str(number))
+        assert (model.config.parts, model.defaults.style) == (parts, style)
+
+
+def test_a_fine_tune_resumes_after_the_model_that_it_began_from_has_changed(tmp_path, monkeypatch):
+    start, data = tmp_path / "start", make_dataset(tmp_path / "shapes")
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "run-format-1" / "last", start)
+    changes = [f"init={start}", "data.birds=false", "train.steps=4", "train.save_every=2"]
+    recipe, advance = load_recipe("finetune", [*changes, "train.batch_size=4"]), Trainer.advance
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Trainer, "advance", lambda self: advance(self) if self.step < 2 else 1 / 0)
+        train(recipe, data, tmp_path / "run")
+    config = captionlab.load(start).config
+    captionlab.load("mc-diffusion").save(str(start))
+    assert train(recipe, data, tmp_path / "run")
+    assert captionlab.load(tmp_path / "run").config.width == config.width
