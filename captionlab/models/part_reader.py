@@ -18,6 +18,9 @@ from captionlab.models.network import PartTargets
 CHANNELS, PART_WIDTH = 32, 40
 DILATIONS = (1, 2, 4, 2, 1)
 SEEN = 0.6  # a part counts as seen when it is this likely to lie on an unpainted code
+# When captioning, the signal that a part is unseen is made this much stronger than in training.
+# At 1, about one caption in eight still names a painted wing or belly.
+EMPHASIS = 1.4
 
 
 class Layout(NamedTuple):
@@ -74,9 +77,8 @@ class PartReader(nn.Module):
         """(B, D), to add to the summary. With no part left to see, the model guesses at all."""
         pooled = self.narrow(self.weights(values, layout) @ values)  # (B, P, PART_WIDTH)
         flagged = layout.unseen & ~layout.unseen.all(-1, keepdim=True)
-        summary: Tensor = (
-            self.summarise(drop(pooled.flatten(1))) + flagged.to(values.dtype) @ self.flags
-        )
+        signal = flagged.to(values.dtype) @ self.flags * (1 if self.training else EMPHASIS)
+        summary: Tensor = self.summarise(drop(pooled.flatten(1))) + signal
         return summary
 
     def claim_logits(self, summary: Tensor) -> Tensor:

@@ -7,11 +7,12 @@ from PIL import Image
 
 import captionlab
 from captionlab import UserError
-from captionlab.data.colours import colours_of
+from captionlab.data.colours import COLOURS, colours_of
+from captionlab.data.parts import PARTS
 from captionlab.data.store import bundled
 from captionlab.data.text import WordVocabulary
 from captionlab.models.captioner import SHIPPED
-from captionlab.models.choice import choose, expected_colours
+from captionlab.models.choice import choose, choose_truest, expected_colours
 from captionlab.ui.photos import GALLERY
 
 BIRDS = sorted(GALLERY.glob("*.jpg"))
@@ -125,3 +126,26 @@ def test_numpys_integers_are_seeds(captioner):
 def test_an_unknown_model_lists_the_shipped_ones():
     with pytest.raises(UserError, match="neither a folder nor a shipped model.*mc-diffusion"):
         captionlab.load("diffusion")
+
+
+def test_remasking_goes_first_for_the_word_that_does_not_fit():
+    model = captionlab.load()
+    photo = model.encoder.encode(GALLERY / "blackbird.jpg")
+    start = model.vocabulary.encode("this black bird has black wings and a short a beak", 20)
+    settings = model.defaults.replace(start=start, start_step=70, order="remask", samples=1)
+    runs = (model.generate([photo], settings, seed, trace=True)[0] for seed in range(8))
+    masks = (run.trace.frames.tokens == model.vocabulary.mask_id for run in runs)
+    first = [int(mask.nonzero()[0, 1]) for mask in masks if mask.any()]
+    assert len(first) > 3 and sum(place in (8, 9) for place in first) > len(first) / 2
+
+
+def test_the_truest_draw_makes_likely_claims_and_names_no_part_twice():
+    believed = {("crown", "red"): 0.9, ("belly", "white"): 0.8}
+    table = [[believed.get((part, colour), 0.1) for colour in COLOURS] for part in PARTS]
+    draws = [
+        "a red crown, a white belly and a red head",
+        "a red crown, a white belly and blue wings",
+        "a red crown and a white belly",
+        "a red crown",
+    ]
+    assert choose_truest(draws, table) == 2

@@ -28,8 +28,9 @@ class Explorer:
         return self.page.get_by_label("Finished caption").text_content()
 
     def words(self, within=".caption"):
-        """What each position shows now; masks and padding show no text."""
-        return self.page.locator(f"{within} .tokens .token").all_text_contents()
+        """What each position holds now. A struck-out word counts as a mask, which has no text."""
+        texts = self.page.locator(f"{within} .tokens .token").all_text_contents()
+        return [text * (k != "remasked") for text, k in zip(texts, self.kinds(within), strict=True)]
 
     def kinds(self, within=".caption"):
         chips = self.page.locator(f"{within} .tokens .token")

@@ -62,13 +62,25 @@ def test_masks_replaced_words_and_padding_look_different(explorer):
     frame = int(wrong.sum(1).argmax())
     explorer.slider("Step").fill(str(frame))
     row = tokens[frame]
-    kinds = np.select(
-        [row == run["mask"], row == 0, wrong[frame]], ["mask", "pad", "replaced"], "word"
-    )
+    masked = row == run["mask"]
+    held = [[0, *column[column != run["mask"]]][-1] for column in tokens[:frame].T]
+    cases = [masked & (np.array(held) != 0), masked, row == 0, wrong[frame]]
+    kinds = np.select(cases, ["remasked", "mask", "pad", "replaced"], "word")
     assert explorer.kinds() == kinds.tolist()
     assert "replaced" in kinds
     stretches = tokens.shape[1] + (tokens[1:] != tokens[:-1]).sum()
     expect(explorer.page.locator(".chart rect")).to_have_count(int(stretches))
+
+
+def test_a_remasked_word_is_struck_out(explorer, shipped):
+    tokens = shipped.trace(GALLERY / "lark.jpg").frames.tokens
+    mask = shipped.vocabulary.mask_id
+    taken = (tokens[1:] == mask) & (tokens[:-1] != mask) & (tokens[:-1] != 0)
+    frame, position = taken.nonzero()[-1].tolist()
+    explorer.slider("Step").fill(str(frame + 1))
+    chip = explorer.tokens.nth(position)
+    expect(chip).to_have_text(shipped.vocabulary.token(int(tokens[frame, position])))
+    expect(chip).to_have_css("text-decoration-line", "line-through")
 
 
 def test_changed_words_are_marked_and_a_stale_answer_is_dropped(explorer):

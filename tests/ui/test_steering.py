@@ -48,7 +48,9 @@ def test_paint_the_mask(explorer, shipped, trace):
     bird = set(np.flatnonzero(likelihood > 0.5))
     assert 50 < len(bird) < 200
     assert hidden_after(explorer.button("Hide the bird").click) == bird
+    expect(page.get_by_text("the model is guessing")).to_be_visible()
     assert hidden_after(explorer.button("Hide the background").click) == ALL - bird
+    expect(page.get_by_text("the model is guessing")).to_have_count(0)
 
     explorer.rerun(explorer.button("Reset").click)
     page.get_by_label("Hide", exact=True).check()

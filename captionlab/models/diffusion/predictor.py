@@ -28,6 +28,7 @@ class Predictor:
         shape = (len(codes), *bias.shape)
         self.logits = bias.new_empty(2, *shape)  # of the full branch and of the masked one
         self.guided = bias.new_empty(shape)  # (B, L, K) probabilities, before truncation
+        self.unguided = bias.new_empty(shape)  # those of the full branch
         self.kept = bias.new_empty(shape)  # after truncation
         self.cumulative = bias.new_empty(shape)  # `kept`, summed for drawing
         self.passes = codes.new_zeros(len(codes))
@@ -42,6 +43,7 @@ class Predictor:
         if len(rows):
             self._mask(rows, uniform[rows])
             self.logits[:, rows] = self._logits(rows, tokens[rows], t) + self.bias
+            self.unguided[rows] = self.logits[0, rows].softmax(-1)
             self.passes[rows] += 1
             self.surprise[rows] = 0
         if RULES[self.settings.guidance].timed:
@@ -64,10 +66,11 @@ class Predictor:
 
     def chance(self, tokens: Tensor) -> Tensor:
         """(B, L): the guided probability of (B, L) tokens. That of [MASK] is 0."""
-        size = self.bias.shape[1]
-        return self.guided.gather(-1, tokens.clamp(max=size - 1)[..., None])[..., 0] * (
-            tokens < size
-        )
+        return _of_tokens(self.guided, tokens)
+
+    def belief(self, tokens: Tensor) -> Tensor:
+        """`chance` without guidance, which says how well each token fits the rest."""
+        return _of_tokens(self.unguided, tokens)
 
     def outdated(self, before: Tensor, after: Tensor) -> Tensor:
         """The rows to predict anew: those whose `surprise` has passed the tolerance.
@@ -99,3 +102,8 @@ class Predictor:
         time = torch.full_like(style, t, dtype=torch.float)
         logits: Tensor = self.denoiser(xt, time, style, picture)
         return logits[:, 0].unflatten(0, (len(wanted), -1))
+
+
+def _of_tokens(probabilities: Tensor, tokens: Tensor) -> Tensor:
+    size = probabilities.shape[-1]
+    return probabilities.gather(-1, tokens.clamp(max=size - 1)[..., None])[..., 0] * (tokens < size)

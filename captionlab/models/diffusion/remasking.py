@@ -21,7 +21,11 @@ def with_remasking(s: Tensor, t: Tensor, schedule: Schedule, eta: float) -> tupl
     return chances, sigma
 
 
-def remask_chances(confidence: Tensor, written: Tensor, sigma: float) -> Tensor:
-    """(B, L) chances ∝ 1 − confidence, whose mean over the `written` positions is σ."""
-    doubt = (1.001 - confidence) * written
+def remask_chances(belief: Tensor, written: Tensor, sigma: float) -> Tensor:
+    """(B, L) chances ∝ 1 − belief, whose mean over the `written` positions is σ.
+
+    ReMDM uses a word's probability when it was written. `belief` is its probability now: training
+    replaces some words at random, so the model has learnt to doubt one that no longer fits.
+    """
+    doubt = (1.0001 - belief) * written
     return sigma * written.sum(-1, keepdim=True) * torch.nn.functional.normalize(doubt, 1, -1)

@@ -64,12 +64,11 @@ def sample(
         else:
             after = _mix_posteriors(predictor.branches(), x, chances[step], settings, t, u)
         if remask_uniform is not None:
-            odds = remask_chances(confidence, free & ~masked, float(sigmas[step]))
+            odds = remask_chances(predictor.belief(x), free & ~masked, float(sigmas[step]))
             after = after.masked_fill(remask_uniform[:, step] < odds, schedule.tokens)
         after = torch.where(free, after, x)
-        if recorder or order.remask:
-            confidence = torch.where(after == x, confidence, predictor.chance(after))
         if recorder:
+            confidence = torch.where(after == x, confidence, predictor.chance(after))
             recorder.add(after, confidence, (predictor.guided, predictor.image_mask), refreshed)
         rows = everyone if always else predictor.outdated(x, after)
         x = after

@@ -13,16 +13,15 @@ def trace():
 
 def test_candidates_are_the_beliefs_that_the_sampler_acted_on(trace):
     frames, vocabulary = trace.frames, trace.captioner.vocabulary
-    for position in (3, 8):
-        frame = int((frames.tokens[:, position] == vocabulary.mask_id).sum()) or 1
-        if frames.tokens[frame - 1, position] != vocabulary.mask_id:
-            continue
+    masked = frames.tokens == vocabulary.mask_id
+    written = (masked[:-1] & ~masked[1:]).nonzero()
+    assert len(written) > 10
+    for before, position in written[::4].tolist():
+        frame = before + 1
         found = explain.candidates(trace, frame, position)
         assert found.words[0] == vocabulary.token(frames.alternatives[frame, position, 0])
         acted_on = frames.probabilities[frame, position, 0].item()
         assert found.guided[0] == pytest.approx(acted_on, abs=1e-4)
-        return
-    pytest.fail("neither position began masked")
 
 
 def test_attention_is_a_distribution_over_codes_for_each_word(trace):

@@ -88,12 +88,13 @@ def p_value(first, second):
         {"guidance": "masked", "gamma": 1.5, "mask_rate": 0.5, "mix": "posterior", "top_p": 1.0},
         {"guidance": "classifier-free", "gamma": 2.5, "mix": "posterior", "top_p": 0.86},
         {"guidance": "plausible", "gamma": 3, "mask_rate": 0.75, "mask": "salient"},
-        {"guidance": "interval", "gamma": 3, "mask_rate": 1, "schedule": "cosine"},
+        {"guidance": "interval", "gamma": 3, "mask_rate": 1, "schedule": "cosine", "steps": 3},
     ],
 )
 def test_the_fast_sampler_draws_as_the_plain_one_does(changes):
-    network, codes, how = tiny_network(), CODES.expand(3000, -1), Settings(steps=12, **changes)
-    fast = torch.stack([d.tokens for d in run(network, 3000, steps=12, **changes)])
+    changes = {"steps": 12} | changes
+    network, codes, how = tiny_network(), CODES.expand(3000, -1), Settings(**changes)
+    fast = torch.stack([d.tokens for d in run(network, 3000, **changes)])
     assert p_value(fast, reference_sample(network, codes, how)) > 0.001
     # The same test does tell guided from unguided sampling.
     assert p_value(fast, reference_sample(network, codes, how.replace(guidance="none"))) < 1e-6

@@ -15,14 +15,14 @@ export function guidedTour({ player, controls, tools }) {
       caption,
       "A caption starts as noise",
       "At step 0 nearly every position is masked, and a few hold random words. " +
-        "The model was trained on real captions that had been damaged in just this way.",
+        "The model was trained on captions that had been damaged in just this way.",
       () => transport.seek(0),
     ],
     [
       caption,
       "Each step repairs a little",
       "At every step the model guesses the whole caption, and now and then one of its guesses is written down. " +
-        "That is discrete diffusion. Blue words were near certain; yellow ones were a gamble.",
+        "A word that no longer fits may be masked again. That is discrete diffusion. Blue words were near certain; yellow ones were a gamble.",
       () => (prefersStill() ? transport.seek(Math.round(transport.last / 2)) : transport.play()),
     ],
     [
@@ -40,7 +40,7 @@ export function guidedTour({ player, controls, tools }) {
     [
       tools,
       "Now run an experiment",
-      "Hide the bird and see what is left of the caption, or give the model a sentence with blanks. " +
+      "Paint out the head and see what is left of the caption, or give the model a sentence with blanks. " +
         "Then save the result as a GIF.",
     ],
   ];
