@@ -9,12 +9,12 @@ checkpoints=$(dirname "$0")/../checkpoints
 for name in locator tokenizer matcher mc-diffusion autoregressive captionant; do
   [ "$name" = locator ] && source=$whole || source=$data
   captionlab train "$name" --data "$source" --out "$runs/$name"
-  # A GAN's best score may date from its warm start.
-  [ "$name" = captionant ] && kept=last || kept=best
+  # A captioner ships as its run ended. A GAN's best score may even date from its warm start.
+  case $name in locator | tokenizer | matcher) kept=best ;; *) kept=last ;; esac
   cp "$runs/$name/$kept"/{config.json,model.safetensors} "$checkpoints/$name/"
 done
 
-captionlab sweep --data "$data" --limit 1000 --steps 25 --samples 1 --out "$runs/sweep.jsonl"
+captionlab sweep --data "$data" --limit 200 --steps 25 --no-java --out "$runs/sweep.jsonl"
 cp "$runs/sweep.jsonl" "$checkpoints/mc-diffusion/"
 captionlab race --data "$data" --limit 300 --out "$runs/race.json"
 cp "$runs/race.json" "$checkpoints/"
