@@ -26,7 +26,7 @@ Data = Dataset | str | Path
 
 
 def load(name: str | Path = "mc-diffusion") -> Captioner:
-    """Load a shipped model by name, or a checkpoint or run folder."""
+    """Load a shipped model by name, a checkpoint or run folder, a zip, or a Hub id."""
     return replace(load_captioner(name), trace_class=PlayableTrace)
 
 

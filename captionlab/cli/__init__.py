@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from captionlab.errors import UserError, reason
-from captionlab.outcome import STOPPED, report
+from captionlab.outcome import STOPPED, report, watch_for_stop
 from captionlab.tables import load_plugin
 from captionlab.version import __version__
 
@@ -56,6 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"captionlab.cli.{name}")
             module.add_arguments(subparser)
     args = parser.parse_args(arguments)
+    watch_for_stop()
     try:
         for plugin in getattr(args, "plugin", ()):
             load_plugin(plugin)

@@ -60,7 +60,7 @@ def _serve(args: argparse.Namespace, dataset: "Dataset | None", uploads: Path) -
     from captionlab.ui.shared import Shared
     from captionlab.ui.shell import serve
 
-    roots = [*([args.data] if args.data else []), *args.allow]
+    roots = [*([args.data] if args.data and args.data.exists() else []), *args.allow]
     shared = Shared(
         dataset,
         tuple(root.expanduser().resolve() for root in roots),

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--data", metavar="DIR", help="the same, as `train` takes it")
     parser.add_argument(
         "--length", type=int, default=24, help="report captions of more words (default: 24)"
+    )
+    parser.add_argument(
+        "--no-birds", action="store_true", help="the photos are of other things, so do not warn"
     )
     parser.add_argument("--all", action="store_true", help="name every file, not ten of a kind")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -21,11 +25,15 @@ def run(args: argparse.Namespace) -> int:
 
     dataset = load_dataset(args.folder or args.data)
     report = check_dataset(dataset, args.length)
+    if report.trainable and not args.no_birds:
+        from captionlab.vision.bird_check import subject_warnings
+
+        report = replace(report, warnings=subject_warnings(report.usable))
     if args.json:
         facts = {"root": str(dataset.root), "layout": dataset.layout, "cropped": dataset.cropped}
         problems = [problem._asdict() for problem in report.problems]
         found = {"splits": report.counts(), "notes": dataset.notes, "problems": problems}
-        print(json.dumps(facts | found))
+        print(json.dumps(facts | found | {"warnings": report.warnings}))
     else:
         print(report.text(None if args.all else 10))
     report.require_trainable()

@@ -137,7 +137,7 @@ def _java() -> Iterator[Finding]:
 def _dataset(folder: str | None) -> Finding:
     from captionlab.data.layouts import load_dataset
 
-    cost = "No training, evaluation or sweeps; captioning and the explorer work."
+    cost = "Training, evaluation and sweeps have only the built-in drawn-birds."
     if not folder:
         how = "`captionlab prepare` gets CUB. Name a dataset with --data or CAPTIONLAB_DATA."
         return Finding("dataset", False, f"{cost} {how}")

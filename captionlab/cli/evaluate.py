@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
         write_text(args.save, "\n".join(lines) + "\n")
     beside = [] if args.no_baselines else baselines(testbed, captioner.encoder)
     report = Report.measure(scorer, (captioner.name, captions), rival, beside)
-    report.notes.extend(testbed.notes)
+    report.notes.extend([*testbed.notes, *testbed.caveats(scorer)])
     about: dict[str, Any] = {"model": captioner.name, "split": args.split, "seed": args.seed}
     about |= {"ignore_boxes": args.ignore_boxes, "settings": settings.model_dump(mode="json")}
     if args.json:
@@ -74,7 +74,7 @@ def _rival(name: str, testbed: "Testbed", seed: int) -> tuple[str, list[str]]:
     from captionlab.evaluation.caption_files.pairing import as_references, pair, same_photos
     from captionlab.evaluation.caption_files.reading import read_captions
 
-    if not (path := Path(name)).is_file():
+    if not (path := Path(name)).is_file() or path.suffix.lower() == ".zip":
         model = load(name)
         photos = testbed.encode(model.encoder)
         return model.name, testbed.caption(model, photos, model.defaults, seed)

@@ -23,7 +23,7 @@ def add_metric_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_photo_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:
     add = parser.add_argument
-    add("--data", type=Path, required=required, metavar="DIR", help="a dataset's folder")
+    add("--data", type=Path, required=required, metavar="DIR", help="a folder, or drawn-birds")
     add("--split", choices=("test", "val"), default="test", help="tune on val; report on test")
     add("--limit", type=int, metavar="N", help="a fixed sample of N photos, over all species")
     add("--ignore-boxes", action="store_true", help="make the locator find the bird itself")

@@ -1,6 +1,7 @@
 """`captionlab prepare`: CUB-200-2011 with its captions, from the official archives."""
 
 import argparse
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,8 +16,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the dataset goes (default: data/birds); archives already in it are used",
     )
     for kind, name in (("photos", "CUB_200_2011.tgz"), ("captions", "birds.zip")):
-        parser.add_argument(f"--{kind}", metavar="FILE_OR_URL", help=f"another source of {name}")
-        parser.add_argument(f"--{kind}-md5", metavar="SUM", help="the sum that it must have")
+        variable = f"CAPTIONLAB_CUB_{kind.upper()}"
+        parser.add_argument(
+            f"--{kind}",
+            metavar="FILE_OR_URL",
+            default=os.environ.get(variable),
+            help=f"another source of {name} (default: ${variable})",
+        )
+        parser.add_argument(
+            f"--{kind}-md5",
+            metavar="SUM",
+            default=os.environ.get(f"{variable}_MD5"),
+            help=f"the sum that it must have (default: ${variable}_MD5)",
+        )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from captionlab.data import drawn
     from captionlab.data.layouts import load_dataset
     from captionlab.evaluation import baselines
     from captionlab.evaluation.caption_files.pairing import (
@@ -49,7 +50,8 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.evaluation.testbed import Testbed
 
     given = read_captions(args.captions)
-    dataset = load_dataset(args.references) if args.references.is_dir() else None
+    is_dataset = args.references.is_dir() or drawn.is_named(args.references)
+    dataset = load_dataset(args.references) if is_dataset else None
     if dataset:
         known = dataset.by_id()
         references = as_references(known.values(), dataset.root)

@@ -7,8 +7,10 @@ from pathlib import Path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("recipe", help="a shipped recipe, such as smoke, or a TOML file")
-    parser.add_argument("--data", required=True, type=Path, metavar="DIR", help="the dataset")
+    parser.add_argument("recipe", help="a shipped recipe, such as quickstart, or a TOML file")
+    parser.add_argument(
+        "--data", required=True, type=Path, metavar="DIR", help="a folder, or drawn-birds"
+    )
     parser.add_argument(
         "--out", required=True, type=Path, metavar="RUN_DIR", help="give it again to resume"
     )
@@ -28,9 +30,14 @@ def run(args: argparse.Namespace) -> int:
     recipe = load_recipe(args.recipe, args.set)  # A mistyped key need not wait for torch.
 
     from captionlab.train.loop import train
+    from captionlab.train.run import Run
+    from captionlab.train.summary import verdict
 
     finished = train(recipe, args.data, args.out)
     if os.environ.get("RANK", "0") == "0":
+        done = Run(args.out)
+        if said := verdict(done.info(), done.metrics()).text:
+            print(said, file=sys.stderr)
         ending = "Finished" if finished else "Stopped and saved; the same command resumes"
         print(f"{ending}. The run is in {args.out}.", file=sys.stderr)
     return 0 if finished else 130

@@ -15,7 +15,7 @@ from captionlab.data.cache import Cache
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.photos import PhotoError, verify_photo
 from captionlab.data.scan import could_be_photo
-from captionlab.data.text import words
+from captionlab.data.text import whole_words
 from captionlab.errors import UserError
 
 SPLITS = {"train": "training", "val": "validation", "test": "test"}
@@ -45,6 +45,11 @@ class Report:
     usable: Dataset
     problems: list[Problem]
     length: int
+    warnings: tuple[str, ...] = ()  # about the dataset as a whole
+
+    @property
+    def trainable(self) -> bool:
+        return bool(self.usable.train and self.usable.val)
 
     def counts(self) -> dict[str, dict[str, int]]:
         """For each split: the photos found, and the usable photos and captions."""
@@ -78,7 +83,9 @@ class Report:
                 lines += [f"  {p.file}{p.detail and ': '}{p.detail}" for p in found[:most]]
                 if most is not None and len(found) > most:
                     lines.append(f"  and {len(found) - most:,} more (`captionlab check --all`)")
-        text = "\n".join(lines if self.problems else [*lines, "No problems found."])
+        lines += [f"Warning: {warning}" for warning in self.warnings]
+        sound = self.trainable and not self.problems and not self.warnings
+        text = "\n".join([*lines, "No problems found."] if sound else lines)
         return text.encode("utf-8", "replace").decode()  # File names need not be valid Unicode.
 
     def require_trainable(self) -> None:
@@ -116,7 +123,7 @@ def check_dataset(dataset: Dataset, length: int) -> Report:
 
 def _count_words(caption: str) -> int:
     """As the vocabulary counts them, commas too; but commas alone are no caption."""
-    found = words(caption)
+    found = whole_words(caption)
     return 0 if all(word == "," for word in found) else len(found)
 
 

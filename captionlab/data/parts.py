@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from captionlab.data import drawn
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts import cub
 from captionlab.data.photos import Box, photo_size
@@ -58,6 +59,8 @@ def part_points(
     A point that cannot be seen there is NaN. A dataset without part points gives None.
     """
     pixels = cub.read_points(dataset.root) if dataset.layout == "cub" else {}
+    if dataset.layout == drawn.NAME:
+        pixels = drawn.read_points(samples)
     if not any(sample.id in pixels for sample in samples):
         return None
     points = np.full((len(samples), cub.POINTS, 2), np.nan, np.float32)

@@ -3,11 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from captionlab.data import model_files
 from captionlab.data.textfile import read_text
 from captionlab.errors import UserError
 
@@ -65,13 +66,17 @@ def read_stored(path: Path, supported: int) -> dict[str, Any]:
     return dict(stored)
 
 
-def shipped_names() -> list[str]:
-    """The checkpoints that ship."""
-    return sorted(path.parent.name for path in bundled("checkpoints").glob(f"*/{CONFIG}"))
+def shipped_names(kinds: Collection[str] | None = None) -> list[str]:
+    """The checkpoints that ship, or those of these kinds."""
+    folders = sorted(path.parent for path in bundled("checkpoints").glob(f"*/{CONFIG}"))
+    return [f.name for f in folders if kinds is None or read_config(f).get("kind") in kinds]
 
 
-def find_checkpoint(name: str | Path) -> Path:
-    """The folder of a shipped checkpoint's name, of a checkpoint, or of a run's best one."""
+def find_checkpoint(name: str | Path, kinds: Collection[str] | None = None) -> Path:
+    """The folder of a shipped name, a checkpoint, a run's best one, a zip or a Hub id.
+
+    `kinds` are those worth suggesting when there is none.
+    """
     path = Path(name).expanduser()
     candidates = [path, path / "best", path / "last"]
     if isinstance(name, str) and name == path.name:
@@ -81,8 +86,14 @@ def find_checkpoint(name: str | Path) -> Path:
             return folder
     if path.is_dir():
         raise UserError(f"{path} holds no checkpoint: there is no {CONFIG} in it, best/ or last/.")
-    shipped = ", ".join(shipped_names())
-    raise UserError(f"{name} is neither a folder nor a shipped model ({shipped}).")
+    if path.is_file() and path.suffix.lower() == ".zip":
+        return model_files.unpacked(path)
+    fault = f"{name} is neither a folder nor a shipped model ({', '.join(shipped_names(kinds))})."
+    if model_files.is_hub_id(name):
+        if (fetched := model_files.downloaded(name)) and (fetched / CONFIG).is_file():
+            return fetched
+        fault += " The Hugging Face Hub cannot be reached, or shows no model of that name."
+    raise UserError(fault)
 
 
 def write_checkpoint(

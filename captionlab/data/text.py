@@ -13,6 +13,8 @@ from difflib import get_close_matches
 from itertools import takewhile
 from typing import Any
 
+import regex
+
 from captionlab.errors import UserError
 
 PAD, UNKNOWN = 0, 1
@@ -20,6 +22,11 @@ PAD_TOKEN, UNKNOWN_TOKEN, MASK_TOKEN = "[PAD]", "[UNK]", "[MASK]"
 CLAUSE_STARTS = frozenset({",", "and", "with", "but", "while"})
 
 _WORD = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|,")
+_RUN = r"[\p{L}\p{N}](?:[\p{L}\p{N}\u200c\u200d]|(?<!\d)\p{M})*"
+_WHOLE_WORD = regex.compile(
+    rf"<\p{{L}}+>|(?:\p{{Sc}}(?=\d))?{_RUN}(?:(?:['-]|(?<=\d)[.,:/⁄°](?=\d)|(?<=\d)°){_RUN})*"
+    r"(?:(?<=\d)[%°\p{Sc}])?|,"
+)
 
 
 def without_debris(caption: str) -> str:
@@ -29,8 +36,16 @@ def without_debris(caption: str) -> str:
 
 def words(caption: str) -> list[str]:
     """Lower-case words and commas. Other marks, emoji and U+FFFD only separate words."""
-    text = unicodedata.normalize("NFKC", caption).lower().replace("’", "'")
-    return _WORD.findall(text)
+    return _WORD.findall(_folded(caption))
+
+
+def whole_words(caption: str) -> list[str]:
+    """`words`, but "0.75", "100%", "$5" and "<unk>" stay whole, as do words with vowel signs."""
+    return list(_WHOLE_WORD.findall(_folded(caption)))
+
+
+def _folded(caption: str) -> str:
+    return unicodedata.normalize("NFKC", caption).lower().replace("’", "'")
 
 
 def phrases(caption: str) -> list[str]:
@@ -66,9 +81,14 @@ class Vocabulary(ABC):
         """How an id is shown, [MASK] included."""
         return MASK_TOKEN if index == self.mask_id else self.tokens[index]
 
+    def words(self, caption: str) -> list[str]:
+        """The caption, split as this vocabulary's training captions were."""
+        return words(caption)
+
     def encode(self, caption: str, length: int) -> list[int]:
         """Exactly `length` ids."""
-        ids = [i for word in shorten(words(caption), length) for i in self.pieces(word)][:length]
+        kept = shorten(self.words(caption), length)
+        ids = [i for word in kept for i in self.pieces(word)][:length]
         return ids + [PAD] * (length - len(ids))
 
     def decode(self, ids: Iterable[int]) -> str:
@@ -99,18 +119,22 @@ class Vocabulary(ABC):
 
 
 class WordVocabulary(Vocabulary):
-    """One id a word."""
+    """One id a word. A `whole` one splits captions by `whole_words`."""
 
-    def __init__(self, known_words: Sequence[str] = ()) -> None:
+    def __init__(self, known_words: Sequence[str] = (), whole: bool = False) -> None:
+        self.whole = whole
         self.tokens = [PAD_TOKEN, UNKNOWN_TOKEN, *known_words]
         self._ids = {token: i for i, token in enumerate(self.tokens)}
 
+    def words(self, caption: str) -> list[str]:
+        return whole_words(caption) if self.whole else words(caption)
+
     def grown(self, captions: Iterable[str], min_count: int) -> "WordVocabulary":
         """This vocabulary, ids unchanged, followed by the new words that occur often enough."""
-        counts = Counter(word for caption in captions for word in words(caption))
+        counts = Counter(word for caption in captions for word in self.words(caption))
         new = [word for word, n in counts.items() if n >= min_count and word not in self._ids]
         new.sort(key=lambda word: (-counts[word], word))
-        return WordVocabulary([*self.tokens[UNKNOWN + 1 :], *new])
+        return WordVocabulary([*self.tokens[UNKNOWN + 1 :], *new], self.whole)
 
     def pieces(self, word: str) -> list[int]:
         return [self._ids.get(word, UNKNOWN)]
@@ -119,7 +143,7 @@ class WordVocabulary(Vocabulary):
         return " ".join(map(self.token, ids))
 
     def to_config(self) -> dict[str, Any]:
-        return {"kind": "words", "words": " ".join(self.tokens[UNKNOWN + 1 :])}
+        return {"kind": "words", "words": " ".join(self.tokens[UNKNOWN + 1 :]), "whole": self.whole}
 
 
 class ClipVocabulary(Vocabulary):
@@ -151,4 +175,4 @@ def vocabulary_from_config(config: Mapping[str, Any]) -> Vocabulary:
         return ClipVocabulary()
     if not isinstance(config.get("words"), str):
         raise UserError("The checkpoint's vocabulary is damaged: it lists no words.")
-    return WordVocabulary(config["words"].split())
+    return WordVocabulary(config["words"].split(), bool(config.get("whole")))

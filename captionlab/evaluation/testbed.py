@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from captionlab.data import drawn
 from captionlab.data.check import SPLITS, check_dataset
 from captionlab.data.dataset import Dataset, Sample, spread
 from captionlab.errors import UserError
@@ -62,6 +63,19 @@ class Testbed:
         scorer = Scorer(references, JavaMetrics(java), progress=self.progress)
         scorer.call_judge(judge, self.samples)
         return scorer
+
+    def caveats(self, scorer: Scorer) -> list[str]:
+        """What the scores mean on these photos, where that is not the usual."""
+        from captionlab.vision.bird_check import other_subject
+
+        if self.dataset.layout == drawn.NAME:
+            return [f"The truth of {drawn.NAME} is exact: Right claims is the share that is true."]
+        if not (found := other_subject(self.dataset, self.samples)):
+            return []
+        notes = [f"{found} Facts and Right claims count only the parts of birds, so ignore them."]
+        if scorer.judge and scorer.judge.name == "matcher":
+            notes.append("The matcher knows only birds. Use --judge clip or --judge siglip.")
+        return notes
 
     def encode(self, encoder: "Encoder") -> list["Encoded"]:
         samples = [replace(s, box=None) if self.ignore_boxes else s for s in self.samples]

@@ -21,6 +21,7 @@ from captionlab.data.store import (
 from captionlab.data.text import Vocabulary, vocabulary_from_config
 from captionlab.errors import UserError
 from captionlab.hardware import best_device
+from captionlab.models.card import card_text, read_card, write_card
 from captionlab.models.choice import choose, choose_truest, expected_colours
 from captionlab.models.guidance import painted
 from captionlab.models.network import Frames, Network, NetworkConfig, PartReading
@@ -83,6 +84,8 @@ class Captioner:
     encoder: Encoder
     defaults: Settings
     trace_class: type[Trace] = Trace  # `captionlab.load` gives one that a notebook can play
+    trained_on: str = ""  # the name of its dataset, if that was recorded
+    card: str = ""  # the README.md that came with it
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -163,7 +166,7 @@ class Captioner:
             raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
 
     def save(self, folder: str | Path) -> None:
-        """Write a checkpoint folder. A tokenizer other than the shipped one goes inside it."""
+        """Write a checkpoint folder with its card. Any but the default tokenizer goes inside."""
         folder, tokenizer = Path(folder), self.encoder.tokenizer
         if tokenizer.fingerprint != load_tokenizer().fingerprint:
             tokenizer.save(folder / "tokenizer")
@@ -174,10 +177,12 @@ class Captioner:
             "tokenizer": tokenizer.fingerprint,
             "birds": self.encoder.birds,
             "vocabulary": self.vocabulary.to_config(),
+            "trained_on": self.trained_on,
         }
         state = self.network.state_dict()
         kept = {k: v for k, v in state.items() if not self.network.is_training_only(k)}
         write_checkpoint(folder, config, kept)
+        write_card(folder, self.card or card_text(self.kind, self.parameter_count, {}))
 
     def _parts(self, photo: Encoded, settings: Settings) -> PartReading | None:
         codes = photo.codes[None].to(self.device)
@@ -194,8 +199,8 @@ class Captioner:
 
 @torch.inference_mode(False)  # Weights made in that mode could not tell `CodeReader` of a change.
 def load_captioner(name: str | Path) -> Captioner:
-    """Load a shipped model by name, or a checkpoint or run folder."""
-    folder = find_checkpoint(name)
+    """Load a shipped model by name, a checkpoint or run folder, a zip, or a Hub id."""
+    folder = find_checkpoint(name, NETWORKS)
     stored = read_config(folder)
     kind = stored.get("kind")
     if kind not in NETWORKS:
@@ -211,7 +216,9 @@ def load_captioner(name: str | Path) -> Captioner:
     network.to(best_device()).eval().requires_grad_(False)
     encoder = Encoder(tokenizer, stored["birds"])
     defaults = Settings.parse(stored["defaults"])
-    return Captioner(Path(name).absolute().name, kind, config, network, encoder, defaults)
+    shown = Path(name).absolute().name.removesuffix(".zip")
+    about: dict[str, Any] = {"trained_on": stored.get("trained_on", ""), "card": read_card(folder)}
+    return Captioner(shown, kind, config, network, encoder, defaults, **about)
 
 
 def _paired_tokenizer(folder: Path, fingerprint: str) -> Tokenizer:

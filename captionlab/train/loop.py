@@ -16,18 +16,21 @@ from typing import Any
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
 
-from captionlab.data.check import check_dataset
+from captionlab.data.check import Report, check_dataset
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.layouts import load_dataset
-from captionlab.data.store import find_checkpoint, read_config
+from captionlab.data.store import read_config
 from captionlab.errors import UserError, reason
 from captionlab.hardware import best_device
 from captionlab.models.captioner import NETWORKS
 from captionlab.train.recipe import Recipe
 from captionlab.train.report import Reporter
 from captionlab.train.run import Run
+from captionlab.train.start import caption_length, require_fit
+from captionlab.train.summary import describe_checkpoint
 from captionlab.train.task import resolve, task_class
 from captionlab.train.trainer import Trainer
+from captionlab.vision.bird_check import subject_warnings
 
 
 def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
@@ -39,6 +42,8 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
     parts = accelerator.num_processes * recipe.train.accumulation
     if recipe.train.batch_size < parts:
         raise UserError(f"train.batch_size should be at least processes × accumulation, {parts}.")
+    if not run.can_resume():
+        require_fit(recipe)
     dataset = load_dataset(data)
     try:
         with ExitStack() as stack:
@@ -46,12 +51,12 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
                 stack.enter_context(run.claim(recipe))
             with accelerator.main_process_first():
                 recipe = _resumed(recipe, run)
-                dataset = _checked(dataset, recipe, accelerator.is_main_process)
+                report = _checked(dataset, recipe, accelerator.is_main_process)
                 torch.set_flush_denormal(True)  # Tiny probabilities would slow a CPU down.
                 stack.callback(torch.set_flush_denormal, False)
                 torch.manual_seed(recipe.train.seed)
-                trainer = Trainer(task_class(recipe.kind)(recipe, dataset), accelerator)
-            return _loop(trainer, run, dataset)
+                trainer = Trainer(task_class(recipe.kind)(recipe, report.usable), accelerator)
+            return _loop(trainer, run, report)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         cause = "The disk is full" if full else f"{error.filename or out}: {reason(error)}"
@@ -64,29 +69,28 @@ def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
 
 def _resumed(recipe: Recipe, run: Run) -> Recipe:
     """A run takes its shape and words from its own checkpoint, as `init` may have changed since."""
-    if recipe.init and recipe.kind in NETWORKS and run.can_resume():
-        return recipe.replace(init=str(run.folder / "last"))
-    return recipe
+    if recipe.kind not in NETWORKS or not run.can_resume():
+        return recipe
+    last = run.folder / "last"
+    whole = bool(read_config(last)["vocabulary"].get("whole"))
+    data = recipe.data.replace(whole_words=whole)
+    return recipe.model_copy(update={"init": recipe.init and str(last), "data": data})
 
 
-def _checked(dataset: Dataset, recipe: Recipe, speak: bool) -> Dataset:
-    """The photos that the recipe asks for, less those that the check names as unusable."""
+def _checked(dataset: Dataset, recipe: Recipe, speak: bool) -> Report:
+    """The check of the photos that the recipe asks for."""
     train = spread(dataset.train, recipe.data.limit or None)
     val = spread(dataset.val, recipe.data.val_limit or None)
-    report = check_dataset(replace(dataset, train=train, val=val, test=()), _length(recipe))
+    report = check_dataset(replace(dataset, train=train, val=val, test=()), caption_length(recipe))
+    if speak and recipe.data.birds and report.trainable and recipe.kind != "pixel-tokenizer":
+        report = replace(report, warnings=subject_warnings(report.usable))
     if speak:
         print(report.text(), file=sys.stderr, flush=True)
     report.require_trainable()
-    return report.usable
+    return report
 
 
-def _length(recipe: Recipe) -> int:
-    """The most words that the model writes; 0 for one that writes none."""
-    inherited = read_config(find_checkpoint(recipe.init)).get("model", {}) if recipe.init else {}
-    return int((inherited | recipe.model).get("length", 0))
-
-
-def _loop(trainer: Trainer, run: Run, dataset: Dataset) -> bool:
+def _loop(trainer: Trainer, run: Run, report: Report) -> bool:
     config, task = trainer.config, trainer.task
     best, seconds = -float("inf"), 0.0
     if state := run.load_state():
@@ -97,7 +101,10 @@ def _loop(trainer: Trainer, run: Run, dataset: Dataset) -> bool:
     with ExitStack() as stack:
         stop = stack.enter_context(_stop_requests())
         if main:
-            run.begin(trainer.step, _details(trainer, dataset))
+            run.begin(
+                trainer.step, _details(trainer, report.usable) | {"warnings": report.warnings}
+            )
+            scored = next((r for r in reversed(run.metrics()) if "val" in r), {})
             reporter = stack.enter_context(Reporter(run, trainer))
         started, stopping = time.monotonic() - seconds, False
         while trainer.step < config.steps and not stopping:
@@ -110,15 +117,22 @@ def _loop(trainer: Trainer, run: Run, dataset: Dataset) -> bool:
                 result = task.validate(trainer.average)
                 record |= {"val": {"score": result.score, **result.metrics}}
                 record |= {"samples": result.samples}
+                scored = record
                 if result.score > best:
                     best = result.score
-                    task.export(trainer.average, run.folder / "best")
+                    _export(trainer, run, "best", scored)
             record["seconds"] = seconds = round(time.monotonic() - started, 2)
             reporter.log(record)
             if due or stopping or trainer.step % config.save_every == 0:
-                task.export(trainer.average, run.folder / "last")
+                _export(trainer, run, "last", scored)
                 run.save_state({**trainer.state_dict(), "best": best, "seconds": seconds})
     return trainer.step == config.steps
+
+
+def _export(trainer: Trainer, run: Run, name: str, scored: dict[str, Any]) -> None:
+    trainer.task.export(trainer.average, run.folder / name)
+    if trainer.task.recipe.kind in NETWORKS:
+        describe_checkpoint(run, name, trainer.step, scored)
 
 
 def _details(trainer: Trainer, dataset: Dataset) -> dict[str, Any]:
@@ -133,10 +147,12 @@ def _details(trainer: Trainer, dataset: Dataset) -> dict[str, Any]:
         "processes": trainer.accelerator.num_processes,
         "device": trainer.accelerator.device.type,
         "parameters": sum(p.numel() for p in trainer.model.parameters()),
+        "score": trainer.task.score_help,
     }
-    if trainer.task.recipe.init and not trainer.step:
+    if (trainer.task.recipe.init or trainer.config.validate_at_start) and not trainer.step:
         before = trainer.task.validate(trainer.average)
         details["before"] = {"score": before.score, **before.metrics}
+        details["before_samples"] = before.samples
     return details
 
 

@@ -16,6 +16,7 @@ from captionlab.models.settings import Mask
 from captionlab.schema import Schema
 
 FORMAT = 1
+DEEPEST = 8  # tables within tables
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -29,6 +30,7 @@ class Data(Schema):
     vqgan_table: str = ""
     birds: bool = True  # use the bird locator and the bird check
     vocabulary: Literal["words", "clip-bpe"] = "words"
+    whole_words: bool = True  # keep "0.75", "100%" and words with vowel signs whole
     min_count: int = Field(5, ge=1)
     captions: int = Field(5, ge=1)  # drawn for each photo of a batch
     consensus: float = Field(0.0, ge=0, le=1)  # the share of them drawn in the consensus style
@@ -80,6 +82,7 @@ class Train(Schema):
     log_every: int = Field(10, ge=1)
     save_every: int = Field(100, ge=1)
     validate_every: int = Field(500, ge=1)
+    validate_at_start: bool = False  # A run that starts from another model always does.
 
 
 class Recipe(Schema):
@@ -111,9 +114,15 @@ def recipe_names() -> list[str]:
 
 def load_recipe(name: str | Path, overrides: Sequence[str] = ()) -> Recipe:
     """Read a shipped recipe or a TOML file. An override looks like `train.steps=500`."""
-    values = _read(_find(name, Path()), seen=())
-    for override in overrides:
-        values = _merge(values, _parse_override(override))
+    try:
+        values = _read(_find(name, Path()), seen=())
+        for override in overrides:
+            values = _merge(values, _parse_override(override))
+        deep = any(key.count(".") > DEEPEST for key, _ in _leaves(values))
+    except RecursionError:
+        deep = True
+    if deep:
+        raise UserError(f"The recipe {name} nests its tables or lists too deeply.")
     require_format(values.get("format", FORMAT), FORMAT, f"The recipe {name}")
     return Recipe.parse(values)
 

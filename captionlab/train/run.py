@@ -6,14 +6,14 @@ import os
 import pickle
 import platform
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from captionlab.data.store import atomic, read_stored, require_format, write_text
+from captionlab.data.store import WEIGHTS, atomic, read_stored, require_format, write_text
 from captionlab.errors import UserError
 from captionlab.train.recipe import Recipe, load_recipe
 from captionlab.version import __version__
@@ -28,6 +28,7 @@ class Run:
         self.folder = Path(folder)
         self._metrics = self.folder / "metrics.jsonl"
         self._state = self.folder / "state.pt"
+        self._unsaved = self.folder / "unsaved"  # there from the start until the first state.pt
         self._lock = self.folder / "train.lock"
 
     def recipe(self) -> Recipe:
@@ -40,11 +41,24 @@ class Run:
     def metrics(self) -> list[dict[str, Any]]:
         """A record a step. A line that is still being written is left out."""
         text = self._metrics.read_bytes() if self._metrics.exists() else b""
-        return [json.loads(line) for line in text.split(b"\n")[:-1]]
+        lines = enumerate(text.split(b"\n")[:-1], 1)
+        return [self.parse_record(line, f"Line {number}") for number, line in lines if line.strip()]
+
+    def parse_record(self, line: str | bytes, place: str) -> dict[str, Any]:
+        """One line of the metrics. `place` names it in the message."""
+        with suppress(ValueError, RecursionError):
+            record = json.loads(line)
+            if isinstance(record, dict) and isinstance(record.get("step"), int):
+                return record
+        raise UserError(f"{place} of {self._metrics} is garbled. Remove that line.")
 
     def can_resume(self) -> bool:
         """Whether it has saved its state, and the `last` checkpoint that goes with it."""
         return self._state.exists() and (self.folder / "last").is_dir()
+
+    def checkpoints(self) -> list[str]:
+        """Those of `best` and `last` that it has."""
+        return [name for name in ("best", "last") if (self.folder / name / WEIGHTS).exists()]
 
     def is_training(self) -> bool:
         """Whether a live process holds the folder. The system frees the lock of a killed one."""
@@ -67,10 +81,16 @@ class Run:
         with lock:
             if self._state.exists():
                 self._require_same(recipe)
+            elif (kept := self.checkpoints()) and not self._unsaved.exists():
+                raise UserError(
+                    f"{self.folder} holds a trained model in {' and '.join(kept)}, and no state.pt "
+                    f"to resume from. {self._remedy()}"
+                )
             elif (self.folder / "recipe.toml").exists() and not self._metrics.exists():
                 raise UserError(f"{self.folder} has a recipe.toml of its own. Use another --out.")
             else:
                 self._metrics.touch()
+                self._unsaved.touch()
                 write_text(self.folder / "recipe.toml", recipe.to_toml())
             yield
 
@@ -101,6 +121,7 @@ class Run:
         torch.save({"format": FORMAT, **state}, buffer)
         with atomic(self._state) as partial:
             partial.write_bytes(buffer.getbuffer())
+        self._unsaved.unlink(missing_ok=True)
 
     def load_state(self) -> dict[str, Any] | None:
         import torch
@@ -110,9 +131,17 @@ class Run:
         try:
             state = dict(torch.load(self._state, map_location="cpu", weights_only=True))
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise UserError(f"{self._state} is cut off or damaged, so it cannot resume.") from error
+            raise UserError(
+                f"{self._state} is cut off or damaged, so it cannot resume. {self._remedy()}"
+            ) from error
         require_format(state.get("format"), FORMAT, self._state)
         return state
+
+    def _remedy(self) -> str:
+        return (
+            "Use another --out. To go on from a captioner's weights, add "
+            f"--set init={self.folder / 'last'}."
+        )
 
     def _require_same(self, recipe: Recipe) -> None:
         before, now = self.recipe().flat(), recipe.flat()

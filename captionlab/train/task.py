@@ -19,6 +19,7 @@ from captionlab.train.recipe import Recipe
 
 TASKS = {
     "tokenizer": "captionlab.train.tasks.tokenizer:TokenizerTask",
+    "pixel-tokenizer": "captionlab.train.tasks.pixel_tokenizer:PixelTokenizerTask",
     "locator": "captionlab.train.tasks.locator:LocatorTask",
     "matcher": "captionlab.train.tasks.matcher:MatcherTask",
 } | dict.fromkeys(NETWORKS, "captionlab.train.tasks.captioner:CaptionerTask")
@@ -30,7 +31,7 @@ class Validation:
 
     score: float
     metrics: dict[str, float]
-    samples: list[dict[str, str]] = field(default_factory=list)  # id, caption, reference
+    samples: list[dict[str, str]] = field(default_factory=list)  # id, caption, reference, right
 
 
 class Task(ABC):
@@ -38,6 +39,7 @@ class Task(ABC):
 
     Config: type[Schema]  # the recipe's [model] table
     model: nn.Module
+    score_help = ""  # a sentence or two on what `Validation.score` is
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:
         self.recipe = recipe

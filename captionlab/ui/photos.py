@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from captionlab.data import drawn
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.photos import Box, crop, load_photo
 from captionlab.errors import UserError
@@ -19,6 +20,7 @@ from captionlab.vision.locator import load_locator
 
 GALLERY = Path(__file__).with_name("birds")
 DATASET_EXAMPLES = 8
+DRAWN = [f"drawn:{number}" for number in drawn.TEST[:6]]  # for models trained on drawn birds
 UPLOADS, UPLOAD_SECONDS = 64, 3600  # at most 3 MB each
 
 
@@ -66,13 +68,14 @@ class Photos:
 
     def __init__(self, dataset: Dataset | None) -> None:
         self.examples = {photo.id: photo for photo in (*_free_birds(), *_from_dataset(dataset))}
+        self.drawn = {photo_id: _drawn_bird(photo_id) for photo_id in DRAWN}
         self._uploads: Lru[Photo] = Lru(UPLOADS, UPLOAD_SECONDS)
 
     def get(self, photo_id: str | None) -> Photo:
         """The first example if no id is given."""
         if not photo_id:
             return next(iter(self.examples.values()))
-        if found := self._uploads.get(photo_id) or self.examples.get(photo_id):
+        if found := self._uploads.get(photo_id) or (self.examples | self.drawn).get(photo_id):
             return found
         if photo_id.startswith("upload:"):
             raise Expired("The server no longer holds this photo. Choose it again in Explore.")
@@ -91,6 +94,12 @@ def _free_birds() -> list[Photo]:
         Photo(key, bird["name"], partial(load_photo, GALLERY / bird["file"]), bird["credit"])
         for key, bird in listed.items()
     ]
+
+
+def _drawn_bird(photo_id: str) -> Photo:
+    number = int(photo_id.removeprefix("drawn:"))
+    credit = f"A test picture of {drawn.NAME}, which training never sees"
+    return Photo(photo_id, f"Drawn bird {number}", partial(drawn.picture_of, number), credit, True)
 
 
 def _from_dataset(dataset: Dataset | None) -> list[Photo]:

@@ -77,10 +77,11 @@ class Shared:
             return self._models.get_or_make(name, lambda: load_captioner(self._sources[name]))
 
     def add_model(self, folder: Path) -> str:
-        """Offer a checkpoint or run folder to every visitor, read afresh. Returns its name."""
-        folder = folder.expanduser().resolve()
+        """Offer a folder, a zip or a Hub id to every visitor, read afresh. Returns its name."""
+        folder = folder.expanduser()
+        folder = folder.resolve() if folder.exists() else folder
         captioner = load_captioner(folder)
-        name = folder.name
+        name = captioner.name
         if name in ("best", "last"):
             name = f"{folder.parent.name}/{name}"
         with self._loading:
@@ -89,6 +90,17 @@ class Shared:
             self._sources[name] = folder
             self._models.put(name, captioner)
         return name
+
+    def drop_models(self, folder: Path) -> None:
+        """Stop offering the models in a folder that is about to be removed."""
+        folder = folder.resolve()
+        with self._loading:
+            inside = [k for k, at in self._sources.items() if Path(at).is_relative_to(folder)]
+            if self.default_model in inside:
+                raise UserError(f"The app was started on {self.default_model}, and needs it.")
+            for name in inside:
+                del self._sources[name]
+                self._models.drop(name)
 
     def model_folder(self, name: str | None = None) -> Path:
         """Where a model of `model_names` is stored."""
@@ -105,12 +117,16 @@ class Shared:
         return View(self.photos.get(photo), model, settings, given.get("seed", DEFAULT_SEED))
 
     def to_explorer(
-        self, model: str | None = None, seed: int | None = None, **settings: Any
+        self,
+        model: str | None = None,
+        seed: int | None = None,
+        photo: str | None = None,
+        **settings: Any,
     ) -> list[Any]:
-        """Updates for `self.explorer` that switch to it, and caption the visitor's photo.
+        """Updates for `self.explorer` that switch to it, and caption `photo` or the visitor's.
 
         `settings` lie over the model's defaults if a `model` is named, else over the current ones.
         """
         # The nonce makes a second, equal message count as a change.
         message = {"model": model, "seed": seed, "settings": settings, "nonce": secrets.token_hex()}
-        return [json.dumps(message), gr.Tabs(selected="explore")]
+        return [json.dumps(message | {"photo": photo}), gr.Tabs(selected="explore")]

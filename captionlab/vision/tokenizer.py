@@ -58,7 +58,7 @@ class Tokenizer(ABC):
 
 def load_tokenizer(name: str | Path = "tokenizer") -> Tokenizer:
     """Load the shipped tokenizer, or a tokenizer's checkpoint or run folder."""
-    folder = find_checkpoint(name).resolve()
+    folder = find_checkpoint(name, TOKENIZERS).resolve()
     return _load(folder, (folder / CONFIG).stat().st_mtime_ns)
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch import Tensor, nn
 
@@ -26,7 +27,7 @@ SIDE = 256
 
 
 class VqganConfig(Schema):
-    """Named as taming-transformers names them. The defaults are the published model's."""
+    """The defaults are the published model's. All but the last two are taming-transformers'."""
 
     ch: int = 128
     ch_mult: tuple[int, ...] = (1, 1, 2, 4)
@@ -35,6 +36,12 @@ class VqganConfig(Schema):
     z_channels: int = 256
     embed_dim: int = 256
     n_embed: int = 8192
+    local: bool = False  # drop attention and GroupNorm, which both look at the whole picture
+    fold: int = 1  # each fold×fold square of pixels enters as one place, with more channels
+
+    @property
+    def grid(self) -> int:
+        return SIDE // self.fold >> (len(self.ch_mult) - 1)
 
     @classmethod
     def of(cls, state: Mapping[str, Tensor]) -> Self:
@@ -67,19 +74,40 @@ class Vqgan(nn.Module):
     def __init__(self, config: VqganConfig) -> None:
         super().__init__()
         try:
-            from taming.modules.diffusionmodules.model import Decoder, Encoder
+            from taming.modules.diffusionmodules.model import AttnBlock, Decoder, Encoder
         except ImportError:
             raise UserError("The VQGAN needs a package: pip install taming-transformers") from None
         self.config = config
-        shape = config.model_dump() | {"in_channels": 3, "out_ch": 3, "resolution": SIDE}
+        channels, side = 3 * config.fold**2, SIDE // config.fold
+        shape = config.model_dump() | {"in_channels": channels, "out_ch": channels}
+        shape |= {"resolution": side}
         self.encoder = Encoder(**shape, double_z=False)
         with redirect_stdout(io.StringIO()):  # It prints its shape, which would spoil --json.
             self.decoder = Decoder(**shape)
+        for parent in list(self.modules()) if config.local else ():
+            for name, child in parent.named_children():
+                if isinstance(child, AttnBlock | nn.GroupNorm):
+                    setattr(parent, name, nn.Identity())
         self.quant_conv = nn.Conv2d(config.z_channels, config.embed_dim, 1)
         self.post_quant_conv = nn.Conv2d(config.embed_dim, config.z_channels, 1)
         self.quantize = nn.ModuleDict()
         self.quantize["proj"] = nn.Conv2d(config.embed_dim, config.n_embed, 1)
         self.quantize["embed"] = nn.Embedding(config.n_embed, config.embed_dim)
+
+    def latents(self, pixels: Tensor) -> Tensor:
+        """(B, 3, H, W) in [−1, 1] to (B, embed_dim, H / 8, W / 8), before quantisation."""
+        latents: Tensor = self.quant_conv(self.encoder(F.pixel_unshuffle(pixels, self.config.fold)))
+        return latents
+
+    def pixels(self, latents: Tensor) -> Tensor:
+        """The inverse of `latents`."""
+        return F.pixel_shuffle(self.decoder(self.post_quant_conv(latents)), self.config.fold)
+
+
+def square_pixels(photo: Image.Image) -> Tensor:
+    """(3, 256, 256) in [−1, 1]: the photo's central square."""
+    square = np.array(ImageOps.fit(photo, (SIDE, SIDE), Image.Resampling.BICUBIC))
+    return torch.from_numpy(square).permute(2, 0, 1) / 127.5 - 1
 
 
 class VqganTokenizer(Tokenizer):
@@ -88,7 +116,7 @@ class VqganTokenizer(Tokenizer):
     def __init__(self, model: Vqgan, used: Tensor) -> None:
         self.model = model.eval().requires_grad_(False).to(best_device())
         self.used = used
-        self.grid = SIDE >> (len(model.config.ch_mult) - 1)
+        self.grid = model.config.grid
         self.vectors = model.get_parameter("quantize.embed.weight").detach().cpu()[used]
         weights = fingerprint({k: v for k, v in model.state_dict().items() if "decoder" not in k})
         self.fingerprint = f"{weights}-{zlib.crc32(used.numpy().tobytes()):08x}"
@@ -131,9 +159,8 @@ class VqganTokenizer(Tokenizer):
     def encode(self, photos: Sequence[Image.Image]) -> Tensor:
         rows = []
         for photo in photos:  # One at a time, so that no code depends on the batch's size.
-            square = np.array(ImageOps.fit(photo, (SIDE, SIDE), Image.Resampling.BICUBIC))
-            pixels = torch.from_numpy(square).to(best_device()).permute(2, 0, 1)[None] / 127.5 - 1
-            logits = self.model.quantize["proj"](self.model.quant_conv(self.model.encoder(pixels)))
+            pixels = square_pixels(photo)[None].to(best_device())
+            logits = self.model.quantize["proj"](self.model.latents(pixels))
             # Upstream samples, even in eval mode. Here the best of the codes in use wins.
             rows.append(logits[0, self.used].argmax(0).flatten().cpu())
         return torch.stack(rows)
@@ -151,7 +178,7 @@ class VqganTokenizer(Tokenizer):
     @torch.no_grad()
     def decode(self, codes: Tensor) -> Image.Image:
         latent = self.vectors[codes].T.reshape(1, -1, self.grid, self.grid).to(best_device())
-        pixels = self.model.decoder(self.model.post_quant_conv(latent))[0].permute(1, 2, 0)
+        pixels = self.model.pixels(latent)[0].permute(1, 2, 0)
         return Image.fromarray(((pixels.clamp(-1, 1) + 1) * 127.5).round().byte().cpu().numpy())
 
     def _records(self, samples: Sequence[Sample]) -> np.ndarray:

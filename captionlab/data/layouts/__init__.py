@@ -8,6 +8,7 @@ import tomllib
 from dataclasses import replace
 from pathlib import Path
 
+from captionlab.data import drawn
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts import annotations, cub, metadata, sidecar
 from captionlab.data.layouts.index import PhotoIndex
@@ -19,7 +20,9 @@ OPTIONS = "dataset.toml"
 
 
 def load_dataset(root: str | Path) -> Dataset:
-    """Read the dataset in the folder `root`, or the one that a table or JSON file describes."""
+    """Read `drawn-birds`, the dataset in a folder, or one that a table or JSON file describes."""
+    if drawn.is_named(root):
+        return drawn.read()
     path = Path(root).expanduser().resolve()
     if not path.exists():
         raise UserError(f"The dataset {root} does not exist.")

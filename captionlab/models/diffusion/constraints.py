@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from captionlab.data.text import PAD, PAD_TOKEN, UNKNOWN, Vocabulary, words
+from captionlab.data.text import PAD, PAD_TOKEN, UNKNOWN, Vocabulary
 from captionlab.errors import UserError
 from captionlab.models.settings import Settings
 
@@ -48,14 +48,15 @@ def _template(text: str, vocabulary: Vocabulary) -> tuple[list[int], bool]:
     """Its ids with `FREE` for each blank, and whether the caption may go on after it."""
     ids: list[int] = []
     for index, part in enumerate(re.split(r"_{2,}", text)):
-        ids += [FREE] * (index > 0) + [i for word in words(part) for i in vocabulary.known(word)]
+        ids += [FREE] * (index > 0)
+        ids += [i for word in vocabulary.words(part) for i in vocabulary.known(word)]
     return ids, not ids or text.rstrip().endswith(("...", "…"))
 
 
 def _pin(token: str, vocabulary: Vocabulary) -> int:
     if token == PAD_TOKEN:
         return PAD
-    ids = [i for word in words(token) for i in vocabulary.known(word)]
+    ids = [i for word in vocabulary.words(token) for i in vocabulary.known(word)]
     if len(ids) != 1:
         raise UserError(f"A pin holds one token, and “{token}” is {len(ids)}.")
     return ids[0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from captionlab.data.text import PAD, words
+from captionlab.data.text import PAD
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, Trace
 from captionlab.models.diffusion.constraints import constraints
@@ -97,7 +97,7 @@ def forward_process(captioner: Captioner, caption: str, steps: int, seed: int) -
     """Corrupt a caption one step at a time (Eq. 4.1). Words past the model's length are cut."""
     network = _network(captioner)
     steps = captioner.defaults.replace(steps=steps).steps
-    for word in words(caption):
+    for word in captioner.vocabulary.words(caption):
         network.vocabulary.known(word)
     schedule, times = network.schedule_for(captioner.defaults), torch.linspace(0, 1, steps + 1)
     rows = [torch.tensor(network.vocabulary.encode(caption, network.length))]

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor, nn
 
+from captionlab.data.claims import claims_of
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.parts import part_points
-from captionlab.data.text import ClipVocabulary, Vocabulary, WordVocabulary
+from captionlab.data.text import UNKNOWN, ClipVocabulary, Vocabulary, WordVocabulary
 from captionlab.errors import UserError
 from captionlab.evaluation.metrics.references import quick_scores
 from captionlab.models.captioner import Captioner, load_captioner, network_class
@@ -19,37 +20,45 @@ from captionlab.models.noise import Noise
 from captionlab.models.settings import STYLES, Settings
 from captionlab.train.batches import Batches
 from captionlab.train.recipe import Recipe
+from captionlab.train.start import inherit, inherited_config
 from captionlab.train.task import Task, Validation
 from captionlab.vision.encoder import Encoder
 from captionlab.vision.tokenizer import Tokenizer, load_tokenizer
 
 VALIDATION_STEPS = 12  # Few diffusion steps rank checkpoints as well as many.
 SAMPLES = 6
+WORDING_SCORE = (
+    "The score is CIDEr + 100 × colour F1. CIDEr is high when a caption shares telling phrases "
+    "with the photo's own captions, and colour F1 is 1 when it names the colours that they name."
+)
+DETAIL_SCORE = (
+    "The score is 100 × (facts + the share of claims that are right − the share of flawed "
+    "captions). A claim gives a part a colour. Facts are a caption's right claims beyond chance."
+)
 
 
 class CaptionerTask(Task):
-    """The best checkpoint has the highest CIDEr + 100 × colour F1.
-
-    In the detailed style it has the highest 100 × (facts + share right − share flawed).
-    """
+    """The best checkpoint has the highest score, which `score_help` defines."""
 
     model: Network
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:
         super().__init__(recipe, dataset)
-        if not recipe.data.birds:  # The detailed style and the parts are those of birds.
+        if not recipe.data.birds:  # The detailed style is learnt from captions of real birds.
             self.recipe = recipe.model_copy(update={"data": recipe.data.replace(detailed=0)})
         start = load_captioner(recipe.init) if recipe.init else None
         tokenizer = self._tokenizer(start)
-        config = self._config(start)
-        wanted = getattr(config, "parts", False) and recipe.data.birds
+        config = inherited_config(recipe, start)
+        wanted = getattr(config, "parts", False)
         points = part_points(dataset, self.train, tokenizer.framed) if wanted else None
         if isinstance(config, TransformerConfig):
             taught = points is not None or (start and getattr(start.config, "parts", False))
             styles = len(STYLES) if self.recipe.data.detailed else None
             config = config.replace(parts=config.parts and bool(taught), styles=styles)
         self.captioner = self._build(start, config, tokenizer)
-        self.model = self.captioner.network
+        self.captioner.trained_on, self.model = dataset.root.name, self.captioner.network
+        detailed = self.captioner.defaults.style == "detailed"
+        self.score_help = DETAIL_SCORE if detailed else WORDING_SCORE
         self.batches = Batches(self.recipe, self.captioner, self.train, dataset.cropped, points)
         self.val_photos = self.captioner.encoder.encode_samples(self.val, dataset.cropped)
 
@@ -68,6 +77,7 @@ class CaptionerTask(Task):
         written = {sample.id: caption for sample, caption in zip(self.val, captions, strict=True)}
         samples = [
             {"id": sample.id, "caption": written[sample.id], "reference": sample.captions[0]}
+            | _claims(written[sample.id], sample.captions)
             for sample in spread(self.val, SAMPLES)
         ]
         score = metrics["cider"] + 100 * metrics["colour_f1"]
@@ -88,22 +98,13 @@ class CaptionerTask(Task):
         assert isinstance(model, Network)
         return replace(self.captioner, network=model)
 
-    def _config(self, start: Captioner | None) -> NetworkConfig:
-        recipe = self.recipe
-        if start and start.kind != recipe.kind:
-            raise UserError(
-                f"init is a {start.kind} model, and the recipe's kind is {recipe.kind}."
-            )
-        inherited = start.config.model_dump() if start else {}
-        return network_class(recipe.kind).Config.parse(inherited | recipe.model, "model.")
-
     def _build(
         self, start: Captioner | None, config: NetworkConfig, tokenizer: Tokenizer
     ) -> Captioner:
         recipe, build = self.recipe, network_class(self.recipe.kind)
         network = build(config, self._vocabulary(start), tokenizer.vectors, tokenizer.grid)
         if start:
-            _inherit(network, start.network)
+            inherit(network, start, config)
         defaults = (start.defaults if start else Settings()).replace(**recipe.sampling)
         if defaults.style == "detailed" and not recipe.data.detailed:
             # What this run teaches would never show in a style that it does not train.
@@ -127,26 +128,14 @@ class CaptionerTask(Task):
         base = start.vocabulary if start else fresh()
         if not isinstance(base, WordVocabulary):
             return base
+        base = WordVocabulary(base.tokens[UNKNOWN + 1 :], data.whole_words)
         grown = base.grown((text for s in self.train for text in s.captions), data.min_count)
         if len(grown) <= len(WordVocabulary()):
             raise UserError(f"No word occurs {data.min_count} times. Lower data.min_count.")
         return grown
 
 
-def _inherit(network: Network, start: Network) -> None:
-    """Copy the weights of `start`. The rows of new words keep their fresh values."""
-    state, known = network.state_dict(), len(start.vocabulary)
-    added = len(network.vocabulary) - known
-    for key, old in start.state_dict().items():
-        new = state.get(key)
-        if new is None or start.is_training_only(key):
-            continue
-        if new.shape == old.shape:
-            new.copy_(old)
-        elif key.endswith(".styles") and new.shape[1:] == old.shape[1:] and len(new) > len(old):
-            new[: len(old)] = old
-        elif new.shape == (len(old) + added, *old.shape[1:]):
-            new[:known] = old[:known]
-            new[known + added :] = old[known:]  # such as [MASK], which follows the words
-        else:
-            raise UserError(f"The recipe changes the shape of {key}, so init cannot fill it.")
+def _claims(caption: str, references: Sequence[str]) -> dict[str, str]:
+    """Such as "2 of 3", for a caption that gives parts of a bird their colours."""
+    said, supported = claims_of(caption), frozenset().union(*map(claims_of, references))
+    return {"right": f"{len(said & supported)} of {len(said)}"} if said else {}

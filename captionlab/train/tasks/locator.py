@@ -30,6 +30,7 @@ class LocatorTask(Task):
     """Boxes teach both the edges and, without any outline, the foreground map."""
 
     Config = LocatorConfig
+    score_help = "The score is the mean IoU: how much the found box overlaps the true one."
     model: Locator
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:

@@ -24,6 +24,7 @@ from captionlab.vision.resnet import GRID, WIDTH, cached_cells
 
 class MatcherTask(Task):
     Config = MatcherConfig
+    score_help = "The score is how often a caption fits its own photo better than another."
     model: DualEncoder
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:

@@ -24,6 +24,7 @@ class TokenizerTask(Task):
     """Patches of the bird count for more than the background's, so more codes go to birds."""
 
     Config = VqConfig
+    score_help = "The score is the PSNR, in dB, of the photos as their codes redraw them."
     model: VqVae
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:

@@ -32,20 +32,20 @@ def build(shared: Shared) -> None:
 
     with gr.Column(elem_id="admin-door") as door:
         hint = "The app printed it when it started." if access.token else None
-        gr.HTML(note("Train a captioner on your own photos. This tab is for the app's owner."))
+        gr.HTML(note("The app's owner can train a captioner here, on drawn birds or on photos."))
         label = "Admin token" if access.token else "Admin password"
         secret = gr.Textbox(label=label, info=hint, type="password")
         enter = gr.Button("Sign in", variant="primary")
     with gr.Row(elem_id="admin", visible=False) as room:
         with gr.Column(scale=1, min_width=300):
             form = Form(workspace)
-            gr.Button("Sign out", size="sm").click(None, js=FORGET_JS, api_visibility="private")
+            leave = gr.Button("Sign out", size="sm")
         with gr.Column(scale=2, min_width=300):
             monitor = Monitor(workspace, shared, form.start_button)
 
-    def sign_in(given: object) -> tuple[str, str]:
+    def sign_in(given: object, request: gr.Request) -> tuple[str, str]:
         with shown_errors():
-            return access.sign_in(given), ""
+            return access.sign_in(given, request.client.host if request.client else ""), ""
 
     def showing(inside: bool) -> dict[Any, Any]:
         shown = {door: gr.update(visible=not inside), room: gr.update(visible=inside)}
@@ -56,9 +56,7 @@ def build(shared: Shared) -> None:
 
     def start(*values: Any) -> dict[Any, Any]:
         job, updates = form.launch(*values)
-        updates |= monitor.refresh(job.name, [], "score", "")
-        updates[monitor.runs]["value"] = job.name
-        return updates
+        return updates | monitor.show(job.name)
 
     guard, frame = Guard(access, ticket), [door, room, timer]
     locked: dict[str, Any] = {"refused": lambda: showing(False)}
@@ -70,6 +68,9 @@ def build(shared: Shared) -> None:
         api_name="admin_sign_in",
         api_visibility="undocumented",
     ).success(None, [ticket], js=KEEP_JS, api_visibility="private")
+    leave.click(
+        access.sign_out, [ticket], api_name="admin_sign_out", api_visibility="undocumented"
+    ).then(None, js=FORGET_JS, api_visibility="private")
     shared.tabs["admin"].select(None, None, [ticket], js=RECALL_JS, api_visibility="private")
     everything = [*frame, *form.outputs, *monitor.outputs]
     guard.on([ticket.change], welcome, [form.recipe], everything, **locked)
@@ -78,5 +79,5 @@ def build(shared: Shared) -> None:
     after = [form.name, form.command, *monitor.outputs]
     guard.on([form.start_button.click], start, form.inputs, after)
     form.start_button.click(None, js=REVEAL_JS, api_visibility="private")
-    form.wire(guard)
+    form.wire(guard, timer)
     monitor.wire(guard)

@@ -5,40 +5,52 @@ import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import gradio as gr
 
 from captionlab.errors import UserError
-from captionlab.ui.admin.jobs import PASSWORD
+from captionlab.ui.admin.process import PASSWORD
+from captionlab.ui.lru import Lru
 from captionlab.ui.messages import shown_errors
 
-GUESSES_A_MINUTE = 10
+GUESSES_A_MINUTE = 10  # from one address
+MOST_TICKETS, MOST_ADDRESSES = 100, 10_000
 
 
 class Access:
-    """The secret buys a ticket, which the page sends with every action. A restart voids it."""
+    """The secret buys a ticket, which the page sends with every action.
+
+    Each sign-in has its own, until it signs out or the app restarts.
+    """
 
     def __init__(self) -> None:
         password = os.environ.get(PASSWORD, "").strip()
         self.token = "" if password else secrets.token_hex(16)
         self._secret = password or self.token
-        self._ticket = secrets.token_hex(32)
-        self._failures: deque[float] = deque(maxlen=GUESSES_A_MINUTE)
+        self._tickets: deque[str] = deque(maxlen=MOST_TICKETS)
+        self._failures: Lru[deque[float]] = Lru(MOST_ADDRESSES)
 
-    def sign_in(self, secret: object) -> str:
-        """The ticket. Only a password needs a limit on guesses, so only it can be locked."""
-        full = len(self._failures) == GUESSES_A_MINUTE
-        if full and not self.token and time.monotonic() - self._failures[0] < 60:
-            raise UserError("Too many wrong passwords. Try again in a minute.")
+    def sign_in(self, secret: object, address: str = "") -> str:
+        """A new ticket. Only a password needs a limit on guesses, so only it can be locked."""
+        failures = self._failures.get_or_make(address, lambda: deque(maxlen=GUESSES_A_MINUTE))
+        full = len(failures) == GUESSES_A_MINUTE
+        if full and not self.token and time.monotonic() - failures[0] < 60:
+            raise UserError("Too many wrong passwords from your address. Try again in a minute.")
         if not _same(str(secret).strip(), self._secret):
-            self._failures.append(time.monotonic())
+            failures.append(time.monotonic())
             raise UserError(f"That is not the admin {'token' if self.token else 'password'}.")
-        return self._ticket
+        self._tickets.append(ticket := secrets.token_hex(32))
+        return ticket
+
+    def sign_out(self, ticket: object) -> None:
+        with suppress(ValueError):
+            self._tickets.remove(str(ticket))
 
     def admits(self, ticket: object) -> bool:
-        return isinstance(ticket, str) and _same(ticket, self._ticket)
+        return isinstance(ticket, str) and any(_same(ticket, t) for t in list(self._tickets))
 
 
 @dataclass(frozen=True)

@@ -3,26 +3,29 @@
 import json
 from functools import reduce
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 import torch
 
-from captionlab.data.store import find_checkpoint, read_config
+from captionlab.data import drawn
+from captionlab.data.store import shipped_names
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS, SHIPPED
 from captionlab.train.recipe import Recipe, load_recipe, recipe_names
-from captionlab.train.task import resolve
+from captionlab.train.start import caption_length
 from captionlab.ui.admin import views
 from captionlab.ui.admin.access import Guard
-from captionlab.ui.admin.jobs import Job, shell_command
+from captionlab.ui.admin.changes import Changes
+from captionlab.ui.admin.datasets import Datasets
+from captionlab.ui.admin.jobs import Job
+from captionlab.ui.admin.process import shell_command
 from captionlab.ui.admin.workspace import Workspace
 from captionlab.ui.messages import note
 from captionlab.vision.tokenizer import TOKENIZERS
 
-FIRST_RECIPE = "smoke"
-UPLOAD_HTML = '<label>Upload a zip<input type="file" accept=".zip"></label><output></output>'
+FIRST_RECIPE = "quickstart"
+LEADING = (FIRST_RECIPE, "finetune", "smoke", *SHIPPED)
 
 
 class Form:
@@ -31,17 +34,10 @@ class Form:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         gr.HTML("<h3>New run</h3>")
-        self.recipe = gr.Dropdown(recipe_names(), value=FIRST_RECIPE, label="Recipe")
-        self.data = gr.Dropdown(label="Dataset", allow_custom_value=True)
-        with gr.Row():
-            script = Path(__file__).with_name("upload.js").read_text("utf-8")
-            self.upload = gr.HTML(
-                "", html_template=UPLOAD_HTML, js_on_load=script, elem_id="admin-upload"
-            )
-            self.check_button = gr.Button("Check the dataset", size="sm", scale=0, min_width=150)
-        self.report = gr.Textbox(
-            label="Dataset check", visible=False, autoscroll=False, interactive=False
-        )
+        rest = sorted(recipe_names(), key=lambda name: "/" in name)  # Ablations come last.
+        names = list(dict.fromkeys([*LEADING, *rest]))
+        self.recipe = gr.Dropdown(names, value=FIRST_RECIPE, label="Recipe")
+        self.datasets = Datasets(workspace)
         self.settings: dict[str, Any] = {}
         with gr.Row():
             self._number("train.steps", "Steps")
@@ -49,7 +45,9 @@ class Form:
         with gr.Row():
             self._number("train.learning_rate", "Learning rate", step=1e-4)
             self._number("data.limit", "Photos (0 is all)")
-        self.settings["data.birds"] = gr.Checkbox(label="The photos show birds: use the locator")
+        self.settings["data.birds"] = gr.Checkbox(
+            label="The photos show birds", info="Real ones: each photo is then cropped to its bird."
+        )
         self.name = gr.Textbox(label="Run name", placeholder="after the recipe", max_lines=1)
         with gr.Accordion("More settings", open=False):
             self.settings["init"] = gr.Dropdown(label="Start from", allow_custom_value=True)
@@ -61,56 +59,86 @@ class Form:
             self.extra = gr.Textbox(
                 label="Any other settings", placeholder="train.warmup=50 (one a line)", lines=2
             )
-        self.command = gr.HTML(elem_id="admin-command")
         self.start_button = gr.Button("Start training", variant="primary")
-        self.inputs: list[Any] = [self.recipe, self.data, self.name, self.extra, self.processes]
-        self.inputs += self.settings.values()
-        self.outputs = [self.recipe, self.data, *self.settings.values()]
+        self.command = gr.HTML(elem_id="admin-command")
+        self.checked = gr.Textbox(visible=False)  # what the report that is shown is about
+        self.seen = gr.Textbox(visible=False)
+        self.inputs: list[Any] = [self.recipe, self.datasets.choice, self.name, self.extra]
+        self.inputs += [self.processes, *self.settings.values()]
+        self.outputs = [self.recipe, *self.settings.values(), *self.datasets.outputs]
 
-    def wire(self, guard: Guard) -> None:
-        guard.on([self.recipe.input], self.defaults, [self.recipe], self.outputs)
-        changes = [component.change for component in self.inputs]
-        latest = {"trigger_mode": "always_last", "refused": gr.skip}
-        guard.on(changes, self.preview, self.inputs, [self.command], **latest)
+    def wire(self, guard: Guard, timer: gr.Timer) -> None:
+        datasets = self.datasets
+        # A dropdown's `input` event also fires when focus leaves it, which would reset the form.
+        guard.on([self.recipe.change], self.defaults, [self.recipe], self.outputs)
+        watched = [self.checked, *self.inputs]
+        guard.on(
+            [component.change for component in watched],
+            self.preview,
+            watched,
+            [self.command, datasets.report, datasets.remove_button],
+            trigger_mode="always_last",
+            refused=gr.skip,
+        )
+        guard.on([timer.tick], self.offer, [self.seen], [self.seen, *self.outputs], refused=gr.skip)
         for trigger, action, source in [
-            (self.check_button.click, self.check, self.data),
-            (self.upload.submit, self.uploaded, self.upload),
+            (datasets.check_button.click, self.check, datasets.choice),
+            (datasets.upload.submit, self.uploaded, datasets.upload),
         ]:
-            outputs = [self.data, self.report]
-            guard.on([trigger], action, [self.recipe, source], outputs, show_progress="full")
+            inputs = [self.recipe, source, *self.inputs[2:]]
+            outputs = [*datasets.outputs, datasets.report, self.checked]
+            waiting = {"show_progress": "full", "show_progress_on": datasets.choice}
+            guard.on([trigger], action, inputs, outputs, **waiting)
+        datasets.wire(guard)
 
     def opened(self, recipe: str) -> dict[Any, Any]:
         """The form for someone who has just signed in."""
-        datasets = self.workspace.datasets()
-        return self.defaults(recipe) | self._offer(datasets[0] if datasets else None)
+        return self.defaults(recipe) | self.datasets.offer(drawn.NAME)
 
     def defaults(self, name: str) -> dict[Any, Any]:
-        recipe = _shipped(name)
-        values = {field: gr.update(value=_value(recipe, k)) for k, field in self.settings.items()}
-        kinds = {str(job.folder): (job.name, _kind(job)) for job in self.workspace.jobs()}
-        for key, wanted, choices in [
-            ("init", NETWORKS, [("new weights", ""), *SHIPPED]),
-            ("data.tokenizer", TOKENIZERS, [("the shipped one", "tokenizer"), "vqgan"]),
-        ]:
-            runs = [(f"run {run}", path) for path, (run, kind) in kinds.items() if kind in wanted]
-            values[self.settings[key]]["choices"] = [*choices, *runs]
+        recipe, runs = _shipped(name), self._starts()
+        values = {
+            field: runs.get(field, {}) | gr.update(value=_value(recipe, key))
+            for key, field in self.settings.items()
+        }
         return values | {self.recipe: gr.update(info=recipe.description or None)}
 
-    def uploaded(self, recipe: str, folder: object) -> dict[Any, Any]:
-        return self._offer(folder) | self.check(recipe, folder)
+    def offer(self, seen: str | None) -> dict[Any, Any]:
+        """The menus follow the disk, as runs finish and datasets come and go."""
+        changes = Changes(seen)
+        return changes.of(self._starts() | self.datasets.offer()) | {self.seen: changes.seen()}
 
-    def _offer(self, folder: object) -> dict[Any, Any]:
-        choices = [(_label(path, self.workspace), str(path)) for path in self.workspace.datasets()]
-        info = "Pick a folder, or type the path of one inside it."
-        if not self.workspace.roots:
-            info = "Upload a zip, or start the app with `--allow DIR` to pick a folder."
-        return {self.data: gr.update(choices=choices, value=folder and str(folder), info=info)}
+    def uploaded(self, recipe: str, folder: object, *rest: Any) -> dict[Any, Any]:
+        offered = self.datasets.offer(str(self.workspace.dataset(folder)))
+        try:
+            return offered | self.check(recipe, folder, *rest)
+        except UserError:  # Another field is wrong, and the preview says so.
+            return offered
 
-    def check(self, recipe: str, data: object) -> dict[Any, Any]:
-        length = resolve(_shipped(recipe)).model.get("length", 0)
-        return {self.report: gr.update(value=self.workspace.check(data, length), visible=True)}
+    def check(self, *values: Any) -> dict[Any, Any]:
+        question = self._question(*values)
+        report = gr.update(value=self.workspace.check(*question), visible=True)
+        return {self.datasets.report: report, self.checked: json.dumps(question)}
 
-    def preview(self, *values: Any) -> str:
+    def preview(self, checked: str | None, *values: Any) -> dict[Any, Any]:
+        """The command, or why there is none. A report about other settings is taken away."""
+        removable = self.datasets.is_removable(values[1])
+        updates: dict[Any, Any] = {self.datasets.remove_button: gr.update(visible=removable)}
+        try:
+            current = checked == json.dumps(self._question(*values))
+        except UserError:
+            current = False
+        updates[self.datasets.report] = gr.update(visible=current)
+        return updates | {self.command: self._command(*values)}
+
+    def launch(
+        self, recipe: str, data: object, name: str, *rest: Any
+    ) -> tuple[Job, dict[Any, Any]]:
+        """Start the run, and make the form ready for the next."""
+        job = self.workspace.start(*self._read(recipe, data, name, *rest))
+        return job, {self.name: "", self.command: self._command(recipe, data, "", *rest)}
+
+    def _command(self, *values: Any) -> str:
         try:
             recipe, data, name, overrides, processes = self._read(*values)
             command = shell_command(self.workspace.plan(recipe, data, name, overrides), processes)
@@ -118,12 +146,23 @@ class Form:
             return views.fault(str(error))
         return note("The same run from a shell:") + f"<code>{escape(command)}</code>"
 
-    def launch(
-        self, recipe: str, data: object, name: str, *rest: Any
-    ) -> tuple[Job, dict[Any, Any]]:
-        """Start the run, and make the form ready for the next."""
-        job = self.workspace.start(*self._read(recipe, data, name, *rest))
-        return job, {self.name: "", self.command: self.preview(recipe, data, "", *rest)}
+    def _question(self, *values: Any) -> tuple[object, int, bool]:
+        """All that the dataset check depends on: the dataset, the caption's length, the subject."""
+        name, data, _, overrides, _ = self._read(*values)
+        recipe = self.workspace.recipe(name, overrides)
+        return data, caption_length(recipe), recipe.data.birds
+
+    def _starts(self) -> dict[Any, Any]:
+        """The choices of "Start from" and "Tokenizer"."""
+        jobs = sorted(self.workspace.jobs(), key=lambda job: job.name)
+        kinds, updates = {job: job.kind() for job in jobs}, {}
+        for key, wanted, choices in [
+            ("init", NETWORKS, [("new weights", ""), *SHIPPED]),
+            ("data.tokenizer", TOKENIZERS, [*shipped_names(TOKENIZERS), "vqgan"]),
+        ]:
+            runs = [(f"run {job.name}", str(job.folder)) for job in jobs if kinds[job] in wanted]
+            updates[self.settings[key]] = gr.update(choices=[*choices, *runs])
+        return updates
 
     def _read(
         self, name: str, data: object, run: str | None, extra: str | None, gpus: int, *values: Any
@@ -136,8 +175,8 @@ class Form:
             if value is not None and value != _value(recipe, key)
         ]
         overrides += filter(None, map(str.strip, (extra or "").splitlines()))
-        resolve(load_recipe(name, overrides))  # A fault shows now, not after the trainer's start.
-        return name, data, run or "", overrides, min(int(gpus), torch.cuda.device_count()) or 1
+        processes = min(int(gpus or 1), torch.cuda.device_count()) or 1
+        return name, data, run or "", overrides, processes
 
     def _number(self, key: str, label: str, step: float = 1) -> None:
         self.settings[key] = gr.Number(label=label, step=step, min_width=100, interactive=True)
@@ -151,14 +190,3 @@ def _shipped(name: object) -> Recipe:
 
 def _value(recipe: Recipe, key: str) -> Any:
     return reduce(getattr, key.split("."), recipe)
-
-
-def _kind(job: Job) -> str:
-    try:
-        return str(read_config(find_checkpoint(job.folder)).get("kind"))
-    except UserError:
-        return ""
-
-
-def _label(path: Path, workspace: Workspace) -> str:
-    return f"{path.name} (uploaded)" if path.parent == workspace.uploads else str(path)

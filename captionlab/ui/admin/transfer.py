@@ -1,11 +1,13 @@
-"""Two routes beside Gradio's, whose own uploads and downloads are open to every visitor."""
+"""Routes beside Gradio's, whose own uploads and downloads are open to every visitor."""
 
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import TypeVar
 
+import gradio as gr
 from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
@@ -20,11 +22,12 @@ from captionlab.ui.admin.workspace import Workspace
 
 MAX_UPLOAD_BYTES = 20_000_000_000
 
+T = TypeVar("T")
 Endpoint = Callable[[Workspace, Request], Awaitable[Response]]
 
 
 def routes(workspace: Workspace, access: Access) -> list[Route]:
-    """Both want `Authorization: Bearer TICKET`, and read nothing before they have it."""
+    """Each wants `Authorization: Bearer TICKET`, and reads nothing before it has that."""
 
     def guarded(endpoint: Endpoint) -> Callable[[Request], Awaitable[Response]]:
         async def respond(request: Request) -> Response:
@@ -39,11 +42,20 @@ def routes(workspace: Workspace, access: Access) -> list[Route]:
 
     return [
         Route("/admin/dataset", guarded(_upload), methods=["PUT"]),
+        Route("/admin/model", guarded(_import), methods=["PUT"]),
         Route("/admin/model", guarded(_download)),
     ]
 
 
 async def _upload(workspace: Workspace, request: Request) -> Response:
+    return JSONResponse({"dataset": str(await _receive(workspace, request, workspace.add_upload))})
+
+
+async def _import(workspace: Workspace, request: Request) -> Response:
+    return JSONResponse({"model": (await _receive(workspace, request, workspace.add_model)).name})
+
+
+async def _receive(workspace: Workspace, request: Request, take: Callable[[Path], T]) -> T:
     workspace.uploads.mkdir(parents=True, exist_ok=True)
     room = min(MAX_UPLOAD_BYTES, shutil.disk_usage(workspace.uploads).free // 2)
     size = request.headers.get("content-length", "")
@@ -53,12 +65,11 @@ async def _upload(workspace: Workspace, request: Request) -> Response:
         c if c.isalnum() else "-" for c in Path(request.query_params.get("name", "")).stem
     )
     with tempfile.TemporaryDirectory(prefix=".upload-", dir=workspace.uploads) as folder:
-        archive = Path(folder, f"{name[:50] or 'dataset'}.zip")
+        archive = Path(folder, f"{name[:50] or 'upload'}.zip")
         with archive.open("wb") as file:
             async for chunk in request.stream():
                 file.write(chunk)
-        unpacked = await run_in_threadpool(workspace.add_upload, archive)
-    return JSONResponse({"dataset": str(unpacked)})
+        return await run_in_threadpool(take, archive)
 
 
 async def _download(workspace: Workspace, request: Request) -> Response:
@@ -75,3 +86,15 @@ async def _download(workspace: Workspace, request: Request) -> Response:
     await run_in_threadpool(pack)
     cleanup = BackgroundTask(scratch.cleanup)
     return FileResponse(archive, filename=f"{job.name}.zip", background=cleanup)
+
+
+def zip_picker(label: str, route: str, elem_id: str) -> gr.HTML:
+    """A button that sends a zip to `/admin/ROUTE`. Its `submit` event brings what it became."""
+    html = f'<label>{label}<input type="file" accept=".zip" data-route="{route}"></label>'
+    return gr.HTML(
+        "",
+        html_template=f'{html}<output role="status"></output>',
+        js_on_load=Path(__file__).with_name("upload.js").read_text("utf-8"),
+        elem_id=elem_id,
+        elem_classes="zip-picker",
+    )

@@ -1,7 +1,7 @@
 """A run as HTML and as figures."""
 
+import json
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,13 @@ import plotly.graph_objects as go
 from captionlab.data.layouts.cub import PHOTO_HOMES
 from captionlab.data.photos import PhotoError, load_photo
 from captionlab.plotting import styled
+from captionlab.train.summary import Verdict
 from captionlab.ui.admin.jobs import Status
 from captionlab.ui.messages import note
 from captionlab.ui.pictures import to_url
 
 Records = Sequence[Mapping[str, Any]]
-MOST_POINTS, MOST_PHOTOS, MOST_STEPS = 300, 4, 4
+MOST_POINTS, MOST_CHECKPOINTS = 300, 100
 THUMBNAIL_SIDE = 240
 
 
@@ -31,26 +32,35 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def status_html(name: str, status: Status, info: Mapping[str, Any]) -> str:
-    """The state, a progress bar, the time left, and the cause of a failure."""
+def state_label(status: Status, verdict: Verdict) -> str:
+    return f"{status.state}, and did not help" if verdict.worse else status.state
+
+
+def status_html(name: str, status: Status, info: Mapping[str, Any], verdict: Verdict) -> str:
+    """The state, a progress bar, the time left, whether it helped, and the cause of a failure."""
     if status.step:
         left = status.seconds_left if status.active else None
         time = f"about {duration(left)} left" if left else f"{duration(status.seconds)} of training"
         progress = f"step {status.step:,} of {status.steps:,}, {time}"
     else:
         progress = "checking and encoding the photos; the log has more" if status.active else ""
+    look = "worse" if verdict.worse else status.state
     html = (
-        f'<header><b>{escape(name)}</b><span class="state {status.state}">{status.state}</span>'
-        f"<span>{progress}</span></header>"
-        f'<progress value="{status.step}" max="{status.steps or 1}"></progress>'
+        f'<header><b>{escape(name)}</b><span class="state {look}">{state_label(status, verdict)}'
+        f"</span><span>{progress}</span></header>"
     )
+    if status.state != "imported":
+        html += f'<progress value="{status.step}" max="{status.steps or 1}"></progress>'
     if "photos" in info:
         html += note(
             f"{info['photos']['train']:,} training and {info['photos']['val']:,} validation photos"
             f" · {info['parameters']:,} parameters on {info['device']}"
             f" · effective batch size {info['batch_size']}"
         )
-    return html + (fault(status.cause) if status.cause else "")
+    if verdict.text and not verdict.worse:
+        html += f'<p class="helped">{escape(verdict.text)}</p>'
+    faults = [*info.get("warnings", ()), verdict.worse and verdict.text, status.cause]
+    return html + "".join(map(fault, filter(None, faults)))
 
 
 def log_html(text: str) -> str:
@@ -70,32 +80,37 @@ def loss_figure(runs: Mapping[str, Records]) -> go.Figure:
 
 
 def validation_figure(runs: Mapping[str, Records], metric: str) -> go.Figure:
+    """A record of step 0, from `with_start`, is also drawn as a line to beat."""
     figure = _figure(f"Validation: {escape(metric)}", len(runs))
-    for name, records in runs.items():
+    for index, (name, records) in enumerate(runs.items()):
         scored = [record for record in records if metric in record.get("val", {})]
         x, y = [r["step"] for r in scored], [r["val"][metric] for r in scored]
         figure.add_scatter(x=x, y=y, name=escape(name), mode="lines+markers")
+        if index == 0 and x[:1] == [0]:
+            line = {"dash": "dash", "width": 1.5, "color": "#8a8f98"}
+            figure.add_hline(y[0], line=line, annotation_text="the starting model")
     return figure
 
 
-def samples_html(records: Records, dataset: Path | None) -> str:
-    """A few validation photos, each with its captions from early to late in the run."""
+def with_start(records: Records, info: Mapping[str, Any]) -> Records:
+    """The records, after one for the validation of the model that the run began with."""
+    if "before" not in info:
+        return records
+    return [{"step": 0, "val": info["before"], "samples": info.get("before_samples")}, *records]
+
+
+def samples_json(name: str, records: Records, dataset: Path | None) -> str:
+    """What `scrubber.js` shows: a few validation photos, and their captions at each checkpoint."""
     sampled = [record for record in records if record.get("samples")]
-    if not sampled:
-        return ""
-    picks = np.unique(np.linspace(0, len(sampled) - 1, MOST_STEPS).round().astype(int))
-    html = "<h3>Sample captions</h3>" + note("Validation photos, which training never sees.")
-    for sample in sampled[-1]["samples"][:MOST_PHOTOS]:
-        rows = ""
-        for record in (sampled[i] for i in picks):
-            captions = {each["id"]: each["caption"] for each in record["samples"]}
-            latest = ' class="latest"' if record is sampled[-1] else ""
-            caption = escape(captions.get(sample["id"]) or "(empty)")
-            rows += f"<dt>step {record['step']:,}</dt><dd{latest}>{caption}</dd>"
-        rows += f"<dt>reference</dt><dd>{escape(sample['reference'])}</dd>"
-        picture = _thumbnail(dataset, sample["id"]) if dataset else ""
-        html += f'<div class="sample">{picture}<dl>{rows}</dl></div>'
-    return html
+    count = min(len(sampled), MOST_CHECKPOINTS)
+    picks = np.unique(np.linspace(0, len(sampled) - 1, count).round().astype(int))
+    photos = [
+        {key: sample[key] for key in ("id", "reference")}
+        | {"image": _thumbnail(dataset, sample["id"]) if dataset else ""}
+        for sample in (sampled[-1]["samples"] if sampled else ())
+    ]
+    checkpoints = [{key: sampled[i][key] for key in ("step", "samples")} for i in picks]
+    return json.dumps({"run": name, "photos": photos, "checkpoints": checkpoints})
 
 
 def _figure(title: str, runs: int) -> go.Figure:
@@ -109,7 +124,6 @@ def _figure(title: str, runs: int) -> go.Figure:
     )
 
 
-@lru_cache(maxsize=64)
 def _thumbnail(dataset: Path, name: str) -> str:
     """An id is the photo's path in its dataset, but for CUB's."""
     places = [dataset / name, *(dataset / home / "images" / f"{name}.jpg" for home in PHOTO_HOMES)]
@@ -118,5 +132,5 @@ def _thumbnail(dataset: Path, name: str) -> str:
             photo = load_photo(path)
         except PhotoError:
             continue
-        return f'<img src="{to_url(photo, THUMBNAIL_SIDE)}" alt="{escape(name)}">'
+        return to_url(photo, THUMBNAIL_SIDE)
     return ""

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from captionlab.data import drawn
 from captionlab.data.parts import LOCATED
 from captionlab.data.photos import Box
 from captionlab.data.text import PAD, words
@@ -81,6 +82,7 @@ class Explorer:
         self._runs: Lru[Result] = Lru(KEPT_RUNS, RUN_SECONDS)
         self._codebooks = Codebooks(shared.dataset, shared.gate)
         self._gallery = list(filter(None, map(_gallery_entry, shared.photos.examples.values())))
+        self._drawings = list(map(_gallery_entry, shared.photos.drawn.values()))
         self.actions: dict[str, Callable[[Inquiry], Answer]] = {
             "run": self.run,
             "caption": caption,
@@ -129,6 +131,7 @@ class Explorer:
             "defaults": inquiry.captioner.defaults.model_dump(),
             **_abilities(inquiry.captioner),
             "sight": sight(inquiry),
+            "examples": self._drawings if inquiry.captioner.trained_on == drawn.NAME else [],
             "models": self.shared.model_names(),
         }
 
@@ -211,7 +214,7 @@ def forward(inquiry: Inquiry) -> Answer:
         "words": {str(index): vocabulary.token(index) for index in tokens.unique().tolist()},
         "mask": vocabulary.mask_id,
         "masses": torch.stack(masses, 1).double().round(decimals=4).tolist(),
-        "cut": len(words(inquiry.ask.text)) > int((tokens[0] != PAD).sum()),
+        "cut": len(vocabulary.words(inquiry.ask.text)) > int((tokens[0] != PAD).sum()),
     }
 
 

@@ -46,9 +46,16 @@ export class Controls {
         seed: 0,
       }),
     );
+    this.models = menu([], {
+      onchange: () => {
+        const { photo, seed } = session.wanted;
+        session.go({ photo, seed, model: this.models.value, settings: {} }, { play: true });
+      },
+    });
     this.element = h(
       "section.card.controls.stack",
       { "aria-label": "Settings" },
+      h("div.model", {}, field("Model", this.models)),
       this.slider("gamma", "Guidance γ", 5, 0.1, this.lines[0]),
       this.slider("mask_rate", "Mask rate", 1, 0.05, this.lines[1]),
       h(
@@ -62,19 +69,12 @@ export class Controls {
     );
 
     this.order = choice("order", choices.order);
-    this.models = menu([], {
-      onchange: () => {
-        const { photo, seed } = session.wanted;
-        session.go({ photo, seed, model: this.models.value, settings: {} }, { play: true });
-      },
-    });
     this.more = new Tool(
-      "Model and sampling",
+      "Sampling",
       "Style, mask, samples, truncation",
       h(
         "div.fields.even",
         {},
-        field("Model", this.models),
         choice("style", choices.style),
         choice("mask", choices.mask),
         choice("schedule", choices.schedule),
@@ -144,7 +144,7 @@ export class Controls {
         : `This mode masks ${{ 0: "nothing", 1: "every code" }[fixedRate] ?? "a fixed share"}.`;
     for (const option of this.inputs.get("style").input.options)
       option.disabled = !session.styles.includes(option.value);
-    if (this.models.length !== session.models.length) {
+    if (`${[...this.models.options].map(({ value }) => value)}` !== `${session.models}`) {
       this.models.replaceChildren(
         ...session.models.map((name) => h("option", { value: name }, name)),
       );

@@ -20,9 +20,11 @@ export function gallery(session, examples) {
       { type: "button", title, onclick: () => session.choose(photo()) },
       h("img", { alt: name, src, draggable: "false" }),
     );
-  const thumbnails = examples.map(({ id, name, credit, thumbnail: src }) =>
-    thumbnail(name, `${name}. ${credit}`, src, () => ({ id })),
-  );
+  const thumbnails = new Map();
+  const add = ({ id, name, credit, thumbnail: src }) => {
+    thumbnails.set(id, thumbnail(name, `${name}. ${credit}`, src, () => ({ id })));
+    return thumbnails.get(id);
+  };
   let ownPhoto = null;
   const own = Object.assign(
     thumbnail("Your photo", "Your photo", null, () => ownPhoto),
@@ -37,9 +39,13 @@ export function gallery(session, examples) {
       own.firstChild.src = session.recording.scene.image;
     }
     own.setAttribute("aria-pressed", photo === ownPhoto);
-    thumbnails.forEach((element, index) =>
-      element.setAttribute("aria-pressed", examples[index].id === photo.id),
-    );
+    // A model's own examples come first, and only while it is open.
+    own.after(...session.modelExamples.filter(({ id }) => !thumbnails.has(id)).map(add));
+    const offered = new Set([...examples, ...session.modelExamples].map(({ id }) => id));
+    for (const [id, element] of thumbnails) {
+      element.hidden = !offered.has(id) && id !== photo.id;
+      element.setAttribute("aria-pressed", id === photo.id);
+    }
   });
 
   const upload = button(
@@ -47,7 +53,8 @@ export function gallery(session, examples) {
     () => picker.click(),
     { class: "primary upload" },
   );
-  const strip = h("div.thumbnails", { role: "group", "aria-label": "Examples" }, own, thumbnails);
+  const strip = h("div.thumbnails", { role: "group", "aria-label": "Examples" }, own);
+  strip.append(...examples.map(add));
   return { elements: [upload, picker, strip], pick: () => picker.click() };
 }
 

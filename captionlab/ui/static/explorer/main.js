@@ -142,11 +142,11 @@ function bridge(session) {
     const detail = JSON.stringify(plainState(session.shown));
     window.dispatchEvent(new CustomEvent("captionlab:view", { detail }));
   });
-  window.addEventListener("captionlab:show", ({ detail: { model, seed, settings } }) => {
+  window.addEventListener("captionlab:show", ({ detail: { model, seed, settings, photo } }) => {
     const { wanted } = session;
     session.go(
       {
-        photo: wanted.photo,
+        photo: photo ? { id: photo } : wanted.photo,
         model: model ?? wanted.model,
         seed: seed ?? wanted.seed,
         settings: { ...(model ? {} : { ...wanted.settings, ...NO_BRANCH }), ...settings },

@@ -150,9 +150,11 @@ export class Session extends Emitter {
     this.emit("wanted");
   }
 
-  show(state, { recording, defaults, models, styles, schedule, sight, live = true }, play) {
+  show(state, answer, play) {
+    const { recording, defaults, models, styles, schedule, sight } = answer;
     const samePhoto = state.photo === this.shown?.photo;
-    Object.assign(this, { shown: state, recording, defaults, models, styles, schedule, sight, live });
+    Object.assign(this, { shown: state, recording, defaults, models, styles, schedule, sight });
+    Object.assign(this, { live: answer.live ?? true, modelExamples: answer.examples ?? [] });
     this.wanted = state;
     this.emit("run", { play, samePhoto });
     this.emit("wanted");

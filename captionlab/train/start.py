@@ -1,0 +1,74 @@
+"""Starting from another captioner: what a recipe inherits, and whether the two fit."""
+
+from typing import Any
+
+import torch
+
+from captionlab.data.store import find_checkpoint, read_config
+from captionlab.errors import UserError
+from captionlab.models.captioner import NETWORKS, Captioner, load_captioner, network_class
+from captionlab.models.network import Network, NetworkConfig
+from captionlab.train.recipe import Recipe
+from captionlab.vision.tokenizer import load_tokenizer
+
+
+def caption_length(recipe: Recipe) -> int:
+    """The most words that a resolved recipe's model writes; 0 for one that writes none."""
+    return int((_stored(recipe).get("model", {}) | recipe.model).get("length", 0))
+
+
+def require_fit(recipe: Recipe) -> None:
+    """Refuse a resolved recipe whose `init` cannot fill its model, before any photo is read."""
+    if not recipe.init or recipe.kind not in NETWORKS:
+        return
+    with torch.random.fork_rng(devices=[]):
+        start = load_captioner(recipe.init)
+        config, name = inherited_config(recipe, start), recipe.data.tokenizer
+        own = name in ("tokenizer", "vqgan")  # A VQGAN's codes are not known until it has run.
+        tokenizer = start.encoder.tokenizer if own else load_tokenizer(name)
+        build = network_class(recipe.kind)
+        inherit(build(config, start.vocabulary, tokenizer.vectors, tokenizer.grid), start, config)
+
+
+def inherited_config(recipe: Recipe, start: Captioner | None) -> NetworkConfig:
+    """The recipe's [model] table, over that of `start`."""
+    if start and start.kind != recipe.kind:
+        raise UserError(
+            f"{start.name} is a {start.kind} model, and the recipe's kind is {recipe.kind}. "
+            "Start from a model of that kind, or from new weights."
+        )
+    inherited = start.config.model_dump() if start else {}
+    return network_class(recipe.kind).Config.parse(inherited | recipe.model, "model.")
+
+
+def inherit(network: Network, start: Captioner, config: NetworkConfig) -> None:
+    """Copy the weights of `start`. The rows of new words keep their fresh values."""
+    state, known = network.state_dict(), len(start.vocabulary)
+    added = len(network.vocabulary) - known
+    for key, old in start.network.state_dict().items():
+        new = state.get(key)
+        if new is None or start.network.is_training_only(key):
+            continue
+        if new.shape == old.shape:
+            new.copy_(old)
+        elif key.endswith(".styles") and new.shape[1:] == old.shape[1:] and len(new) > len(old):
+            new[: len(old)] = old
+        elif new.shape == (len(old) + added, *old.shape[1:]):
+            new[:known] = old[:known]
+            new[known + added :] = old[known:]  # such as [MASK], which follows the words
+        else:
+            raise UserError(_misfit(start, config))
+
+
+def _misfit(start: Captioner, config: NetworkConfig) -> str:
+    old, new = start.config.model_dump(), config.model_dump()
+    changes = [f"{key} {old[key]} to {new[key]}" for key in new if new[key] != old[key]]
+    return (
+        f"The recipe changes the shape of {start.name} ({', '.join(changes) or 'its tokenizer'}), "
+        "so it cannot start from those weights. "
+        "Use the finetune recipe, which keeps the shape, or start from new weights."
+    )
+
+
+def _stored(recipe: Recipe) -> dict[str, Any]:
+    return read_config(find_checkpoint(recipe.init)) if recipe.init else {}
