@@ -2,6 +2,7 @@ import hashlib
 import shutil
 import tarfile
 import threading
+import time
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -11,6 +12,7 @@ import pytest
 from captionlab.cli import main
 from captionlab.data import prepare
 from captionlab.data.layouts import load_dataset
+from captionlab.ui.admin.workspace import Workspace
 from tests.made_up import make_cub
 
 
@@ -45,7 +47,8 @@ def server(archives, monkeypatch):
             self.send_response(416 if start >= len(data) else 206 if start else 200)
             self.send_header("Content-Length", str(len(data) - start))
             self.end_headers()
-            return self.wfile.write(data[start : served.cut if "photos" in self.path else None])
+            self.wfile.write(data[start : served.cut if "photos" in self.path else None])
+            return served.stall.wait(120) if "photos" in self.path else None
 
         def log_message(self, *args):
             pass
@@ -54,9 +57,12 @@ def server(archives, monkeypatch):
     monkeypatch.setattr(prepare, "PAUSE_SECONDS", 0)
     with HTTPServer(("127.0.0.1", 0), Handler) as served:
         served.requests, served.ranges, served.cut = [], True, None
+        served.stall = threading.Event()  # While it is clear, the photos' download hangs.
+        served.stall.set()
         served.url = f"http://127.0.0.1:{served.server_port}"
         threading.Thread(target=served.serve_forever, args=(0.01,), daemon=True).start()
         yield served
+        served.stall.set()
         served.shutdown()
 
 
@@ -143,3 +149,29 @@ def test_the_checksum_is_that_of_the_published_captions_and_split(birds):
     reworded = replace(first, captions=("a bird", *first.captions[1:]))
     for changes in ({"test": [reworded, *rest]}, {"val": [*dataset.val, first], "test": rest}):
         assert prepare.text_digest(replace(dataset, **changes)) != prepare.TEXT_SHA256
+
+
+def test_admins_download_is_cancelled_and_goes_on_from_what_it_has(
+    server, archives, tmp_path, monkeypatch
+):
+    for kind, name in {"PHOTOS": "photos.tgz", "CAPTIONS": "captions.zip"}.items():
+        monkeypatch.setenv(f"CAPTIONLAB_CUB_{kind}", f"{server.url}/{name}")
+    photos = (archives / "photos.tgz").read_bytes()
+    monkeypatch.setenv("CAPTIONLAB_CUB_PHOTOS_MD5", hashlib.md5(photos).hexdigest())
+    workspace = Workspace(tmp_path)
+    download, captions = workspace.cub, (archives / "captions.zip").stat().st_size
+    server.cut = 500
+    server.stall.clear()
+    download.start()
+    while download.received() < captions + 500:
+        assert download.state() == "running", download.log()
+        time.sleep(0.05)
+    download.stop(grace=2)
+    assert (download.state(), workspace.datasets()) == ("cancelled", [])
+    server.cut = None
+    server.stall.set()
+    download.start()
+    while download.state() == "running":
+        time.sleep(0.05)
+    assert download.state() == "ready" and server.requests[-1] == ("/photos.tgz", 500)
+    assert contents(*workspace.datasets()) == contents(archives / "birds")

@@ -35,3 +35,12 @@ def test_clip_pieces_spell_the_caption_back(caption):
     vocabulary = ClipVocabulary()
     assert len(vocabulary) == 49408
     assert vocabulary.decode(vocabulary.encode(caption, 30)) == caption
+
+
+def test_a_new_vocabulary_keeps_amounts_and_vowel_signs_and_an_old_one_splits_as_before():
+    caption = "a 0.75 l bottle, 100% steel, $5 <unk> लाल चिड़िया"
+    whole = WordVocabulary(whole=True).grown([caption], 1)
+    restored = vocabulary_from_config(whole.to_config())
+    assert restored.decode(restored.encode(caption, 20)) == caption
+    released = vocabulary_from_config({"kind": "words", "words": "0 75 100"})
+    assert released.decode(released.encode("0.75 100%", 5)) == "0 75 100"

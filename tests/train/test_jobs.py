@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 
 from captionlab.cli import main
 from captionlab.errors import UserError
+from captionlab.train.start import caption_length
 from captionlab.ui.admin import jobs
 from captionlab.ui.admin.jobs import Job
 from captionlab.ui.admin.workspace import Workspace
@@ -21,7 +23,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is
 
 # The run's name says how it behaves. Like torchrun, it starts a worker in a session of its own.
 STAND_IN = """\
-import json, os, pathlib, signal, subprocess, sys, time
+import json, os, pathlib, subprocess, sys, time
 out = pathlib.Path(sys.argv[sys.argv.index("--out") + 1])
 assert "CAPTIONLAB_ADMIN_PASSWORD" not in os.environ
 def fail(cause):
@@ -36,11 +38,11 @@ step = 4 if out.name == "finishes" else 1
 if out.name == "crashes":
     fail("MemoryError: no room")
 if out.name != "finishes":
-    saves = lambda *_: sys.exit("Stopped and saved")
-    signal.signal(signal.SIGTERM, signal.SIG_IGN if out.name == "hangs" else saves)
     worker = subprocess.Popen(["sleep", "120"], start_new_session=True)
     print("bar 1%\\rbar 99%\\nworker", worker.pid, flush=True)
-    time.sleep(120)
+    while out.name == "hangs" or not os.path.exists(os.environ["CAPTIONLAB_STOP"]):
+        time.sleep(0.02)
+    sys.exit("Stopped and saved")
 """
 
 
@@ -50,7 +52,7 @@ def workspace(tmp_path, monkeypatch):
     python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -S "{python}.py" "$@"\n')
     python.chmod(0o755)
     python.with_suffix(".py").write_text(STAND_IN)
-    monkeypatch.setattr(jobs.sys, "executable", str(python))
+    monkeypatch.setattr(sys, "executable", str(python))
     monkeypatch.setenv(jobs.PASSWORD, "secret")
     (tmp_path / "allowed" / "set").mkdir(parents=True)
     workspace = Workspace(tmp_path / "runs", [tmp_path / "allowed"])
@@ -113,7 +115,7 @@ def test_a_command_writes_how_it_ended(tmp_path, monkeypatch):
     monkeypatch.setenv("CAPTIONLAB_OUTCOME", str(path))
     assert main(["check", str(tmp_path / "nowhere")]) == 1
     assert "nowhere does not exist" in json.loads(path.read_text())["cause"]
-    assert main(["check", str(make_dataset(tmp_path / "shapes"))]) == 0
+    assert main(["check", str(make_dataset(tmp_path / "shapes")), "--no-birds"]) == 0
     assert json.loads(path.read_text()) == {"format": 1, "state": "finished", "cause": ""}
 
 
@@ -190,7 +192,7 @@ def test_no_name_or_path_leaves_the_allowed_folders(workspace, tmp_path):
             [f"--out={secret}"],
         ],
     }
-    assert workspace.plan(**good | {"overrides": [f"init={workspace.runs}/earlier"]})
+    assert workspace.recipe("smoke", [f"init={workspace.runs}/earlier"])
     for key, values in bad.items():
         for value in values:
             with pytest.raises(UserError):
@@ -199,3 +201,36 @@ def test_no_name_or_path_leaves_the_allowed_folders(workspace, tmp_path):
         with pytest.raises(UserError, match="no run named"):
             workspace.job(name)
     assert workspace.jobs() == []
+
+
+def test_a_start_that_cannot_fit_is_refused_before_it_runs(workspace):
+    with pytest.raises(UserError, match=r"shape of mc-diffusion \(.*width 160 to .*finetune"):
+        start(workspace, "misfit", "init=mc-diffusion")
+    assert workspace.jobs() == []
+
+
+def test_only_idle_runs_and_uploads_can_be_removed(workspace):
+    (upload := workspace.uploads / "mine").mkdir(parents=True)
+    job = workspace.start("smoke", upload, "saves", [])
+    processes(job)
+    for remove, what in [(workspace.remove_run, "saves"), (workspace.remove_upload, upload)]:
+        with pytest.raises(UserError, match="is training"):
+            remove(what)
+    job.stop()
+    with pytest.raises(UserError, match="Only a dataset that was uploaded"):
+        workspace.remove_upload(workspace.roots[0] / "set")
+    workspace.remove_run("saves")
+    workspace.remove_upload(upload)
+    assert not job.folder.exists() and not upload.exists() and workspace.roots[0].exists()
+
+
+def test_a_zip_that_cannot_train_is_not_kept(tmp_path):
+    archive = shutil.make_archive(tmp_path / "one", "zip", make_dataset(tmp_path / "one", photos=1))
+    workspace = Workspace(tmp_path / "runs")
+    with pytest.raises(UserError, match="one.zip has no usable validation photo") as fault:
+        workspace.add_upload(Path(archive))
+    assert "No problems" not in str(fault.value) and not list(workspace.uploads.iterdir())
+
+
+def test_the_check_of_a_finetune_uses_the_length_that_it_inherits(tmp_path):
+    assert caption_length(Workspace(tmp_path).recipe("finetune", [])) == 20

@@ -1,4 +1,5 @@
 import errno
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,11 +12,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import captionlab
 from captionlab import UserError
+from captionlab.cli import main
 from captionlab.data.layouts import load_dataset
 from captionlab.data.store import bundled
+from captionlab.evaluation.testbed import Testbed
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe
 from captionlab.train.run import Run
+from captionlab.train.summary import verdict
 from captionlab.train.tasks.captioner import CaptionerTask
 from captionlab.vision.locator import load_locator
 from captionlab.vision.tokenizer import load_tokenizer
@@ -200,3 +204,65 @@ def test_a_locator_learns_from_boxes_and_needs_them(shapes, tmp_path):
     assert load_locator(tmp_path / "run").fingerprint != load_locator().fingerprint
     with pytest.raises(UserError, match="learns from boxes"):
         train(recipe, shapes, tmp_path / "other")
+
+
+def test_a_finished_run_without_its_state_is_never_trained_over(shapes, unbroken, tmp_path):
+    folder = shutil.copytree(unbroken.folder, tmp_path / "run")
+    (folder / "state.pt").write_bytes(b"cut")
+    with pytest.raises(UserError, match=r"damaged.*another --out.*init=.*last"):
+        quick(shapes, folder)
+    (folder / "state.pt").unlink()
+    before = {path: path.read_bytes() for path in folder.rglob("*.*") if path.suffix != ".lock"}
+    with pytest.raises(UserError, match="holds a trained model in best and last"):
+        quick(shapes, folder)
+    assert all(path.read_bytes() == held for path, held in before.items())
+
+
+def test_a_run_that_ended_before_its_first_state_starts_again(shapes, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Run, "save_state", lambda *_: 1 / 0)
+        quick(shapes, tmp_path)
+    assert Run(tmp_path).checkpoints() == ["last"]
+    assert len(quick(shapes, tmp_path).metrics()) == 12
+
+
+@pytest.mark.parametrize("line", ["{garbled", "[1]", '{"loss": 1}', "[" * 2000])
+def test_a_garbled_metrics_line_is_named(tmp_path, line):
+    (tmp_path / "metrics.jsonl").write_text(f'{{"step": 1}}\n{line}\n')
+    with pytest.raises(UserError, match="Line 2 of .*metrics.jsonl is garbled"):
+        Run(tmp_path).metrics()
+
+
+def test_a_checkpoint_has_a_card_that_a_copy_keeps(unbroken, shapes, tmp_path):
+    card = (unbroken.folder / "last" / "README.md").read_text("utf-8")
+    score = unbroken.metrics()[-1]["val"]["score"]
+    for told in (f"`{shapes.name}`: 20 training", f"| Score | {score:.3g} |", "steps = 12"):
+        assert told in card
+    assert str(shapes.parent) not in card
+    captionlab.load(unbroken.folder / "last").save(tmp_path)
+    assert (tmp_path / "README.md").read_text("utf-8") == card
+
+
+@pytest.mark.parametrize(
+    "scores, said, worse",
+    [
+        ([0, 0], "made the model worse: its best score is 0.0 at step 1, against 67.0", True),
+        ([70, 80], "helped: its best score is 80.0 at step 2, against 67.0", False),
+        ([70, 10], "The latest checkpoint is worse than the start", False),
+    ],
+)
+def test_a_run_says_whether_it_helped(scores, said, worse):
+    records = [{"step": step, "val": {"score": score}} for step, score in enumerate(scores, 1)]
+    found = verdict({"before": {"score": 67}}, records)
+    assert said in found.text and found.worse == worse
+
+
+def test_photos_of_other_things_are_noticed_by_check_and_evaluate(shapes, capsys):
+    assert main(["check", str(shapes)]) == 0
+    said = capsys.readouterr().out
+    assert "--set data.birds=false" in said and "No problems" not in said
+    assert main(["check", str(shapes), "--no-birds"]) == 0
+    assert "No problems found" in capsys.readouterr().out
+    testbed = Testbed.choose(load_dataset(shapes))
+    notes = " ".join(testbed.caveats(testbed.scorer("matcher", java=False)))
+    assert "Facts and Right claims count only" in notes and "matcher knows only birds" in notes

@@ -44,3 +44,10 @@ def test_a_mistake_is_named(override, message):
 def test_a_mistyped_recipe_gets_a_suggestion():
     with pytest.raises(UserError, match="Did you mean smoke"):
         load_recipe("smok")
+
+
+@pytest.mark.parametrize("deep", ["a = " + "[" * 2000 + "]" * 2000, "model" + ".a" * 2000 + " = 1"])
+def test_a_recipe_nested_too_deeply_is_named(tmp_path, deep):
+    (tmp_path / "deep.toml").write_text(f'kind = "diffusion"\n{deep}')
+    with pytest.raises(UserError, match="nests its tables or lists too deeply"):
+        load_recipe(tmp_path / "deep.toml")

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import time
-import zipfile
 
 import psutil
 
@@ -43,12 +42,25 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     admin, status = page.locator("#admin"), page.locator("#admin-status")
     sign_in(page, app.password)
 
-    admin.locator("input[type=file]").set_input_files(archive)
+    expect(admin.get_by_label("Recipe")).to_have_value("quickstart")
+    expect(admin.locator("#admin-command code")).to_contain_text("quickstart --data drawn-birds")
+    admin.get_by_label("Recipe").fill("smoke")
+    admin.get_by_label("Recipe").press("Enter")
+    expect(admin.get_by_label("The photos show birds")).to_be_checked()
+    admin.get_by_text("Add a dataset").click()
+    expect(admin).to_contain_text("1.2 GB")
+    (tmp_path / "bad.zip").write_text("no zip")
+    admin.get_by_label("Upload a zip").set_input_files(tmp_path / "bad.zip")
+    expect(admin.locator("#admin-upload .fault")).to_contain_text("bad.zip is no archive")
+    admin.get_by_label("Upload a zip").set_input_files(archive)
     expect(admin.get_by_label("Dataset check")).to_have_value(
-        re.compile("shape-7.jpg: not a photo")
+        re.compile("shape-7.jpg: not a photo.*do not look like birds", re.DOTALL)
     )
     admin.get_by_label("Steps", exact=True).fill("40")
     admin.get_by_label("The photos show birds").uncheck()
+    expect(admin.get_by_label("Dataset check")).to_be_hidden()
+    admin.get_by_label("Recipe").focus()
+    page.keyboard.press("Tab")  # The command below shows that the typed settings stay.
     admin.get_by_label("Run name").fill(job.name)
     admin.get_by_text("More settings").click()
     admin.get_by_label("Any other settings").fill("train.validate_evry=10")
@@ -70,7 +82,7 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
         expect(status).to_contain_text(re.compile(rf"runningstep {job.status().step} of 40.*left"))
         expect(button(page, "Start training")).to_be_disabled()
         expect(admin.locator(".js-plotly-plot .scatterlayer .trace")).to_have_count(2)
-        expect(admin.locator(".sample")).to_contain_text("step 10")
+        expect(admin.locator("#admin-samples output")).to_have_text("step 10")
         expect(admin.locator(".sample img")).to_be_visible()
 
         button(page, "Stop").click()
@@ -85,13 +97,31 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     assert [record["step"] for record in job.run.metrics()] == list(range(1, 41))
     expect(page.locator("#admin-log")).to_contain_text("Resuming after step")
 
+    first = next(record["samples"][0] for record in job.run.metrics() if record.get("samples"))
+    expect(admin.locator("#admin-samples output")).to_have_text("step 40")
+    admin.get_by_role("slider", name="Checkpoint").press("Home")
+    expect(admin.locator(".sample .caption")).to_have_text(first["caption"] or "(empty)")
+
     with page.expect_download() as download:
         button(page, "Download the model").click()
-    zipfile.ZipFile(download.value.path()).extractall(tmp_path)
+    download.value.save_as(model := tmp_path / "handed on.zip")
+    admin.get_by_label("Import a model's zip").set_input_files(model)
+    expect(status).to_contain_text("handed-onimported")
     photo = shapes / "shape-0.jpg"
     explorer.rerun(button(page, "Open in Explore").click)
     explorer.rerun(lambda: explorer.upload(photo))
-    assert explorer.caption == captionlab.load(tmp_path / job.name).caption(photo)
+    assert explorer.caption == captionlab.load(model).caption(photo)
+    expect(page.get_by_label("Model", exact=True).locator("option:checked")).to_contain_text(
+        "handed-on"
+    )
+
+    page.get_by_role("tab", name="Admin").click()
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    button(page, "Remove").click()
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Remove").click()
+    expect(status).to_contain_text(job.name)
+    assert job.folder.exists() and not (app.runs / "handed-on").exists()
 
 
 def test_runs_are_compared_and_a_crash_shows_its_cause_as_text(visit, app):

@@ -89,7 +89,7 @@ def test_every_handler_of_the_tab_is_named_so_that_these_tests_find_it(client):
 @pytest.mark.parametrize("forged", ["", None, "0" * 64, True])
 def test_without_a_ticket_no_handler_acts_or_tells(app, client, job, forged):
     before = set(app.runs.iterdir())
-    for name in client.handlers.keys() - {"sign_in"}:
+    for name in client.handlers.keys() - {"sign_in", "sign_out"}:
         for data in (["private-run"], ["smoke", str(app.data), "intruder", "", 1]):
             answer = client.call(name, forged, *data)
             assert "Sign in" in answer.get("error", "Sign in"), name
@@ -148,6 +148,14 @@ def test_a_password_locks_after_wrong_guesses_and_a_token_never_does(monkeypatch
     assert by_token.admits(by_token.sign_in(by_token.token))
     with pytest.raises(UserError, match="Too many"):
         by_password.sign_in("pässword")
+    assert by_password.admits(by_password.sign_in("pässword", "another address"))
     now = access.time.monotonic()
     monkeypatch.setattr(access.time, "monotonic", lambda: now + 61)
     assert not by_token.admits(by_password.sign_in("pässword"))
+
+
+def test_signing_out_ends_that_ticket_alone(app, client, ticket):
+    other = client.call("sign_in", app.password)["data"][0]
+    client.call("sign_out", other)
+    assert "Sign in" in client.call("open", other, "none")["error"]
+    assert "no run named" in client.call("open", ticket, "none")["error"]

@@ -1,0 +1,58 @@
+"""A model that is handed on: as a zip, or through the Hub."""
+
+import shutil
+from pathlib import Path
+
+import huggingface_hub
+import pytest
+import torch
+
+import captionlab
+from captionlab import UserError
+from captionlab.ui.admin.workspace import Workspace
+from captionlab.vision.encoder import Encoded
+
+RUN = Path(__file__).parents[1] / "fixtures" / "run-format-1"
+
+
+def written(name):
+    photo = Encoded(torch.arange(256), key=1)
+    return captionlab.load(name).generate([photo], seed=1)[0].caption
+
+
+def zipped(tmp_path, *folders):
+    for folder in folders:
+        shutil.copytree(RUN / "last", tmp_path / "packed" / folder, dirs_exist_ok=True)
+    return Path(shutil.make_archive(tmp_path / "my model", "zip", tmp_path / "packed"))
+
+
+@pytest.mark.parametrize("folders", [["."], ["my run"], ["run/best", "run/last"]])
+def test_a_zip_loads_and_imports_as_its_folder_does(tmp_path, folders):
+    archive = zipped(tmp_path, *folders)
+    (tmp_path / "runs").mkdir()
+    job = Workspace(tmp_path / "runs").add_model(archive)
+    assert (job.name, job.status().state) == ("my-model", "imported")
+    assert written(str(archive)) == written(job.folder) == written(RUN / "last")
+
+
+def test_a_zip_of_two_models_or_none_is_named(tmp_path):
+    with pytest.raises(UserError, match="my model.zip holds both one and two"):
+        captionlab.load(zipped(tmp_path, "one", "two"))
+    for weights in tmp_path.rglob("*.safetensors"):
+        weights.unlink()
+    with pytest.raises(UserError, match="my model.zip holds no model"):
+        captionlab.load(zipped(tmp_path))
+
+
+def test_a_hub_id_fetches_only_a_checkpoints_files(monkeypatch):
+    def snapshot(repository, revision, allow_patterns):
+        if (repository, revision) != ("someone/birds", "v2"):
+            raise OSError("404")
+        assert {Path(name).suffix for name in allow_patterns} == {".json", ".safetensors", ".md"}
+        return str(RUN / "last")
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", snapshot)
+    assert written("someone/birds@v2") == written(RUN / "last")
+    with pytest.raises(UserError, match="Hub cannot be reached, or shows no model") as fault:
+        captionlab.load("someone/else")
+    assert "captionant" in str(fault.value) and "locator" not in str(fault.value)
