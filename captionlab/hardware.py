@@ -1,11 +1,18 @@
 """Which device and precision this machine should use."""
 
 import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from typing import TypeVar
 
 import torch
+from torch import Tensor, nn
 
 from captionlab.errors import UserError
+
+M = TypeVar("M", bound=nn.Module)
+_turn: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 @cache
@@ -27,3 +34,25 @@ def has_fast_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def take_turns(turn: Callable[[], AbstractContextManager[None]]) -> None:
+    """For a program with threads: MPS crashes when two of them use it at once."""
+    global _turn
+    _turn = turn
+
+
+def device_turn() -> AbstractContextManager[None]:
+    """Hold this to touch the device from code that any thread may run, such as a loader."""
+    return _turn()
+
+
+def to_device(model: M, dtype: torch.dtype | None = None) -> M:
+    """`model` on the best device, frozen."""
+    with device_turn():
+        return model.to(best_device(), dtype).eval().requires_grad_(False)
+
+
+def off_mps(tensor: Tensor) -> Tensor:
+    """For an operation that MPS lacks in some versions of torch: on the CPU, unless on CUDA."""
+    return tensor if tensor.is_cuda else tensor.cpu()

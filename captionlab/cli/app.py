@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--root-path", metavar="PATH", help="the sub-path that a proxy serves it at"
     )
+    parser.add_argument(
+        "--share", action="store_true", help="also make a public link, through Gradio's servers"
+    )
     parser.add_argument("--model", metavar="NAME_OR_FOLDER", help="the model that Explore opens on")
     parser.add_argument(
         "--data",
@@ -69,4 +72,4 @@ def _serve(args: argparse.Namespace, dataset: "Dataset | None", uploads: Path) -
     if args.model:
         known = args.model in shared.model_names()
         shared.default_model = args.model if known else shared.add_model(Path(args.model))
-    serve(shared, args.host, args.port, args.root_path, uploads)
+    serve(shared, args.host, args.port, args.root_path, uploads, args.share)

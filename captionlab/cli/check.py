@@ -4,6 +4,8 @@ import argparse
 import json
 from dataclasses import replace
 
+from captionlab.cli.reading import add_reading_arguments, hints_of
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group(required=True)
@@ -17,18 +19,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--all", action="store_true", help="name every file, not ten of a kind")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.check import check_dataset
     from captionlab.data.layouts import load_dataset
 
-    dataset = load_dataset(args.folder or args.data)
+    dataset = load_dataset(args.folder or args.data, hints_of(args))
     report = check_dataset(dataset, args.length)
     if report.trainable and not args.no_birds:
         from captionlab.vision.bird_check import subject_warnings
 
-        report = replace(report, warnings=subject_warnings(report.usable))
+        report = replace(report, warnings=report.warnings + subject_warnings(report.usable))
     if args.json:
         facts = {"root": str(dataset.root), "layout": dataset.layout, "cropped": dataset.cropped}
         problems = [problem._asdict() for problem in report.problems]

@@ -83,7 +83,7 @@ def _models() -> Iterator[Finding]:
 
 def _downloads() -> Iterator[Finding]:
     from captionlab.data.hub import cached_file
-    from captionlab.data.store import CONFIG, WEIGHTS
+    from captionlab.data.store import WEIGHTS
     from captionlab.evaluation.judges import clip, siglip
     from captionlab.vision import backbone, resnet
 
@@ -96,10 +96,10 @@ def _downloads() -> Iterator[Finding]:
     source, weights = located("CAPTIONLAB_BACKBONE", backbone.NAME)
     yield _either(
         "backbone",
-        _is_whole(weights) and weights.with_name(CONFIG).is_file() and source,
+        _is_whole(weights) and source,
         f"Nothing can be captioned or trained without it, and {source} is absent or cut off. "
         f"The first caption downloads {backbone.NAME} (88 MB). Offline, set CAPTIONLAB_BACKBONE to "
-        f"a folder with its {CONFIG} and {WEIGHTS}.",
+        f"a folder with its {WEIGHTS}.",
     )
     yield _either(
         "ResNet",

@@ -71,14 +71,13 @@ def run(args: argparse.Namespace) -> int:
 
 def _rival(name: str, testbed: "Testbed", seed: int) -> tuple[str, list[str]]:
     from captionlab.api import load
-    from captionlab.evaluation.caption_files.pairing import as_references, pair, same_photos
+    from captionlab.evaluation.caption_files.pairing import pair, references_of, same_photos
     from captionlab.evaluation.caption_files.reading import read_captions
 
     if not (path := Path(name)).is_file() or path.suffix.lower() == ".zip":
         model = load(name)
         photos = testbed.encode(model.encoder)
         return model.name, testbed.caption(model, photos, model.defaults, seed)
-    dataset = testbed.dataset
-    everything = as_references(dataset.by_id().values(), dataset.root)
+    everything = references_of(testbed.dataset)
     ours = dict.fromkeys((sample.id for sample in testbed.samples), "")
     return path.name, same_photos(ours, pair(read_captions(path), everything), path)

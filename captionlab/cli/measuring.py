@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from captionlab.cli.outputs import require_apart
+from captionlab.cli.reading import add_reading_arguments, hints_of
 from captionlab.errors import UserError, reason
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ def add_photo_arguments(parser: argparse.ArgumentParser, required: bool = True) 
     add("--split", choices=("test", "val"), default="test", help="tune on val; report on test")
     add("--limit", type=int, metavar="N", help="a fixed sample of N photos, over all species")
     add("--ignore-boxes", action="store_true", help="make the locator find the bird itself")
+    add_reading_arguments(parser)
 
 
 def chosen_photos(args: argparse.Namespace) -> "Testbed":
@@ -34,7 +37,9 @@ def chosen_photos(args: argparse.Namespace) -> "Testbed":
     from captionlab.evaluation.testbed import Testbed
 
     require_judge(args.judge)
-    return Testbed.choose(load_dataset(args.data), args.split, args.limit, args.ignore_boxes)
+    dataset = load_dataset(args.data, hints_of(args))
+    require_apart(args, dataset)
+    return Testbed.choose(dataset, args.split, args.limit, args.ignore_boxes)
 
 
 def require_judge(name: str) -> None:

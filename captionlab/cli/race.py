@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 
 from captionlab.cli.measuring import require_writable
+from captionlab.cli.outputs import require_apart
+from captionlab.cli.reading import add_reading_arguments, hints_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--retime", action="store_true", help="measure the stored points' latencies again"
     )
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -41,7 +44,9 @@ def run(args: argparse.Namespace) -> int:
     models = args.model or SHIPPED
     for name in models:
         find_checkpoint(name)  # A mistyped last name should not wait for the others' measuring.
-    testbed = Testbed.choose(load_dataset(args.data), args.split, args.limit)
+    dataset = load_dataset(args.data, hints_of(args))
+    require_apart(args, dataset)
+    testbed = Testbed.choose(dataset, args.split, args.limit)
     for point in measure_frontier(testbed, models, args.out, args.retime):
         cider, colours = point.scores["cider"].value, point.scores["colour_f1"].value
         print(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from captionlab.cli.measuring import add_metric_arguments
+from captionlab.cli.reading import add_reading_arguments, hints_of
 from captionlab.errors import UserError
 
 if TYPE_CHECKING:
@@ -29,15 +30,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--baselines", action="store_true", help="also score those that the references allow")
     add("--json", action="store_true", help="print one JSON object")
     add_metric_arguments(parser)
+    add = add_reading_arguments(parser).add_argument
+    add("--reference-column", default="", metavar="NAME", help="REFS's column of captions")
+    add("--reference-photo-column", default="", metavar="NAME", help="REFS's column of photos")
 
 
 def run(args: argparse.Namespace) -> int:
     from captionlab.data import drawn
     from captionlab.data.layouts import load_dataset
+    from captionlab.data.records import Hints
     from captionlab.evaluation import baselines
     from captionlab.evaluation.caption_files.pairing import (
-        as_references,
         pair,
+        references_of,
         same_photos,
         with_photos,
     )
@@ -49,18 +54,24 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.evaluation.scorer import Scorer
     from captionlab.evaluation.testbed import Testbed
 
-    given = read_captions(args.captions)
+    hints = hints_of(args)
+    given = read_captions(args.captions, hints)
+    shared = hints.photo_column if args.references == args.captions else ""
+    of_people = Hints(hints.encoding, args.reference_photo_column or shared, args.reference_column)
     is_dataset = args.references.is_dir() or drawn.is_named(args.references)
-    dataset = load_dataset(args.references) if is_dataset else None
-    if dataset:
-        known = dataset.by_id()
-        references = as_references(known.values(), dataset.root)
-    else:
-        references = read_references(args.references)
+    try:
+        dataset = load_dataset(args.references, of_people) if is_dataset else None
+        references = (
+            references_of(dataset) if dataset else read_references(args.references, of_people)
+        )
+    except UserError as error:  # The references' columns have flags of their own.
+        told = str(error).replace("--caption-column", "--reference-column")
+        raise UserError(told.replace("--photo-column", "--reference-photo-column")) from None
+    known = dataset.by_id() if dataset else {}
     captions = pair(given, references)
     rival = None
     if args.compare:
-        theirs = pair(read_captions(args.compare), references)
+        theirs = pair(read_captions(args.compare, hints), references)
         rival = (args.compare.name, same_photos(captions, theirs, args.compare))
     samples = [known[key] for key in captions] if dataset else []
     if args.images and args.judge != "none":

@@ -9,6 +9,7 @@ from pathlib import Path
 from captionlab.cli.bench import table
 from captionlab.cli.measuring import require_judge
 from captionlab.cli.options import add_sampling_arguments, sampling_changes
+from captionlab.cli.reading import add_reading_arguments, hints_of
 from captionlab.errors import UserError
 
 STUDIES = ("locator", "sliders", "masks", "paint", "regions", "pointing")
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--judge", default="auto", metavar="NAME", help="for sliders")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_sampling_arguments(parser)
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -36,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.data.parts import part_points
     from captionlab.evaluation import studies
 
-    dataset = load_dataset(args.data)
+    dataset = load_dataset(args.data, hints_of(args))
     samples = spread(getattr(dataset, args.split), args.limit)
     if not samples:
         raise UserError(f"{args.data} has no {args.split} photos.")

@@ -12,6 +12,8 @@ from captionlab.cli.measuring import (
     require_writable,
 )
 from captionlab.cli.options import add_sampling_arguments, sampling_changes
+from captionlab.cli.outputs import require_apart
+from captionlab.cli.reading import hints_of
 from captionlab.errors import UserError
 from captionlab.evaluation.sweeps import published
 from captionlab.models.settings import GUIDANCE_MODES
@@ -55,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
     if not args.show and not (args.data and args.out):
         raise UserError("A sweep needs --data DIR and --out FILE.")
+    require_apart(args)
     for path in filter(None, (args.out, args.csv, args.plot)):
         require_writable(path)
     if args.plot:
@@ -119,7 +122,9 @@ def _rescore(source: Path, args: argparse.Namespace) -> None:
     if args.out.exists() and not args.out.samefile(source):
         raise UserError(f"{args.out} exists. Write to a new file, or to the sweep itself.")
     sweep = Sweep.read(source)
-    testbed = testbed_of(sweep, load_dataset(args.data), Progress())
+    dataset = load_dataset(args.data, hints_of(args))
+    require_apart(args, dataset)
+    testbed = testbed_of(sweep, dataset, Progress())
     scorer = testbed.scorer(args.judge, not args.no_java)
     print(*missing_metrics(scorer.unavailable), sep="\n", file=sys.stderr)
     rescore(sweep, args.out, testbed, scorer)

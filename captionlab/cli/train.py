@@ -5,6 +5,8 @@ import os
 import sys
 from pathlib import Path
 
+from captionlab.cli.reading import add_reading_arguments, hints_of
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("recipe", help="a shipped recipe, such as quickstart, or a TOML file")
@@ -22,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="override the recipe, as in train.steps=500",
     )
+    add_reading_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.train.run import Run
     from captionlab.train.summary import verdict
 
-    finished = train(recipe, args.data, args.out)
+    finished = train(recipe, args.data, args.out, hints_of(args))
     if os.environ.get("RANK", "0") == "0":
         done = Run(args.out)
         if said := verdict(done.info(), done.metrics()).text:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from captionlab.data.scan import is_junk
+from captionlab.data.scan import DEEPEST, is_junk
 from captionlab.errors import UserError, reason
 
 MAX_ENTRIES = 500_000
@@ -72,6 +72,8 @@ def _target(archive: Path, folder: Path, name: str, link: bool) -> Path | None:
     parts = [part for part in re.split(r"[\\/]", name) if part not in ("", ".")]
     if link or ".." in parts or name.startswith(("/", "\\")) or any(Path(p).drive for p in parts):
         raise UserError(f"{archive.name} holds {name!r:.80}, a link or a path outside itself.")
+    if len(parts) > DEEPEST:
+        raise UserError(f"{archive.name} has folders more than {DEEPEST} deep.")
     return folder.joinpath(*parts) if parts and not any(map(is_junk, parts)) else None
 
 

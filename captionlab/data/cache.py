@@ -18,7 +18,7 @@ from tqdm import tqdm
 from captionlab.data.dataset import Sample
 from captionlab.errors import UserError, reason
 
-FORMAT = 1
+FORMAT = 2  # Format 1 may hold features made in bfloat16, or zeros in place of lost records.
 KEY_BYTES = 16
 
 T = TypeVar("T")
@@ -102,12 +102,19 @@ class Cache:
         return Records(np.memmap(self._records, self.dtype, "r", shape=rows.max() + 1), rows)
 
     def _refresh(self) -> None:
-        """Take in the keys that any process has added since the last look."""
-        if not self._keys.exists():
+        """Take in the keys that any process has added. One whose record is lost does not count."""
+        if not (self._keys.exists() and self._records.exists()):
+            self._index.clear()
             return
         with self._keys.open("rb") as file:
-            file.seek(len(self._index) * KEY_BYTES)
-            while len(key := file.read(KEY_BYTES)) == KEY_BYTES:
+            whole = self._records.stat().st_size // self.dtype.itemsize
+            file.seek(max(len(self._index) - 1, 0) * KEY_BYTES)
+            last = next(reversed(self._index), b"")
+            # Another process may have found the loss, and written other records in those rows.
+            if whole < len(self._index) or file.read(len(last)) != last:
+                self._index.clear()
+                file.seek(0)
+            while len(self._index) < whole and len(key := file.read(KEY_BYTES)) == KEY_BYTES:
                 self._index[key] = len(self._index)
 
     def _append(self, keys: list[bytes], records: np.ndarray) -> None:
@@ -116,6 +123,7 @@ class Cache:
             self._refresh()
             new = [i for i, key in enumerate(keys) if key not in self._index]
             payload = records[new].astype(self.dtype).tobytes()
+            _write_from(self._keys, len(self._index) * KEY_BYTES, b"")  # Keys of lost records go.
             _write_from(self._records, len(self._index) * self.dtype.itemsize, payload)
             _write_from(self._keys, len(self._index) * KEY_BYTES, b"".join(keys[i] for i in new))
             self._refresh()

@@ -27,6 +27,11 @@ KINDS = {
     "empty": ("Photos with an empty caption among others", "the empty one is left out"),
     "overlong": ("Photos with a caption over {length} words", "it is shortened for training"),
 }
+CODE_PAGE = (
+    "The photos' names and the names in the captions are spelt differently. A zip made on Windows "
+    "stores names in a local code page, which garbles them: zip again with UTF-8 names (in 7-Zip, "
+    "cu=on). If it is the table that is garbled, name its encoding with --encoding."
+)
 
 
 class Problem(NamedTuple):
@@ -118,7 +123,9 @@ def check_dataset(dataset: Dataset, length: int) -> Report:
                 filled = tuple(text for text, n in zip(sample.captions, counts, strict=True) if n)
                 usable.append(sample if all(counts) else replace(sample, captions=filled))
     usable_part = replace(dataset, train=kept["train"], val=kept["val"], test=kept["test"])
-    return Report(dataset, usable_part, problems, length)
+    foreign = {problem.kind for problem in problems if not problem.file.isascii()}
+    warnings = (CODE_PAGE,) if {"missing", "uncaptioned"} <= foreign else ()
+    return Report(dataset, usable_part, problems, length, warnings)
 
 
 def _count_words(caption: str) -> int:

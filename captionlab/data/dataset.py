@@ -1,8 +1,8 @@
 """What every dataset layout is read into."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 
@@ -38,6 +38,9 @@ class Dataset:
     test: Sequence[Sample]
     cropped: bool
     notes: tuple[str, ...] = ()  # what the reader decided or left out; the check prints them
+    ids: Mapping[str, str] = field(default_factory=dict)  # the files' own ids, to `Sample.id`
+    counted: bool = False  # whether those ids only count the rows
+    tables: tuple[Path, ...] = ()  # the files of captions that it was read from, if any
 
     def by_id(self) -> dict[str, Sample]:
         """The photos of all three splits."""

@@ -2,10 +2,12 @@
 
 import io
 import os
+import re
 import struct
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pillow_heif
@@ -16,6 +18,7 @@ from captionlab.errors import UserError
 
 MAX_BYTES = 100_000_000
 MAX_PIXELS = 200_000_000
+LIGHT_PIXELS = 52_000_000  # A phone's "50 megapixels" are 50.3.
 WORKING_SIDE = 1024
 # Naming the decoders keeps out those that start other programs, such as EPS.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM", "JPEG2000")
@@ -70,6 +73,17 @@ def photo_size(path: Path) -> tuple[int, int]:
         return image.size
 
 
+def require_light(path: Path) -> None:
+    """Refuse, from its header, a photo that a server could not decode in well under 1 GB."""
+    with _open(path) as image:
+        in_parts = isinstance(image, JpegImageFile) and not image.info.get("progressive")
+        if image.width * image.height > LIGHT_PIXELS and not in_parts:
+            raise PhotoError(
+                f"{path.name} is over the app's limit of {LIGHT_PIXELS // 10**6} megapixels. "
+                "Shrink it, or save it as an ordinary JPEG."
+            )
+
+
 def verify_photo(path: Path) -> None:
     """Raise as `load_photo` would, at less cost: a JPEG is read whole but decoded at an eighth."""
     _decode(path, 16)
@@ -106,13 +120,38 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
 
 def _decode(path: Path, side: int) -> Image.Image:
     with _open(path) as image:
+        scan = image.fp.tell() if isinstance(image, JpegImageFile) and image.fp else 0
         try:
-            # A JPEG can be decoded at a half, a quarter or an eighth of its size, for far less.
-            least = _fitted(image.size, side * 3 // 2)
-            draft = image.draft(None, least) if isinstance(image, JpegImageFile) else None
-            return _normalise(image, side, draft[1] if draft else None)
+            return _shrunk(image, side)
         except _DECODING_FAULTS as error:
+            if scan and (whole := _without_end_marker(path, scan, image.info, side)):
+                return whole
             raise _damaged(path, error) from error
+
+
+def _shrunk(image: Image.Image, side: int) -> Image.Image:
+    # A JPEG can be decoded at a half, a quarter or an eighth of its size, for far less.
+    least = _fitted(image.size, side * 3 // 2)
+    draft = image.draft(None, least) if isinstance(image, JpegImageFile) else None
+    return _normalise(image, side, draft[1] if draft else None)
+
+
+def _without_end_marker(
+    path: Path, scan: int, info: Mapping[Any, Any], side: int
+) -> Image.Image | None:
+    """The photo in a JPEG that has every pixel and no end marker, as some phones' panoramas do.
+
+    It is decoded with two different endings. If they give the same pixels, neither was needed.
+    """
+    data = path.read_bytes()
+    marker = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]").search(data, scan)
+    data = data[: marker.start()] if marker and not info.get("progressive") else data
+    try:
+        ended = (io.BytesIO(data + filler * 512 + b"\xff\xd9") for filler in (b"\x00", b"\xaa"))
+        first, second = (_shrunk(Image.open(file), WORKING_SIDE) for file in ended)
+    except _DECODING_FAULTS:
+        return None
+    return first.resize(_fitted(first.size, side)) if first == second else None
 
 
 def _open(path: Path) -> Image.Image:
@@ -124,7 +163,7 @@ def _open(path: Path) -> Image.Image:
         if size == 0:
             raise PhotoError(f"{path.name} is empty.")
         if size > MAX_BYTES:
-            raise PhotoError(f"{path.name} is {size / 1e6:.0f} MB; the limit is 100 MB.")
+            raise PhotoError(f"{path.name} is too large: the limit is {MAX_BYTES / 1e6:g} MB.")
         image = Image.open(path, formats=FORMATS)
     except FileNotFoundError:
         raise PhotoError(f"{path} does not exist.") from None
@@ -189,7 +228,7 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips deep greys at 255, which turns them white."""
     if not (image.mode.startswith("I") or image.mode == "F"):
         return image
-    values = np.asarray(image, dtype=np.float32)
+    values = np.array(image, dtype=np.float32)
     peak = float(values.max())
     full_scale = 65535.0
     if image.mode == "F" and peak <= 1:
@@ -197,8 +236,9 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     elif image.mode in ("I", "F") and peak <= 255:
         full_scale = 255.0
     if isinstance(hidden := image.info.get("transparency"), int):
-        values = np.where(values == hidden, full_scale, values)
-    return Image.fromarray((values * (255 / full_scale)).round().clip(0, 255).astype(np.uint8))
+        values[values == hidden] = full_scale
+    values *= 255 / full_scale  # In place, since a copy can take hundreds of megabytes.
+    return Image.fromarray(values.round(out=values).clip(0, 255, out=values).astype(np.uint8))
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -12,11 +12,13 @@ JUNK = frozenset(
 )
 # Any other file counts as a photo, so that one with a wrong extension is read or reported.
 SIDECARS = frozenset(
-    """.txt .caption .csv .tsv .json .jsonl .xml .xmp .aae .pp3 .dop .md .rst .toml .yaml .yml .ini
-    .cfg .log .html .htm .pdf .rtf .doc .docx .xls .xlsx .ods .numbers .py .ipynb .sh .bat .lnk .url
-    .pickle .pkl .npy .npz .pt .pth .ckpt .safetensors .h5 .t7 .mat .db .parquet .zip .tar .gz .tgz
-    .7z .rar .mov .mp4 .m4v .avi .mkv .mp3 .wav .bak .tmp .part .partial .crdownload""".split()
+    """.txt .caption .token .csv .tsv .json .jsonl .xml .xmp .aae .pp3 .dop .md .rst .toml .yaml
+    .yml .ini .cfg .log .html .htm .pdf .rtf .doc .docx .xls .xlsx .ods .numbers .py .ipynb .sh .bat
+    .lnk .url .pickle .pkl .npy .npz .pt .pth .ckpt .safetensors .h5 .t7 .mat .db .parquet .arrow
+    .zip .tar .gz .tgz .7z .rar .mov .mp4 .m4v .avi .mkv .mp3 .wav .bak .tmp .part .partial
+    .crdownload""".split()
 )
+DEEPEST = 100  # folders within folders
 NOTES = frozenset({"readme", "license", "licence", "copying", "notice"})
 
 
@@ -50,6 +52,8 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:
         return
+    if len(above) > DEEPEST:
+        raise UserError(f"{above[0]} has folders more than {DEEPEST} deep.")
     try:
         with os.scandir(folder) as listing:
             entries = [(entry.name, entry.is_dir()) for entry in listing if not is_junk(entry.name)]

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from captionlab.data import model_files
-from captionlab.data.textfile import read_text
-from captionlab.errors import UserError
+from captionlab.errors import UserError, reason
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -40,9 +39,9 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write UTF-8 text atomically."""
+    """Write UTF-8 text atomically, with its line ends as they are on every system."""
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, encoding="utf-8", newline="")
 
 
 def require_format(found: object, supported: int, what: object) -> None:
@@ -59,7 +58,9 @@ def require_format(found: object, supported: int, what: object) -> None:
 def read_stored(path: Path, supported: int) -> dict[str, Any]:
     """A JSON object that captionlab wrote, and that an editor may have saved again since."""
     try:
-        stored = json.loads(read_text(path))
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"{path} cannot be read: {reason(error)}.") from error
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is cut off or damaged ({error}).") from error
     require_format(stored.get("format") if isinstance(stored, dict) else None, supported, path)

@@ -3,19 +3,17 @@
 import codecs
 import json
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from captionlab.errors import UserError, reason
 
 MAX_BYTES = 500_000_000  # Karpathy's COCO file is 144 MB
-
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+# What Windows, old Mac Excel and "CSV (MS-DOS)" write. Others need `encoding`.
+ENCODINGS = (
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac-roman", "cp850"),
+    *("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949"),
 )
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
@@ -24,20 +22,16 @@ _NOT_TEXT = {
     b"{\\rtf": "rich text",
     b"\x1f\x8b": "compressed with gzip",
 }
-# What Windows, old Mac Excel and "CSV (MS-DOS)" write in Western locales. The first wins a tie.
-_WESTERN = ("cp1252", "mac_roman", "cp850")
-_USUAL = re.compile(
-    r"[àáâãäåæçèéêëìíîïñòóôõöøùúûüœß£€°«»¿¡\xa0]|\b[ÀÁÄÅÇÈÉÑÓÖØÚÜ](?=[a-z])"
-    r"|(?<=[a-z])’|(?<!\w)[‘“„]|[”…](?!\w)|(?<![a-z])[–—]"
-)
-_SAMPLE = 200_000
+_NOT_UTF8 = re.compile("^.*[\udc80-\udcff].*$", re.MULTILINE)
+_BLANK = re.compile(r"[\s\ufeff]*")
 
 
-def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
+def read_text(path: Path, max_bytes: int = MAX_BYTES, encoding: str = "") -> str:
     """The file's text, whatever its encoding, without a byte-order mark, with newlines as \\n."""
+    too_large = UserError(f"{path} is too large: the limit is {max_bytes / 1e6:g} MB.")
     try:
         if (size := path.stat().st_size) > max_bytes:
-            raise UserError(f"{path} is {size / 1e6:,.1f} MB; the limit is {max_bytes / 1e6:g} MB.")
+            raise too_large
         with path.open("rb") as file:
             # A pipe has no size to check beforehand.
             data = file.read() if size else file.read(max_bytes + 1)
@@ -46,14 +40,19 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
     except OSError as error:
         raise UserError(f"{path} cannot be read: {reason(error)}.") from None
     if len(data) > max_bytes:
-        raise UserError(f"{path} is over the limit of {max_bytes / 1e6:g} MB.")
+        raise too_large
     for magic, kind in _NOT_TEXT.items():
         if data.startswith(magic):
             raise UserError(f"{path} is {kind}. Save it as plain text or CSV.")
     try:
-        text = _decode(data)
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is cut off or in an unknown encoding. Save it as UTF-8.") from None
+        text = data.decode(encoding) if encoding else _decode(data)
+    except LookupError:
+        raise UserError(f"There is no text encoding named {encoding!r:.40}.") from None
+    except UnicodeError:
+        raise UserError(
+            f"{path} is cut off, or is not in {encoding or 'an encoding that can be recognised'}. "
+            "Save it as UTF-8, or name its encoding with --encoding."
+        ) from None
     text = text.lstrip("\ufeff").rstrip("\0\x1a")  # DOS tools end a file with Ctrl-Z.
     if "\0" in text:
         raise UserError(f"{path} is not a text file.")
@@ -68,14 +67,40 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(text: str, path: Path, line: int = 1) -> Any:
-    """Parse text that starts at `line` of `path`. A raw line break in a string is let through."""
+    """Parse text that starts at `line` of `path`, and holds one value."""
+    values = json_values(text, path, line)
+    if len(values) != 1:
+        raise UserError(f"{path} is not valid JSON: it holds {len(values):,} values, not one.")
+    return values[0][1]
+
+
+def json_values(text: str, path: Path, line: int = 1) -> list[tuple[int, Any]]:
+    """The values that follow one another in `text`, as in JSON lines, each with its first line.
+
+    A raw line break in a string is let through.
+    """
+
+    def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):  # JSON would keep the last without a word.
+            repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise UserError(f"{path} lists {repeated!r:.120} more than once.")
+        return found
+
+    decoder = json.JSONDecoder(strict=False, object_pairs_hook=refuse_repeats)
+    values, counted, end, now = [], 0, 0, line
     try:
-        return json.loads(text, strict=False)
+        while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
+            now, counted = now + text.count("\n", counted, blank.end()), blank.end()
+            value, end = decoder.raw_decode(text, counted)
+            values.append((now, value))
     except json.JSONDecodeError as error:
         where = f"line {line + error.lineno - 1}, column {error.colno}"
         raise UserError(f"{path} is not valid JSON at {where}: {error.msg}.") from None
+    except UserError:
+        raise
     except (RecursionError, ValueError):
         raise UserError(f"{path} holds JSON too deep, or a number too long, to read.") from None
+    return values
 
 
 def csv_cell(value: object) -> object:
@@ -86,35 +111,25 @@ def csv_cell(value: object) -> object:
 
 
 def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding)
-    even, odd = data[:2000:2].count(0), data[1:2000:2].count(0)
-    if abs(even - odd) > len(data[:2000]) / 8:  # ASCII in UTF-16 has a zero in every other byte.
-        return data.decode("utf-16-be" if even > odd else "utf-16-le")
-    try:
-        return data.decode("utf-8")
-    except UnicodeDecodeError:
-        return _decode_legacy(data)
-
-
-def _decode_legacy(data: bytes) -> str:
+    if b"\0" in data[:2000] or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode(_detect(data))
+    # Only lines that are not UTF-8 go to the detector. English around them would hide their
+    # accents from it, and a Windows program may have added them to a UTF-8 file.
     text = data.decode("utf-8", "surrogateescape")
-    stray = re.compile("[\udc80-\udcff]+")
-    valid = stray.sub("", text)
-    if len(valid.encode()) - len(valid) >= len(text) - len(valid):
-        # Mostly UTF-8, with a few lines pasted in from a Windows program.
-        return stray.sub(
-            lambda run: run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), text
-        )
-    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())[:_SAMPLE]
-    runs = re.findall(rb"[\x80-\xff]+", sample)
-    if sum(map(len, runs)) > 2 * len(runs) and b"\0" not in sample:
-        # Accents come singly, so this is another script. Detectors are good at those, but mistake
-        # short Western text for Baltic or Central European.
-        from charset_normalizer import from_bytes
+    if text.isascii() or not (lines := _NOT_UTF8.findall(text)):
+        return text
+    encoding = _detect(_raw("\n".join(lines)))
+    return _NOT_UTF8.sub(lambda line: _raw(line[0]).decode(encoding), text)
 
-        if (best := from_bytes(data).best()) is not None:
-            return str(best)
-    encoding = max(_WESTERN, key=lambda name: len(_USUAL.findall(sample.decode(name, "replace"))))
-    return data.decode(encoding, "replace")
+
+def _detect(data: bytes) -> str:
+    """A lone ’ or é fits the Western code pages almost equally, so the commonest wins near ties."""
+    from chardet import detect_all
+
+    guesses = detect_all(data, ignore_threshold=True, include_encodings=ENCODINGS)
+    best = max(guesses, key=lambda g: g["confidence"] * (1 + (g["encoding"] == "Windows-1252") / 4))
+    return best["encoding"] or "utf-8"
+
+
+def _raw(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

@@ -25,6 +25,7 @@ from captionlab.models.layers import (
 from captionlab.models.masks import image_mask
 from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network, PartReading
 from captionlab.models.noise import Noise
+from captionlab.models.pause import between_steps
 from captionlab.models.settings import STYLES, Settings
 
 NEVER = -1e4  # a logit that stays finite under guidance
@@ -88,6 +89,7 @@ def one_by_one(
     passes = word.new_zeros(writer.photos)
     writing = torch.ones_like(passes, dtype=torch.bool)
     for position in range(length):
+        between_steps()
         chosen = pick(writer.feed(word)[:, 0, 0], position).where(writing, PAD)
         tokens[:, position], word = chosen, chosen[:, None, None]
         passes += writing
@@ -107,6 +109,7 @@ def beam_search(writer: Writer, length: int, beams: int) -> tuple[Tensor, Tensor
     stay[PAD] = 0
     passes = tokens.new_zeros(writer.photos)
     for _ in range(length):
+        between_steps()
         ended = tokens[..., -1:] == PAD
         # Scores only fall, so no beam can overtake a finished leader.
         if ended[:, 0].all():

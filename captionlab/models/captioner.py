@@ -16,11 +16,12 @@ from captionlab.data.store import (
     find_checkpoint,
     load_weights,
     read_config,
+    shipped_names,
     write_checkpoint,
 )
 from captionlab.data.text import Vocabulary, vocabulary_from_config
 from captionlab.errors import UserError
-from captionlab.hardware import best_device
+from captionlab.hardware import to_device
 from captionlab.models.card import card_text, read_card, write_card
 from captionlab.models.choice import choose, choose_truest, expected_colours
 from captionlab.models.guidance import painted
@@ -28,7 +29,7 @@ from captionlab.models.network import Frames, Network, NetworkConfig, PartReadin
 from captionlab.models.noise import Noise
 from captionlab.models.settings import DEFAULT_SEED, STYLES, Settings, checked_seed
 from captionlab.vision.encoder import Encoded, Encoder
-from captionlab.vision.tokenizer import Tokenizer, load_tokenizer
+from captionlab.vision.tokenizer import TOKENIZERS, Tokenizer, load_tokenizer
 
 NETWORKS = {
     "diffusion": "captionlab.models.diffusion.network:DiffusionNetwork",
@@ -213,7 +214,7 @@ def load_captioner(name: str | Path) -> Captioner:
     vocabulary = vocabulary_from_config(stored["vocabulary"])
     network = build(config, vocabulary, tokenizer.vectors, tokenizer.grid)
     load_weights(folder, network, optional=network.is_training_only)
-    network.to(best_device()).eval().requires_grad_(False)
+    to_device(network)
     encoder = Encoder(tokenizer, stored["birds"])
     defaults = Settings.parse(stored["defaults"])
     shown = Path(name).absolute().name.removesuffix(".zip")
@@ -222,12 +223,10 @@ def load_captioner(name: str | Path) -> Captioner:
 
 
 def _paired_tokenizer(folder: Path, fingerprint: str) -> Tokenizer:
-    """The tokenizer inside the checkpoint, beside it, or the shipped one: whichever it names."""
-    places = (
-        folder / "tokenizer",
-        folder.parent / "tokenizer",
-        bundled("checkpoints") / "tokenizer",
-    )
+    """The tokenizer inside the checkpoint, beside it, or a shipped one: whichever it names."""
+    shipped = sorted(shipped_names(TOKENIZERS), key=lambda name: name != "tokenizer")
+    places = [folder / "tokenizer", folder.parent / "tokenizer"]
+    places += [bundled("checkpoints") / name for name in shipped]
     for place in places:
         if place.is_dir() and (tokenizer := load_tokenizer(place)).fingerprint == fingerprint:
             return tokenizer

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -218,26 +218,49 @@ class Block(nn.Module):
         past: Past | None = None,
         attention: list[Tensor] | None = None,
     ) -> Tensor:
-        shifts = self.modulate(time).chunk(4, -1) if self.modulate else ()
-        h = self._norm(0, x, shifts).flatten(0, 1)
-        q, k, v = map(self._split, self.qkv(h).chunk(3, -1))
-        if past is not None:
-            k, v = past.extend(k, v)
-        x = x + self.self_out(self._attend(q, k, v, bias[None].to(q.dtype))).view_as(x)
+        return self.bind(picture)(x, bias, time, past, attention)
 
-        q = self._split(self.query(self._norm(1, x, shifts).flatten(1, 2)))
-        k, v = self._split(self.key(picture.keys)), self._split(self.value(picture.values))
-        if attention is not None:
-            attention.append((q @ k.mT * q.shape[-1] ** -0.5).softmax(-1))  # (B, H, C·L, N)
-        x = x + self.cross_out(self._attend(q, k.to(q.dtype), v.to(q.dtype))).view_as(x)
-        return x + self.down(F.gelu(self.up(self.norms[2](x))))
+    def bind(self, picture: Picture) -> Callable[..., Tensor]:
+        """`forward` for one picture, with all that does not depend on the caption done beforehand.
 
-    def _norm(self, index: int, x: Tensor, shifts: tuple[Tensor, ...]) -> Tensor:
-        x = self.norms[index](x)
-        return x * (1 + shifts[2 * index]) + shifts[2 * index + 1] if shifts else x
+        On one short caption, looking weights up and calling modules would take as long as the sums.
+        """
+        heads, width, modulate = self.heads, self.qkv.in_features, self.modulate
+        norms = [((width,), norm.weight, norm.bias) for norm in self.norms]
+        layers = (self.qkv, self.self_out, self.query, self.cross_out, self.up, self.down)
+        qkv, self_out, query, cross_out, up, down = ((one.weight, one.bias) for one in layers)
+        keys, values = (
+            part.unflatten(-1, (heads, -1)).transpose(1, 2)  # (B, H, N, D / H)
+            for part in (self.key(picture.keys), self.value(picture.values))
+        )
 
-    def _split(self, x: Tensor) -> Tensor:
-        return x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+        def run(
+            x: Tensor,
+            bias: Tensor,
+            time: Tensor | None,
+            past: Past | None,
+            attention: list[Tensor] | None,
+        ) -> Tensor:
+            shape, shifts = x.shape, modulate(time).chunk(4, -1) if modulate else ()
+            h = torch.layer_norm(x, *norms[0])
+            h = h * (1 + shifts[0]) + shifts[1] if shifts else h
+            h = F.linear(h, *qkv).view(-1, shape[2], 3, heads, width // heads)
+            q, k, v = h.permute(2, 0, 3, 1, 4).unbind()  # (B·C, H, L, D / H) each
+            if past is not None:
+                k, v = past.extend(k, v)
+            h = self._attend(q, k, v, bias[None].to(q.dtype))
+            x = x + F.linear(h, *self_out).view(shape)
+
+            h = torch.layer_norm(x, *norms[1])
+            h = h * (1 + shifts[2]) + shifts[3] if shifts else h
+            q = F.linear(h, *query).view(shape[0], -1, heads, width // heads).transpose(1, 2)
+            if attention is not None:
+                attention.append((q @ keys.mT * q.shape[-1] ** -0.5).softmax(-1))  # (B, H, C·L, N)
+            h = self._attend(q, keys.to(q.dtype), values.to(q.dtype))
+            x = x + F.linear(h, *cross_out).view(shape)
+            return x + F.linear(F.gelu(F.linear(torch.layer_norm(x, *norms[2]), *up)), *down)
+
+        return run
 
     @staticmethod
     def _attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -280,17 +303,31 @@ class TextTransformer(nn.Module):
         past: list[Past] | None = None,  # one a block; `tokens` then holds only new positions
         attention: list[Tensor] | None = None,  # receives each block's cross-attention
     ) -> Tensor:
-        first = past[0].keys.shape[2] if past and past[0].keys is not None else 0
-        last = first + tokens.shape[-1]
+        return self.bind(style, picture)(tokens, time, past, attention)
+
+    def bind(self, style: Tensor, picture: Picture) -> Callable[..., Tensor]:
+        """`forward` for many captions of one picture, as sampling makes them. See `Block.bind`."""
+        blocks = [cast(Block, block).bind(picture) for block in self.blocks]
+        given = (picture.summary[:, None] + F.embedding(style, self.styles))[:, :, None]
         size, width = self.tokens.shape
-        x = F.embedding(tokens.clamp(max=size - 1), self.tokens) * (0.5 * width**0.5)
-        x = torch.where((tokens == size)[..., None], self.blank, x) + self.positions[first:last]
-        x = x + (picture.summary[:, None] + F.embedding(style, self.styles))[:, :, None]
-        bias = self.bias[:, first:last, :last]
-        for index, block in enumerate(self.blocks):
-            x = block(x, picture, bias, time, past[index] if past else None, attention)
-        states: Tensor = self.norm(x)
-        return states
+
+        def run(
+            tokens: Tensor,
+            time: Tensor | None = None,
+            past: list[Past] | None = None,
+            attention: list[Tensor] | None = None,
+        ) -> Tensor:
+            first = past[0].keys.shape[2] if past and past[0].keys is not None else 0
+            last = first + tokens.shape[-1]
+            x = F.embedding(tokens.clamp(max=size - 1), self.tokens) * (0.5 * width**0.5)
+            x = torch.where((tokens == size)[..., None], self.blank, x) + self.positions[first:last]
+            x, bias = x + given, self.bias[:, first:last, :last]
+            for index, block in enumerate(blocks):
+                x = block(x, bias, time, past[index] if past else None, attention)
+            states: Tensor = self.norm(x)
+            return states
+
+        return run
 
     def logits(self, states: Tensor) -> Tensor:
         """(..., V), through the token embeddings."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -39,9 +40,14 @@ def region(codes: Tensor, rate: float | Tensor, uniform: Tensor) -> Tensor:
     return _lowest((across - uniform[:, :1]) ** 2 + (down - uniform[:, -1:]) ** 2, rate)
 
 
-MASKS = Table("image mask", Entry)
+@dataclass(frozen=True)
+class ImageMask(Entry):
+    random: bool = True  # False if it ignores the uniform numbers, and so need be made only once
+
+
+MASKS = Table("image mask", ImageMask)
 MASKS.add("scattered", scattered)
-MASKS.add("salient", salient)
+MASKS.add("salient", salient, random=False)
 MASKS.add("region", region)
 MASKS.seal()
 
@@ -66,6 +72,12 @@ def image_mask(settings: Settings) -> Callable[[Tensor, Tensor, Callable[[], Ten
     name = settings.mask if RULES[settings.guidance].mask_rate is None else "scattered"
     rate = branch_mask_rate(settings)
     return lambda codes, uniform, salience: apply_mask(name, codes, rate, uniform, salience)
+
+
+def mask_varies(settings: Settings) -> bool:
+    """Whether `image_mask` can differ from step to step."""
+    fixed = RULES[settings.guidance].mask_rate
+    return MASKS[settings.mask].random if fixed is None else 0 < fixed < 1
 
 
 @cache

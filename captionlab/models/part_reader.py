@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     logits: Tensor  # (B, P, N + 1): over the code positions, then "out of sight"
     unseen: Tensor  # (B, P) bool: all false unless paint covers some part
 
-    def rows(self, index: Tensor | list[int]) -> "Layout":
+    def rows(self, index: Tensor | list[int] | slice) -> "Layout":
         return Layout(self.logits[index], self.unseen[index])
 
 

@@ -19,6 +19,7 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 from captionlab.data.check import Report, check_dataset
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.layouts import load_dataset
+from captionlab.data.records import NO_HINTS, Hints
 from captionlab.data.store import read_config
 from captionlab.errors import UserError, reason
 from captionlab.hardware import best_device
@@ -33,18 +34,20 @@ from captionlab.train.trainer import Trainer
 from captionlab.vision.bird_check import subject_warnings
 
 
-def train(recipe: Recipe, data: str | Path, out: str | Path) -> bool:
+def train(recipe: Recipe, data: str | Path, out: str | Path, hints: Hints = NO_HINTS) -> bool:
     """Train, or resume, in the folder `out`. Returns false if a signal stopped it early."""
     recipe, run = resolve(recipe), Run(out)
     # The other processes wait while the first one fills the caches, which can take hours.
     patience = InitProcessGroupKwargs(timeout=timedelta(hours=24))
+    if not (torch.distributed.is_available() and torch.distributed.is_nccl_available()):
+        patience.backend = "gloo"  # Windows has no NCCL.
     accelerator = Accelerator(cpu=best_device().type == "cpu", kwargs_handlers=[patience])
     parts = accelerator.num_processes * recipe.train.accumulation
     if recipe.train.batch_size < parts:
         raise UserError(f"train.batch_size should be at least processes × accumulation, {parts}.")
     if not run.can_resume():
         require_fit(recipe)
-    dataset = load_dataset(data)
+    dataset = load_dataset(data, hints)
     try:
         with ExitStack() as stack:
             if accelerator.is_main_process:
@@ -83,7 +86,7 @@ def _checked(dataset: Dataset, recipe: Recipe, speak: bool) -> Report:
     val = spread(dataset.val, recipe.data.val_limit or None)
     report = check_dataset(replace(dataset, train=train, val=val, test=()), caption_length(recipe))
     if speak and recipe.data.birds and report.trainable and recipe.kind != "pixel-tokenizer":
-        report = replace(report, warnings=subject_warnings(report.usable))
+        report = replace(report, warnings=report.warnings + subject_warnings(report.usable))
     if speak:
         print(report.text(), file=sys.stderr, flush=True)
     report.require_trainable()

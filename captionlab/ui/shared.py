@@ -73,8 +73,7 @@ class Shared:
         name = name or self.default_model
         if name not in self._sources:
             raise UserError(f"There is no model {name!r:.60}: {', '.join(self._sources)} are here.")
-        with self._loading:
-            return self._models.get_or_make(name, lambda: load_captioner(self._sources[name]))
+        return self._models.get_or_make(name, lambda: load_captioner(self._sources[name]))
 
     def add_model(self, folder: Path) -> str:
         """Offer a folder, a zip or a Hub id to every visitor, read afresh. Returns its name."""

@@ -8,6 +8,7 @@ from starlette.middleware import Middleware
 
 from captionlab.data.photos import MAX_BYTES
 from captionlab.errors import UserError
+from captionlab.hardware import take_turns
 from captionlab.ui import admin, api_uploads, compare, explore, memory, tradeoff
 from captionlab.ui.assets import STATIC
 from captionlab.ui.explore.routes import Routes
@@ -49,7 +50,12 @@ def build(shared: Shared) -> gr.Blocks:
 
 
 def serve(
-    shared: Shared, host: str | None, port: int | None, root_path: str | None, uploads: Path
+    shared: Shared,
+    host: str | None,
+    port: int | None,
+    root_path: str | None,
+    uploads: Path,
+    share: bool = False,
 ) -> None:
     """Run the app until it is interrupted. `uploads` is the folder that Gradio was given."""
     routes = Routes(Explorer(shared))
@@ -57,9 +63,10 @@ def serve(
         routes.warm_up()
     except UserError as error:  # The page says the same, and each request tries again.
         print(f"captionlab: {error}", file=sys.stderr)
+    take_turns(shared.gate.request)
     page = build(shared)
     try:
-        _, url, _ = page.launch(
+        _, url, public = page.launch(
             app_kwargs={
                 "routes": [*routes.all(), *shared.routes],
                 "middleware": [Middleware(api_uploads.trimming, uploads)],
@@ -67,6 +74,7 @@ def serve(
             server_name=host,
             server_port=port,
             root_path=root_path,
+            share=share,  # Unset, Gradio makes a public link by itself on Kaggle and SageMaker.
             theme=gradio_theme(),
             css_paths=STATIC / "shell.css",
             favicon_path=STATIC / "icon.svg",
@@ -83,5 +91,7 @@ def serve(
         where = f"{host or 'this machine'} at {f'port {port}' if port else 'any usual port'}"
         raise UserError(f"Cannot listen on {where}. Try another --port or --host.") from error
     print(f"* Running on local URL:  {url}", flush=True)
+    if share:
+        print(f"* Public link, open to anyone: {public or 'none could be made'}", flush=True)
     memory.keep_releasing()
     page.block_thread()

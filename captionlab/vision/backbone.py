@@ -3,16 +3,22 @@
 import os
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from captionlab.data.cache import Cache, Records
 from captionlab.data.dataset import Sample
+from captionlab.data.hub import hub_file
+from captionlab.data.store import WEIGHTS
 from captionlab.errors import UserError
-from captionlab.hardware import best_device, has_fast_bf16
+from captionlab.hardware import to_device
+from captionlab.vision.dinov2 import Dinov2
 
 NAME = "facebook/dinov2-small"
 SIDE, GRID, WIDTH = 224, 16, 384
@@ -25,25 +31,20 @@ RECORD = np.dtype(
 
 @cache
 def load_backbone() -> nn.Module:
-    """Load DINOv2 from `CAPTIONLAB_BACKBONE`, the hub's local cache or the hub, in that order."""
-    from transformers import Dinov2Model
-    from transformers.utils import logging
+    """Load DINOv2 from `CAPTIONLAB_BACKBONE`, the hub's local cache or the hub, in that order.
 
-    logging.disable_progress_bar()
+    It stays in float32 on every device: bfloat16 would change some codes, and with them captions.
+    """
     source = os.environ.get("CAPTIONLAB_BACKBONE") or NAME
-    for local_only in (True, False):
-        try:
-            model: nn.Module = Dinov2Model.from_pretrained(source, local_files_only=local_only)
-        except Exception as error:  # The hub client raises many unrelated types.
-            failure = error
-            continue
-        dtype = torch.bfloat16 if has_fast_bf16(best_device()) else torch.float32
-        return model.to(best_device(), dtype).eval().requires_grad_(False)
-    raise UserError(
-        f"The image backbone {source} could not be loaded or downloaded. Copy config.json and "
-        f"model.safetensors from huggingface.co/{NAME} into a folder, and set "
-        "CAPTIONLAB_BACKBONE to that folder."
-    ) from failure
+    try:
+        folder = Path(source).expanduser()
+        weights = load_file(folder / WEIGHTS if folder.is_dir() else hub_file(source, WEIGHTS))
+        return to_device(Dinov2(weights, GRID))
+    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+        raise UserError(
+            f"The image backbone {source} could not be loaded or downloaded. Copy {WEIGHTS} from "
+            f"huggingface.co/{NAME} into a folder, and set CAPTIONLAB_BACKBONE to that folder."
+        ) from error
 
 
 def squash(photo: Image.Image, side: int) -> np.ndarray:

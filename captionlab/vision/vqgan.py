@@ -18,7 +18,7 @@ from captionlab.data.dataset import Sample
 from captionlab.data.photos import Box
 from captionlab.data.store import fingerprint, load_weights, write_checkpoint
 from captionlab.errors import UserError
-from captionlab.hardware import best_device
+from captionlab.hardware import best_device, to_device
 from captionlab.schema import Schema
 from captionlab.vision.tokenizer import Tokenizer
 from captionlab.vision.vqgan_files import read_table, read_weights
@@ -73,10 +73,9 @@ class Vqgan(nn.Module):
 
     def __init__(self, config: VqganConfig) -> None:
         super().__init__()
-        try:
-            from taming.modules.diffusionmodules.model import AttnBlock, Decoder, Encoder
-        except ImportError:
-            raise UserError("The VQGAN needs a package: pip install taming-transformers") from None
+        # This module of the package needs only torch. Its others would import Lightning.
+        from taming.modules.diffusionmodules.model import AttnBlock, Decoder, Encoder
+
         self.config = config
         channels, side = 3 * config.fold**2, SIDE // config.fold
         shape = config.model_dump() | {"in_channels": channels, "out_ch": channels}
@@ -114,13 +113,13 @@ class VqganTokenizer(Tokenizer):
     """32×32 codes of the photo's central square. Code `k` is the VQGAN's code `used[k]`."""
 
     def __init__(self, model: Vqgan, used: Tensor) -> None:
-        self.model = model.eval().requires_grad_(False).to(best_device())
         self.used = used
         self.grid = model.config.grid
         self.vectors = model.get_parameter("quantize.embed.weight").detach().cpu()[used]
         weights = fingerprint({k: v for k, v in model.state_dict().items() if "decoder" not in k})
         self.fingerprint = f"{weights}-{zlib.crc32(used.numpy().tobytes()):08x}"
         self._counted = Cache("vqgan", weights, np.dtype([("codes", "i4", (self.grid**2,))]))
+        self.model = to_device(model)
 
     @classmethod
     def from_weights(cls, weights: str, table: str, samples: Sequence[Sample]) -> Self:

@@ -4,32 +4,33 @@ A reader drops nothing: a caption without a photo, or a photo without captions, 
 dataset for `captionlab.data.check` to report.
 """
 
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 
 from captionlab.data import drawn
 from captionlab.data.dataset import Dataset
-from captionlab.data.layouts import annotations, cub, metadata, sidecar
+from captionlab.data.layouts import annotations, cub, metadata, search, sidecar
 from captionlab.data.layouts.index import PhotoIndex
+from captionlab.data.layouts.options import OPTIONS, read_options
+from captionlab.data.records import NO_HINTS, Hints, read_records
 from captionlab.data.scan import could_be_photo, is_junk, walk
-from captionlab.data.textfile import read_text
+from captionlab.data.table import NoCaptions
 from captionlab.errors import UserError
 
-OPTIONS = "dataset.toml"
+__all__ = ["OPTIONS", "load_dataset"]
 
 
-def load_dataset(root: str | Path) -> Dataset:
+def load_dataset(root: str | Path, hints: Hints = NO_HINTS) -> Dataset:
     """Read `drawn-birds`, the dataset in a folder, or one that a table or JSON file describes."""
     if drawn.is_named(root):
         return drawn.read()
     path = Path(root).expanduser().resolve()
     if not path.exists():
         raise UserError(f"The dataset {root} does not exist.")
-    dataset = _read_folder(_unwrap(path)) if path.is_dir() else _read_file(path)
-    if (dataset.root / OPTIONS).is_file():
-        return replace(dataset, cropped=_says_cropped(dataset.root / OPTIONS))
-    return dataset
+    home = _unwrap(path) if path.is_dir() else _home_of(path)
+    cropped, hints = read_options(home, hints)
+    dataset = _read_folder(home, hints) if path.is_dir() else _read_file(path, home, hints)
+    return dataset if cropped is None else replace(dataset, cropped=cropped)
 
 
 def _unwrap(folder: Path) -> Path:
@@ -45,47 +46,40 @@ def _unwrap(folder: Path) -> Path:
     return folder
 
 
-def _read_folder(root: Path) -> Dataset:
+def _read_folder(root: Path, hints: Hints) -> Dataset:
     if cub.recognises(root):
-        return cub.read(root)
+        return cub.read(root, hints.encoding)
     files = list(walk(root))
     index = PhotoIndex(root, files)
     if tables := metadata.find_tables(files, root):
-        return metadata.read(tables, index)
-    if dataset := annotations.read(annotations.find_files(files, root), index):
+        return metadata.read(tables, index, hints)
+    if dataset := annotations.read(annotations.find_files(files, root), index, hints):
         return dataset
     texts = sidecar.find_files(files)
-    lone = [path for path in files if path.suffix.lower() in metadata.SUFFIXES]
-    if len(lone) == 1 and not texts:
-        return metadata.read(lone, index)
+    paired = sum(sidecar.photo_of(text, index) is not None for text in texts)
+    if 2 * paired <= len(index.photos):  # A stray note must not hide a table.
+        found, faults = search.tables_of_photos(files, index, hints)
+        if found:
+            dataset = metadata.collect(found, index)
+            unread = (f"Not read: {fault}" for fault in faults if not isinstance(fault, NoCaptions))
+            return replace(dataset, notes=(*dataset.notes, *unread))
+        if faults and not paired:
+            raise faults[0]
     if texts:
-        return sidecar.read(texts, index)
-    if tables := [p for p in files if p.name.lower() in ("metadata.json", "captions.json")]:
-        return metadata.read(tables, index)
-    if sheets := [path for path in files if path.suffix.lower() in (".xlsx", ".xls", ".ods")]:
-        raise UserError(f"{sheets[0]} is a workbook. Save it as metadata.csv.")
-    raise UserError(
-        f"{root} holds {len(index.photos):,} photos and no captions. Add a metadata.csv with the "
-        "columns file_name and caption, a .txt file beside each photo, or COCO annotations."
-    )
+        return sidecar.read(texts, index, hints.encoding)
+    raise search.nothing_found(files, index)
 
 
-def _read_file(path: Path) -> Dataset:
-    suffix = path.suffix.lower()
-    if suffix not in (*metadata.SUFFIXES, ".txt", ".json"):
-        raise UserError(f"{path} is no folder, table or JSON file. If it is an archive, unpack it.")
-    root, files = path.parent, list(walk(path.parent))
-    if root.name.lower().startswith(("annot", "caption")) and not any(map(could_be_photo, files)):
-        root, files = root.parent, list(walk(root.parent))
-    index = PhotoIndex(root, files)
-    return (suffix == ".json" and annotations.read([path], index)) or metadata.read([path], index)
+def _home_of(table: Path) -> Path:
+    """The folder of a table's photos: its own, or the one above `annotations/` and the like."""
+    if table.suffix.lower() not in search.SUFFIXES:
+        raise UserError(f"{table} is no folder, table or JSON file. Unpack it, or convert it.")
+    name = table.parent.name.lower()
+    apart = name.startswith(("annot", "caption")) or name.endswith("text")
+    above = apart and not any(map(could_be_photo, walk(table.parent)))
+    return table.parent.parent if above else table.parent
 
 
-def _says_cropped(path: Path) -> bool:
-    try:
-        options = tomllib.loads(read_text(path, max_bytes=100_000))
-    except tomllib.TOMLDecodeError:
-        options = {}
-    if set(options) != {"cropped"} or not isinstance(options["cropped"], bool):
-        raise UserError(f"{path} should hold one line: cropped = true, or cropped = false.")
-    return options["cropped"]
+def _read_file(path: Path, root: Path, hints: Hints) -> Dataset:
+    index, tables = PhotoIndex(root, walk(root)), {path: read_records(path, hints=hints)}
+    return annotations.collect(tables, index) or metadata.collect(tables, index)

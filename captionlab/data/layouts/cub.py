@@ -33,7 +33,7 @@ def recognises(root: Path) -> bool:
     return any((root / mark).exists() for mark in marks)
 
 
-def read(root: Path) -> Dataset:
+def read(root: Path, encoding: str = "") -> Dataset:
     """Every tenth training species, in name order from the fifth, is held out for validation."""
     home = _home(root)
     texts = next((root / name for name in TEXT_FOLDERS if (root / name).is_dir()), None)
@@ -46,7 +46,7 @@ def read(root: Path) -> Dataset:
     present = {"/".join((*p.parts[len(images.parts) : -1], p.stem)) for p in photos}
     listed = _split_names(root, present)
     train, test = (
-        [_sample(name, images, texts, boxes.get(name)) for name in sorted(names)]
+        [_sample(name, images, texts, boxes.get(name), encoding) for name in sorted(names)]
         for names in listed
     )
     notes = []
@@ -136,9 +136,11 @@ def _split_names(root: Path, names: set[str]) -> tuple[set[str], set[str]]:
     return names - test, test
 
 
-def _sample(name: str, images: Path, texts: Path, pixels: list[float] | None) -> Sample:
+def _sample(
+    name: str, images: Path, texts: Path, pixels: list[float] | None, encoding: str
+) -> Sample:
     path, text = images / f"{name}.jpg", texts / f"{name}.txt"
-    captions = tuple(read_captions(text)) if text.is_file() else ()
+    captions = tuple(read_captions(text, encoding)) if text.is_file() else ()
     return Sample(name, path, captions, name.split("/")[0], _box(path, pixels) if pixels else None)
 
 

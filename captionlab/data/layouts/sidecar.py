@@ -19,27 +19,30 @@ def find_files(files: Sequence[Path]) -> list[Path]:
     return [p for p in files if p.suffix.lower() in SUFFIXES and p.stem.lower() not in NOTES]
 
 
-def read_captions(path: Path) -> list[str]:
+def read_captions(path: Path, encoding: str = "") -> list[str]:
     """The filled lines of a caption file."""
-    return [text for line in read_text(path, MAX_BYTES).split("\n") if (text := line.strip())]
+    lines = read_text(path, MAX_BYTES, encoding).split("\n")
+    return [text for line in lines if (text := line.strip())]
 
 
-def read(texts: Sequence[Path], index: PhotoIndex) -> Dataset:
-    """`a.txt` or `a.jpg.txt` lies beside `a.jpg`, or in a tree of its own such as `captions/`."""
+def read(texts: Sequence[Path], index: PhotoIndex, encoding: str = "") -> Dataset:
     collector = Collector(index)
     for text in texts:
-        *folders, _ = index.name(text).split("/")
-        kept = [folder for folder in folders if folder.lower() not in _TEXT_FOLDERS]
-        if kept == folders:
-            photo = index.find(text.stem, text.parent, nearby=True)
-        else:
-            # In `train/captions/a.txt`, the photo is somewhere under `train/`.
-            at = next(i for i, folder in enumerate(folders) if folder.lower() in _TEXT_FOLDERS)
-            name = "/".join([*folders[at + 1 :], text.stem])
-            photo = index.find(name, index.root.joinpath(*folders[:at]))
-        if index.holds(photo):
-            collector.add(photo, read_captions(text))
+        if photo := photo_of(text, index):
+            collector.add(photo, read_captions(text, encoding))
         else:
             collector.add(text, [])  # It stands in for its photo, so that the check names it.
     collector.add_uncaptioned()
     return collector.dataset("text files")
+
+
+def photo_of(text: Path, index: PhotoIndex) -> Path | None:
+    """`a.txt` or `a.jpg.txt` lies beside `a.jpg`, or in a tree of its own such as `captions/`."""
+    *folders, _ = index.name(text).split("/")
+    at = next((i for i, folder in enumerate(folders) if folder.lower() in _TEXT_FOLDERS), None)
+    if at is None:
+        photo = index.find(text.stem, text.parent, nearby=True)
+    else:  # In `train/captions/a.txt`, the photo is somewhere under `train/`.
+        name = "/".join([*folders[at + 1 :], text.stem])
+        photo = index.find(name, index.root.joinpath(*folders[:at]))
+    return photo if index.holds(photo) else None

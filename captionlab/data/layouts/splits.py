@@ -37,6 +37,9 @@ class Collector:
         self.index = index
         self._captions: dict[Path, list[str]] = {}
         self._splits: dict[Path, str] = {}
+        self.ids: dict[str, str] = {}  # as in `Dataset`
+        self.counted = False
+        self.tables: list[Path] = []
 
     def add(self, photo: Path, captions: Iterable[str], split: str = "") -> None:
         """`split` is the stated one, if any."""
@@ -47,6 +50,9 @@ class Collector:
                 f"{self.index.name(photo)} is in both the {self._splits[photo]} and the {split} "
                 "split. Keep all the captions of a photo in one."
             )
+
+    def holds(self, photo: Path) -> bool:
+        return photo in self._captions
 
     def add_uncaptioned(self) -> None:
         """Take in the folder's other photos, so that the check reports them."""
@@ -70,7 +76,8 @@ class Collector:
         elif not _any_captioned(val):
             train, made, _ = hold_out(train, test=False)
             val, notes = val + made, (MADE.format("validation"),)
-        return Dataset(self.index.root, layout, train, val, test, cropped=False, notes=notes)
+        sources = (self.ids, self.counted, tuple(self.tables))
+        return Dataset(self.index.root, layout, train, val, test, False, notes, *sources)
 
 
 def hold_out(

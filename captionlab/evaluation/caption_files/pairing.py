@@ -1,57 +1,22 @@
 """Which caption, references and photo file belong together, however each file names them."""
 
-import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from captionlab.data.dataset import Sample
+from captionlab.data.dataset import Dataset, Sample
+from captionlab.data.names import Names, extension_of, plain_id, some
 from captionlab.data.scan import find_photos
 from captionlab.errors import UserError
 from captionlab.evaluation.caption_files.reading import CaptionFile
 
-_EXTENSION = re.compile(r"\.(jpe?g|png|webp|gif|bmp|tiff?|avif|hei[cf])$")
-
-
-class Names:
-    """Finds an id from another spelling: with or without folders, extension or leading zeros."""
-
-    def __init__(self, spellings: Iterable[tuple[str, str]], source: object) -> None:
-        """`spellings` are (id, a name for it)."""
-        self._source = source
-        self._exact: dict[str, str] = {}
-        self._by_stem: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
-        for key, name in spellings:
-            self._exact.setdefault(name, key)
-            parts = _parts(name)
-            self._by_stem[_stem(parts[-1])].append((key, parts))
-
-    def find(self, name: str) -> str | None:
-        """The one id that `name` can mean. A name that could mean two is refused."""
-        if name in self._exact:
-            return self._exact[name]
-        parts = _parts(name)
-        fits = defaultdict(set)
-        for key, other in self._by_stem.get(_stem(parts[-1]), ()):
-            folders = zip(parts[-2::-1], other[-2::-1], strict=False)
-            agree = [ours == theirs for ours, theirs in folders]
-            if not agree or agree[0]:  # a/1.jpg is not b/1.jpg, though its collection may move.
-                fits[[*agree, False].index(False), parts[-1] == other[-1]].add(key)
-        best = sorted(fits[max(fits)]) if fits else []
-        if len(best) > 1:
-            raise UserError(f"{name!r:.120} could be any of {some(best)} in {self._source}.")
-        return best[0] if best else None
+__all__ = ["Names", "as_references", "pair", "references_of", "same_photos", "some", "with_photos"]
 
 
 def pair(captions: CaptionFile, references: CaptionFile) -> dict[str, str]:
     """Each caption under its id in `references`, in the order of `references`."""
-    ids = [(key, key) for key in references.texts]
-    names = Names([*ids, *references.files.items()], references.path)
     claimed: dict[str, str] = {}
     lacking = []
-    for name in captions.texts:
-        key = names.find(name)
+    for name, key in _meanings(captions, references).items():
         if key is None or not references.texts.get(key):
             lacking.append(name)
         elif claimed.setdefault(key, name) != name:
@@ -61,6 +26,32 @@ def pair(captions: CaptionFile, references: CaptionFile) -> dict[str, str]:
     if lacking:
         raise UserError(f"{references.path} has no references for {some(lacking)}.")
     return {key: captions.texts[claimed[key]][0] for key in references.texts if key in claimed}
+
+
+def _meanings(captions: CaptionFile, references: CaptionFile) -> dict[str, str | None]:
+    """The key in `references` of each caption: by its photo's name, or by an id that both state."""
+    files = Names(((k, references.files.get(k, k)) for k in references.texts), references.path)
+    keys = Names(((key, key) for key in references.texts), references.path)
+    stated = {plain_id(identity): key for identity, key in references.ids.items()}
+    own = {key: identity for identity, key in captions.ids.items()}
+    by_name, by_id = {}, {}
+    for name in captions.texts:
+        is_key = name in references.texts
+        by_name[name] = name if is_key else files.find(name) or keys.find(name)
+        by_id[name] = stated.get(plain_id(own.get(name, name)))
+    if all(by_name.values()) != all(by_id.values()):
+        return by_id if all(by_id.values()) else by_name
+    for name, key in by_name.items():
+        if not (key and by_id[name]) or key == by_id[name]:
+            continue
+        if own.get(name) == name and not extension_of(name) and not references.counted:
+            return by_id  # Both files call it `image_id`.
+        both = [references.files.get(k, k) for k in (key, str(by_id[name]))]
+        raise UserError(
+            f"In {references.path}, {name!r:.120} of {captions.path} is {both[0]!r:.120} by name, "
+            f"and {both[1]!r:.120} by id. Give file names alone, or name --photo-column."
+        )
+    return {name: key or by_id[name] for name, key in by_name.items()}
 
 
 def with_photos(keys: Iterable[str], references: CaptionFile, folder: Path) -> list[Sample]:
@@ -84,24 +75,15 @@ def as_references(samples: Iterable[Sample], root: Path) -> CaptionFile:
     return found
 
 
+def references_of(dataset: Dataset) -> CaptionFile:
+    """All of a dataset's photos, which the ids in its own files find too."""
+    found = as_references(dataset.by_id().values(), dataset.root)
+    found.ids, found.counted = dict(dataset.ids), dataset.counted
+    return found
+
+
 def same_photos(first: Mapping[str, str], second: Mapping[str, str], source: Path) -> list[str]:
     """The captions of `second` in the order of `first`, for a paired comparison."""
     if missing := [key for key in first if key not in second]:
         raise UserError(f"{source} has no caption for {some(missing)}, so it cannot be compared.")
     return [second[key] for key in first]
-
-
-def some(names: Sequence[str]) -> str:
-    """The first few of `names`, and how many more there are."""
-    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(f"{name!r:.120}" for name in names[:3]) + more
-
-
-def _parts(name: str) -> list[str]:
-    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")
-
-
-def _stem(name: str) -> str:
-    stem = _EXTENSION.sub("", name)
-    number = re.fullmatch(r"(?:coco_[a-z]+\d+_)?0*(\d+)", stem)
-    return number[1] if number else stem

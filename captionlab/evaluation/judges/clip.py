@@ -17,7 +17,7 @@ from captionlab.data.cache import Cache, cache_home
 from captionlab.data.dataset import Sample
 from captionlab.data.hub import cached_file, hub_file
 from captionlab.evaluation.judges.judge import Judge, NoJudge
-from captionlab.hardware import best_device
+from captionlab.hardware import best_device, to_device
 
 ARCHITECTURE = "ViT-B-32-quickgelu"
 REPOSITORY, FILE = "timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"
@@ -67,7 +67,7 @@ class ClipJudge(Judge):
 
             state = load(weights, map_location="cpu").state_dict()
             model.load_state_dict({key: state[key] for key in model.state_dict()})
-        self._model: Any = model.to(best_device()).eval()
+        self._model: Any = to_device(model)
         # It truncates a long caption before the end token, where the embedding is read.
         self._tokenize = open_clip.get_tokenizer(ARCHITECTURE)
         stat = weights.stat()

@@ -17,7 +17,7 @@ from captionlab.data.store import find_checkpoint, load_weights, read_config, wr
 from captionlab.data.text import phrases
 from captionlab.errors import UserError
 from captionlab.evaluation.judges.judge import Judge
-from captionlab.hardware import best_device
+from captionlab.hardware import to_device
 from captionlab.schema import Schema
 from captionlab.vision import resnet
 
@@ -116,7 +116,7 @@ def load_matcher(name: str | Path = "matcher") -> Matcher:
         raise UserError(f"{folder} holds a {stored.get('kind')} model, not a matcher.")
     model = DualEncoder(MatcherConfig.parse(stored["model"]), stored["phrases"].split("|"))
     load_weights(folder, model)
-    return Matcher(model.to(best_device()).eval())
+    return Matcher(to_device(model))
 
 
 def pair_accuracy(matcher: Matcher, samples: Sequence[Sample]) -> float:

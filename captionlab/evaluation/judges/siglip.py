@@ -15,7 +15,7 @@ from torch import Tensor
 from captionlab.data.cache import Cache, cache_home
 from captionlab.data.dataset import Sample
 from captionlab.evaluation.judges.judge import Judge, NoJudge
-from captionlab.hardware import best_device, has_fast_bf16
+from captionlab.hardware import best_device, has_fast_bf16, to_device
 
 NAME = "google/siglip-base-patch16-224"
 TOKENS = 64  # It was trained on texts padded to this length, and reads its last position.
@@ -29,7 +29,7 @@ class SiglipJudge(Judge):
 
     def __init__(self, model: Any, processor: Any, source: str) -> None:
         dtype = torch.bfloat16 if has_fast_bf16(best_device()) else torch.float32
-        self._model = model.to(best_device(), dtype).eval()
+        self._model = to_device(model, dtype)
         self._processor = processor
         versions = [path.stat().st_mtime_ns for path in sorted(Path(source).glob("*.safetensors"))]
         record = np.dtype([("vector", "f4", (model.config.vision_config.hidden_size,))])

@@ -8,7 +8,10 @@ This follows that tokenizer's rules for ordinary text, taking the longest match 
 import re
 import unicodedata
 
-_LETTER, _ALNUM = r"[^\W\d_]", r"[^\W_]"
+import regex
+
+# Vowel signs and accents (\p{M}) belong to their word. U+FE0F only asks for an emoji's look.
+_LETTER, _ALNUM = r"[[\p{L}\p{M}]--\ufe0f]", r"[[\p{L}\p{M}\p{N}]--\ufe0f]"
 _CLITIC = r"'(?:s|m|d|re|ve|ll)(?![a-z])"
 _PART = rf"(?:[dol]'{_ALNUM})?{_ALNUM}+"
 _WORD = rf"{_LETTER}{_ALNUM}*(?:[.!?]{_LETTER}{_ALNUM}*)*"
@@ -19,7 +22,7 @@ _ABBREVIATIONS = (
     "|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec|mon|tues?|wed|thu|thurs|fri|gen|gov|lt|sgt|capt"
 )
 _RULES = [
-    re.compile(rule, re.IGNORECASE)
+    regex.compile(rule, regex.IGNORECASE | regex.V1)
     for rule in (
         _WORD,
         _THING,
@@ -31,6 +34,7 @@ _RULES = [
         r"(?-i:[A-Z]+(?:[+&][A-Z]+)+)",
         rf"{_CLITIC}|n't|'n'|'(?:em|till?|cause|[2-9]0s)\b|y'(?=[a-z])|[a-z]+[aeiouy]'[aeiou][a-z]*",
         r"https?://[^\s\"<>|()]*[^\s\"<>|.!?(){},-]|[\w.]{0,60}@\w+(?:\.\w+)*|#[a-z]+",
+        r"</?[a-z][a-z0-9_:.-]*/?>",  # a tag, such as a model's <unk>
         r"\.{3,}|-+|[?!]+|\*+|_+|[:;]-?[()](?![a-z])|\S",
     )
 ]

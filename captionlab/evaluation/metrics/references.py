@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, partial
+from sys import intern
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
@@ -14,6 +15,8 @@ from captionlab.evaluation.metrics.facts import Facts, commonest_opening
 from captionlab.evaluation.metrics.flaws import flaws_of
 from captionlab.evaluation.metrics.ptb import tokenize
 from captionlab.evaluation.metrics.statistic import Statistic, mean
+
+MOST_COOKED = 5000  # photos
 
 
 class References:
@@ -31,7 +34,7 @@ class References:
         if not texts or not all(texts):
             raise ValueError("Every photo needs a reference.")
         self.texts = texts
-        self.tokens = [[tokenize(text) for text in group] for group in texts]
+        self.tokens = [[list(map(intern, tokenize(text))) for text in group] for group in texts]
         self.sentences = [[" ".join(tokens) for tokens in group] for group in self.tokens]
         self._corpus = corpus
         self._without_person = without_person
@@ -56,7 +59,8 @@ class References:
 
     @cached_property
     def _cooked(self) -> list[object]:
-        return [cook_refs(group) for group in self.sentences]
+        """Empty for a large set, whose counts of n-grams would take gigabytes to keep."""
+        return list(map(cook_refs, self.sentences)) if len(self) <= MOST_COOKED else []
 
     def measure(self, captions: Sequence[str], rouge: bool = True) -> dict[str, Statistic]:
         """Score one caption a photo. Without `rouge` it takes half as long."""
@@ -87,7 +91,7 @@ class References:
         }
 
     def _bleu(self, sentences: Sequence[str]) -> dict[str, Statistic]:
-        pairs = zip(sentences, self._cooked, strict=True)
+        pairs = zip(sentences, self._cooked or map(cook_refs, self.sentences), strict=True)
         counts = [cook_test(sentence, cooked, "closest") for sentence, cooked in pairs]
         rows = np.array([[*c["correct"], *c["guess"], c["testlen"], c["reflen"]] for c in counts])
         return {f"bleu{n}": Statistic(rows, partial(_corpus_bleu, n)) for n in range(1, 5)}

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +10,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from captionlab.data.cache import cache_home
 from captionlab.data.dataset import Sample
 from captionlab.data.store import fingerprint, write_text
 from captionlab.errors import UserError, reason
@@ -27,6 +25,7 @@ from captionlab.evaluation.sweeps.file import (
 )
 from captionlab.evaluation.sweeps.grid import SWEPT, Grid, Point
 from captionlab.evaluation.testbed import Testbed
+from captionlab.hardware import device_turn
 from captionlab.models.captioner import Captioner
 from captionlab.models.settings import Settings
 from captionlab.version import __version__
@@ -123,9 +122,9 @@ def references_digest(samples: Sequence[Sample]) -> str:
 def weights_digest(captioner: Captioner) -> str:
     """What only training uses is left out: a checkpoint lacks it, so it is random when loaded."""
     network = captioner.network
-    return fingerprint(
-        {k: v for k, v in network.state_dict().items() if not network.is_training_only(k)}
-    )
+    kept = {k: v for k, v in network.state_dict().items() if not network.is_training_only(k)}
+    with device_turn():
+        return fingerprint(kept)
 
 
 def _judge(scorer: Scorer) -> Row:
@@ -176,9 +175,9 @@ def _require_same(path: Path, stored: Row, wanted: Row, keys: Sequence[str]) -> 
 
 @contextmanager
 def _only_writer(path: Path) -> Iterator[None]:
-    name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:16]
+    real = path.resolve()
     try:
-        with FileLock(cache_home() / "locks" / f"sweep-{name}", timeout=0):
+        with FileLock(real.with_name(f".{real.name}.lock"), timeout=0):
             yield
     except Timeout:
         raise UserError(f"Another sweep is writing to {path}.") from None

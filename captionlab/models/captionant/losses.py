@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from captionlab.hardware import off_mps
+
 
 def contrast(scores: Tensor, tau: float) -> Tensor:
     """C_d or C_g: τ-scaled InfoNCE over (B, candidates, C) scores whose candidate 0 is paired."""
@@ -41,5 +43,6 @@ def nearest_caption(logits: Tensor, captions: Tensor) -> Tensor:
     log_p = logits.float().log_softmax(-1)
     _, length, size = log_p.shape
     places = captions + size * torch.arange(length, device=captions.device)
-    totals = F.embedding_bag(places, log_p.detach().flatten(1).T.contiguous(), mode="sum")
-    return -log_p.gather(-1, captions[totals.argmax(0), :, None]).mean()
+    table = off_mps(log_p.detach().flatten(1).T.contiguous())
+    best = F.embedding_bag(off_mps(places), table, mode="sum").argmax(0).to(captions.device)
+    return -log_p.gather(-1, captions[best, :, None]).mean()

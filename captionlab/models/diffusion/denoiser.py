@@ -1,6 +1,7 @@
 """The transformer that predicts the clean caption: p(x_0 | x_t, y)."""
 
 import math
+from collections.abc import Callable
 from typing import Self
 
 import torch
@@ -52,13 +53,20 @@ class Denoiser(nn.Module):
         attention: list[Tensor] | None = None,
     ) -> Tensor:
         """(B, C, L, D), for `self.text.logits`."""
-        time = self.clock(_waves(t, self.width))[:, :, None] if self.timed else None
-        states: Tensor = self.text(xt, style, picture, time, attention=attention)
+        states: Tensor = self.text(xt, style, picture, self._time(t), attention=attention)
         return states
 
     def forward(self, xt: Tensor, t: Tensor, style: Tensor, picture: Picture) -> Tensor:
         """(B, C, L, K) logits of x_0."""
         return self.text.logits(self.states(xt, t, style, picture))
+
+    def bind(self, style: Tensor, picture: Picture) -> Callable[[Tensor, Tensor], Tensor]:
+        """`forward` as a function of x_t and t alone, which is quicker to call many times."""
+        states = self.text.bind(style, picture)
+        return lambda xt, t: self.text.logits(states(xt, self._time(t)))
+
+    def _time(self, t: Tensor) -> Tensor | None:
+        return self.clock(_waves(t, self.width))[:, :, None] if self.timed else None
 
 
 def _waves(t: Tensor, width: int) -> Tensor:

@@ -1,5 +1,6 @@
 """The guided prediction of x_0. The network runs again only for a caption that has changed."""
 
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from captionlab.models.diffusion.denoiser import Denoiser
 from captionlab.models.guidance import RULES, branch_weights, guide, painted, truncate
 from captionlab.models.layers import Picture
-from captionlab.models.masks import image_mask
+from captionlab.models.masks import image_mask, mask_varies
 from captionlab.models.settings import STYLES, Settings
 
 
@@ -24,6 +25,8 @@ class Predictor:
         self.masked = Picture(*(part.clone() for part in self.full))
         self.image_mask = self.painted.clone()  # (B, N): what `masked` lacks
         self._draw_mask = image_mask(settings)
+        self._mask_varies, self._has_masked = mask_varies(settings), False
+        self._of_all: Callable[[Tensor, Tensor], Tensor] | None = None  # bound to every row's codes
         self._salience = cache(lambda: denoiser.read.salience(codes, self.painted))
         shape = (len(codes), *bias.shape)
         self.logits = bias.new_empty(2, *shape)  # of the full branch and of the masked one
@@ -40,25 +43,25 @@ class Predictor:
 
         `uniform` is (B, N), for the image mask.
         """
+        at: Tensor | slice = rows if len(rows) < len(tokens) else slice(None)  # A slice is a view.
         if len(rows):
-            self._mask(rows, uniform[rows])
-            self.logits[:, rows] = self._logits(rows, tokens[rows], t) + self.bias
-            self.unguided[rows] = self.logits[0, rows].softmax(-1)
-            self.passes[rows] += 1
-            self.surprise[rows] = 0
+            if self._mask_varies or not self._has_masked:
+                self._mask(at, uniform[at])
+            logits = self._logits(at, tokens[at], t) + self.bias
+            self.logits[:, at] = logits
+            self.unguided[at] = logits[0].softmax(-1)
+            self.passes[at] += 1
+            self.surprise[at] = 0
         if RULES[self.settings.guidance].timed:
-            rows = torch.arange(len(tokens), device=tokens.device)
-        if len(rows):
-            full, masked = self.logits[:, rows]
-            # The bias is added again, so that no rule can bring a banned word back.
-            guided = (guide(full, masked, self.settings, t) + self.bias).softmax(-1)
-            kept = truncate(guided, self.settings.top_p)
-            self.guided[rows], self.kept[rows], self.cumulative[rows] = (
-                guided,
-                kept,
-                kept.cumsum(-1),
-            )
-        return len(rows) > 0
+            at = slice(None)
+        elif not len(rows):
+            return False
+        full, masked = self.logits[:, at]
+        # The bias is added again, so that no rule can bring a banned word back.
+        guided = (guide(full, masked, self.settings, t) + self.bias).softmax(-1)
+        kept = truncate(guided, self.settings.top_p)
+        self.guided[at], self.kept[at], self.cumulative[at] = guided, kept, kept.cumsum(-1)
+        return True
 
     def branches(self) -> Tensor:
         """(2, B, L, K): each branch's probabilities, among the words that truncation kept."""
@@ -83,25 +86,28 @@ class Predictor:
         self.surprise += ((1 - self.chance(after)) * changed).sum(-1)
         return (self.surprise > self.settings.tolerance).nonzero()[:, 0]
 
-    def _mask(self, rows: Tensor, uniform: Tensor) -> None:
+    def _mask(self, at: Tensor | slice, uniform: Tensor) -> None:
         """Draw these rows' image masks, and read the codes again if any differs from the last."""
-        drawn = self._draw_mask(self.codes[rows], uniform, lambda: self._salience()[rows])
-        hidden = self.painted[rows] | drawn
-        if self.needs_masked and not torch.equal(hidden, self.image_mask[rows]):
-            picture = self.denoiser.read(self.codes[rows], hidden, self.layout.rows(rows))
+        drawn = self._draw_mask(self.codes[at], uniform, lambda: self._salience()[at])
+        hidden = self.painted[at] | drawn
+        if self.needs_masked and not torch.equal(hidden, self.image_mask[at]):
+            picture = self.denoiser.read(self.codes[at], hidden, self.layout.rows(at))
             for kept, part in zip(self.masked, picture, strict=True):
-                kept[rows] = part
-        self.image_mask[rows] = hidden
+                kept[at] = part
+            self._of_all = None
+        self.image_mask[at], self._has_masked = hidden, True
 
-    def _logits(self, rows: Tensor, xt: Tensor, t: float) -> Tensor:
+    def _logits(self, at: Tensor | slice, xt: Tensor, t: float) -> Tensor:
         """(2 or 1, R, L, K): both branches in one batch, or the only one whose weight is not 0."""
         wanted = [self.full] * self.needs_full + [self.masked] * self.needs_masked
-        picture = Picture(*(torch.cat([p[rows] for p in ps]) for ps in zip(*wanted, strict=True)))
         xt = xt.repeat(len(wanted), 1)[:, None]
-        style = xt.new_full(xt.shape[:2], STYLES.index(self.settings.style))
-        time = torch.full_like(style, t, dtype=torch.float)
-        logits: Tensor = self.denoiser(xt, time, style, picture)
-        return logits[:, 0].unflatten(0, (len(wanted), -1))
+        if not (network := self._of_all if isinstance(at, slice) else None):
+            picture = Picture(*(torch.cat([p[at] for p in ps]) for ps in zip(*wanted, strict=True)))
+            style = xt.new_full(xt.shape[:2], STYLES.index(self.settings.style))
+            network = self.denoiser.bind(style, picture)
+            self._of_all = network if isinstance(at, slice) else self._of_all
+        logits = network(xt, self.bias.new_full(xt.shape[:2], t))
+        return logits.view(len(wanted), -1, *self.bias.shape)
 
 
 def _of_tokens(probabilities: Tensor, tokens: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from captionlab.models.diffusion.schedule import Schedule
 from captionlab.models.guidance import branch_mask_rate, draw, guide
 from captionlab.models.network import ALTERNATIVES, Decoded, Frames
 from captionlab.models.noise import Noise
+from captionlab.models.pause import between_steps
 from captionlab.models.settings import Settings
 
 
@@ -54,6 +55,7 @@ def sample(
     recorder = Recorder(x, confidence, predictor.painted, schedule.tokens) if record else None
     rows = everyone = torch.arange(len(x), device=x.device)
     for step in range(first, steps):
+        between_steps()
         t, u, masked = float(times[step]), uniform[:, step], x == schedule.tokens
         refreshed = predictor.update(rows, x, t, mask_uniform[:, step])
         if (urgency := order.function(predictor.guided)) is not None:
@@ -123,5 +125,6 @@ class Recorder:
         self.steps.append((x, confidence, ids, probabilities, image_mask))
 
     def frames(self) -> list[Frames]:
+        """Each row is a copy, so that keeping one caption's frames does not keep all."""
         columns = [torch.stack(column, 1).cpu() for column in zip(*self.steps, strict=True)]
-        return [Frames(*row) for row in zip(*columns, strict=True)]
+        return [Frames(*(part.clone() for part in row)) for row in zip(*columns, strict=True)]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor, nn
 
+from captionlab.data import drawn
 from captionlab.data.claims import claims_of
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.parts import part_points
@@ -57,8 +58,8 @@ class CaptionerTask(Task):
             config = config.replace(parts=config.parts and bool(taught), styles=styles)
         self.captioner = self._build(start, config, tokenizer)
         self.captioner.trained_on, self.model = dataset.root.name, self.captioner.network
-        detailed = self.captioner.defaults.style == "detailed"
-        self.score_help = DETAIL_SCORE if detailed else WORDING_SCORE
+        by_claims = self.captioner.defaults.style == "detailed" or dataset.layout == drawn.NAME
+        self.score_help = DETAIL_SCORE if by_claims else WORDING_SCORE
         self.batches = Batches(self.recipe, self.captioner, self.train, dataset.cropped, points)
         self.val_photos = self.captioner.encoder.encode_samples(self.val, dataset.cropped)
 
@@ -81,7 +82,7 @@ class CaptionerTask(Task):
             for sample in spread(self.val, SAMPLES)
         ]
         score = metrics["cider"] + 100 * metrics["colour_f1"]
-        if defaults.style == "detailed":
+        if self.score_help == DETAIL_SCORE:
             score = 100 * (metrics["facts"] + metrics["right"] - metrics["flawed"])
         return Validation(score, metrics, samples)
 
@@ -114,7 +115,7 @@ class CaptionerTask(Task):
 
     def _tokenizer(self, start: Captioner | None) -> Tokenizer:
         data = self.recipe.data
-        if data.tokenizer == "vqgan":
+        if data.tokenizer == "vqgan" or data.vqgan_weights and data.tokenizer == "pixel-tokenizer":
             from captionlab.vision.vqgan import VqganTokenizer
 
             return VqganTokenizer.from_weights(data.vqgan_weights, data.vqgan_table, self.train)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from captionlab.data.dataset import Dataset
 from captionlab.data.store import write_checkpoint
 from captionlab.errors import UserError
+from captionlab.hardware import off_mps
 from captionlab.models.noise import Noise
 from captionlab.schema import Schema
 from captionlab.train.recipe import Recipe
@@ -89,5 +90,5 @@ def _zoom(maps: Tensor, boxes: Tensor, noise: Noise) -> tuple[Tensor, Tensor]:
     theta = torch.cat([torch.diag_embed(size), (2 * start + size - 1)[..., None]], 2)
     grid = F.affine_grid(theta, list(maps.shape), align_corners=False)
     corners = (boxes.view(-1, 2, 2) - start[:, None]) / size[:, None]
-    zoomed = F.grid_sample(maps, grid, padding_mode="border", align_corners=False)
-    return zoomed, corners.sort(1).values.flatten(1)
+    zoomed = F.grid_sample(off_mps(maps), off_mps(grid), padding_mode="border", align_corners=False)
+    return zoomed.to(maps.device), corners.sort(1).values.flatten(1)

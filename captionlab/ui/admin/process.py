@@ -34,7 +34,8 @@ _TAIL_BYTES = 64_000
 def shell_command(arguments: Sequence[str], processes: int = 1) -> str:
     """The command that a person would type."""
     launcher = ["torchrun", *_torchrun_options(processes), "-m"] if processes > 1 else []
-    return shlex.join([*launcher, "captionlab", *arguments, *_plugins(arguments)])
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join([*launcher, "captionlab", *arguments, *_plugins(arguments)])
 
 
 def child_environment() -> dict[str, str]:

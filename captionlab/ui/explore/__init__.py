@@ -8,10 +8,10 @@ from pathlib import Path
 
 import gradio as gr
 
-from captionlab.data.photos import photo_size
+from captionlab.data.photos import require_light
 from captionlab.errors import UserError
 from captionlab.models.settings import DEFAULT_SEED, checked_seed
-from captionlab.ui.explore.requests import check_cost
+from captionlab.ui.explore.requests import check_cost, is_long
 from captionlab.ui.messages import shown_errors
 from captionlab.ui.shared import Shared
 
@@ -46,11 +46,10 @@ def build(shared: Shared) -> None:
             seed = checked_seed(DEFAULT_SEED if seed is None else seed)
             if photo is None:
                 raise UserError("No photo was given.")
-            photo_size(Path(photo))  # A refusal does not wait in line.
-            with shared.gate.request():
-                return captioner.generate([captioner.encoder.encode(photo)], settings, seed)[
-                    0
-                ].caption
+            require_light(Path(photo))  # A refusal does not wait in line.
+            with shared.gate.request(long=is_long(settings, captioner.defaults)):
+                encoded = captioner.encoder.encode(photo)
+                return captioner.generate([encoded], settings, seed)[0].caption
 
     # gr.File hands over the bytes untouched, and only those of a file that was uploaded.
     kinds = (gr.File, gr.Textbox, gr.Textbox, *[gr.Number] * 4, gr.Textbox)

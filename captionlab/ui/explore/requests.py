@@ -44,3 +44,12 @@ def check_cost(settings: Settings) -> None:
             f"The app allows at most {MOST_BEAMS} beams × samples, "
             f"not {settings.beams} × {settings.samples}."
         )
+
+
+def is_long(settings: Settings, defaults: Settings) -> bool:
+    """Whether a run costs well over the model's usual one, and so should give way to others."""
+
+    def cost(of: Settings) -> int:
+        return (max(of.steps, 10 * of.beams) if of.search == "beam" else of.steps) * of.samples
+
+    return cost(settings) > 1.5 * max(cost(defaults), 100)

@@ -1,9 +1,12 @@
 """The explorer's HTTP side, under /explorer. A fault comes back as `{"error": one line}`."""
 
+import asyncio
 import json
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,11 +16,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from captionlab.data.photos import MAX_BYTES, load_photo, photo_size
+from captionlab.data.photos import MAX_BYTES, load_photo, require_light
 from captionlab.data.textfile import read_json
 from captionlab.errors import UserError
 from captionlab.ui.assets import bundle
-from captionlab.ui.explore.requests import Ask
+from captionlab.ui.explore.requests import Ask, is_long
 from captionlab.ui.explore.service import Answer, Explorer
 from captionlab.ui.gate import Superseded
 from captionlab.ui.gif import render_gif
@@ -40,8 +43,9 @@ class Routes:
     def __init__(self, explorer: Explorer) -> None:
         self.explorer = explorer
         self._waiters = CapacityLimiter(2 * MOST_WAITING)
-        # Every thread that calls torch keeps a thread pool and a heap of its own.
-        self._worker = ThreadPoolExecutor(1, "explorer")
+        # Every thread that calls torch keeps a thread pool and a heap of its own. Long requests
+        # have one thread between them, since they keep it while they give way.
+        self._workers = {long: ThreadPoolExecutor(1, "explorer") for long in (False, True)}
 
     def all(self) -> list[Route]:
         posts: dict[str, Handler] = {"upload": self.upload, "open": self.reopen}
@@ -55,7 +59,7 @@ class Routes:
 
     def warm_up(self) -> None:
         """Load the models and caption the first example, so that no visitor waits for either."""
-        self._worker.submit(self.explorer.run, self.explorer.job(Ask(scene=True))).result()
+        self._workers[False].submit(self.explorer.run, self.explorer.job(Ask(scene=True))).result()
 
     def script(self, request: Request) -> Response:
         headers = {"Cache-Control": "no-cache"}
@@ -68,13 +72,14 @@ class Routes:
         ask = Ask.parse(await _json(request, ASK_BYTES))
         job = await to_thread.run_sync(self.explorer.job, ask, limiter=self._waiters)
         work = partial(self.explorer.actions[action], job)
-        return JSONResponse(await self._in_turn(work, ask.channel, ask.number))
+        long = is_long(job.settings, job.captioner.defaults)
+        return JSONResponse(await self._in_turn(request, work, ask.channel, ask.number, long))
 
     async def upload(self, request: Request) -> Response:
         def add(path: Path, name: str, replaces: str) -> Answer:
             return {"photo": self.explorer.shared.photos.add(load_photo(path), name, replaces).id}
 
-        return await self._take_file(request, MAX_BYTES, add, check=photo_size)
+        return await self._take_file(request, MAX_BYTES, add, check=require_light)
 
     async def reopen(self, request: Request) -> Response:
         def read(path: Path, name: str, replaces: str) -> Answer:
@@ -84,13 +89,13 @@ class Routes:
 
     async def gif(self, request: Request) -> Response:
         stored = await _json(request, RECORDING_BYTES)
-        made = await self._in_turn(lambda: render_gif(read_recording(stored, "The run")))
+        made = await self._in_turn(request, lambda: render_gif(read_recording(stored, "The run")))
         return Response(made, media_type="image/gif")
 
     async def html(self, request: Request) -> Response:
         stored = await _json(request, RECORDING_BYTES)
         made = await self._in_turn(
-            lambda: player_page(read_recording(stored, "The run").model_dump())
+            request, lambda: player_page(read_recording(stored, "The run").model_dump())
         )
         return HTMLResponse(made, headers={"Content-Disposition": "attachment"})
 
@@ -111,21 +116,40 @@ class Routes:
                     file.write(chunk)
             try:
                 await to_thread.run_sync(check, path, limiter=self._waiters)
-                return JSONResponse(await self._in_turn(partial(use, path, name, replaces)))
+                return JSONResponse(
+                    await self._in_turn(request, partial(use, path, name, replaces))
+                )
             except UserError as error:
                 message = str(error).replace(str(path), path.name).replace(path.name, name)
                 raise type(error)(message) from None
 
-    async def _in_turn(self, work: Callable[[], T], channel: Any = None, number: int = 0) -> T:
-        gate = self.explorer.shared.gate
+    async def _in_turn(
+        self,
+        request: Request,
+        work: Callable[[], T],
+        channel: Any = None,
+        number: int = 0,
+        long: bool = False,
+    ) -> T:
+        """The request's body must have been read. If its client leaves, the work is dropped."""
+        gate, left = self.explorer.shared.gate, threading.Event()
         if gate.waiting >= MOST_WAITING:
             raise Busy("The server is busy. Try again in a moment.")
 
         def wait_and_work() -> T:
-            with gate.request(channel, number):
-                return self._worker.submit(work).result()
+            with gate.request(channel, number, long, left):
+                return self._workers[long].submit(copy_context().run, work).result()
 
-        return await to_thread.run_sync(wait_and_work, limiter=self._waiters)
+        async def watch() -> None:
+            while (await request.receive())["type"] != "http.disconnect":
+                pass
+            left.set()
+
+        watching = asyncio.create_task(watch())
+        try:
+            return await to_thread.run_sync(wait_and_work, limiter=self._waiters)
+        finally:
+            watching.cancel()
 
 
 def _answering(handler: Handler) -> Handler:

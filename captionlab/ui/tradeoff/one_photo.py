@@ -16,6 +16,7 @@ from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.progress import Progress
 from captionlab.evaluation.scorer import Scorer
 from captionlab.models.guidance import RULES
+from captionlab.ui.explore.requests import is_long
 from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared, View
 from captionlab.ui.tradeoff.events import on
@@ -81,7 +82,8 @@ class OnePhoto:
         rows: list[dict[str, Any]] = []
         for gamma in sorted({*GAMMAS, view.settings.gamma}):
             settings = view.settings.replace(guidance=mode, gamma=gamma, samples=1)
-            with self.shared.gate.request():  # One turn a caption, so that others get theirs.
+            # One turn a caption, so that others get theirs.
+            with self.shared.gate.request(long=is_long(settings, captioner.defaults)):
                 result = captioner.generate([view.encoded(captioner)], settings, view.seed)[0]
             rows.append({"gamma": gamma, "caption": result.caption})
         with self.shared.gate.request():
