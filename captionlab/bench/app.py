@@ -3,9 +3,11 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from statistics import median
 
+from captionlab.bench.machine import backbone_pass_ms
 from captionlab.bench.server import running_app
 from captionlab.bench.visitor import Visitor, photo_bytes
 
@@ -26,8 +28,28 @@ def measure(rounds: int = 5) -> dict[str, float]:
         for index in range(rounds):
             one_round(visitor, index, times)
         memory = server.resident_mb()
+        behind_long_ms = _behind_long_requests(server.url, visitor)
     medians = {key: median(values) for key, values in times.items()}
+    pass_ms = backbone_pass_ms()
+    medians |= {
+        f"{key}_backbone_passes": medians[f"{key}_ms"] / pass_ms for key in ("slider", "upload")
+    }
+    medians["slider_behind_three_long_ms"] = behind_long_ms
     return medians | {"start_s": start_seconds, "resident_mb": memory}
+
+
+def _behind_long_requests(url: str, visitor: Visitor) -> float:
+    """A slider change while three others each wait for 1,000 steps."""
+    visitor.settings, times = {}, []
+    with ThreadPoolExecutor(3) as pool:
+        for gamma in (1.1, 1.2, 1.3):
+            pool.submit(Visitor(url).change, steps=1000, tolerance=0, gamma=gamma)
+        for gamma in (2.1, 2.2, 2.3):
+            time.sleep(0.3)
+            start = time.perf_counter()
+            visitor.change(gamma=gamma)
+            times.append(1000 * (time.perf_counter() - start))
+    return median(times)
 
 
 def one_round(visitor: Visitor, index: int, times: dict[str, list[float]]) -> None:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 
 import psutil
@@ -20,9 +21,9 @@ COMMAND = [sys.executable, "-m", "captionlab", "caption"]
 def measure(batches: int = 8) -> dict[str, float]:
     """The folder's cost and memory are taken from its second batch on, at 10 steps."""
     birds = sorted(GALLERY.glob("*.jpg"))
-    start = perf_counter()
-    subprocess.run([*COMMAND, birds[0]], check=True, capture_output=True)
-    first_caption = perf_counter() - start
+    commands = [[*COMMAND, str(birds[0])], [sys.executable, "-c", "import torch"]]
+    rounds = [[_seconds(command) for command in commands] for _ in range(3)]
+    first_caption, import_torch = map(median, zip(*rounds, strict=True))
     with tempfile.TemporaryDirectory() as folder:
         for index in range((batches + 1) * BATCH):
             with Image.open(birds[index % len(birds)]) as bird:
@@ -33,11 +34,18 @@ def measure(batches: int = 8) -> dict[str, float]:
     photo_ms = 1000 * (marks[-1][0] - marks[0][0]) / (batches * BATCH)
     return {
         "first_caption_s": first_caption,
+        "first_caption_torch_imports": first_caption / import_torch,
         "folder_photo_ms": photo_ms,
         "folder_backbone_passes": photo_ms / backbone_pass_ms(),
         "folder_early_mb": marks[1][1],
         "folder_late_mb": marks[-1][1],
     }
+
+
+def _seconds(command: list[str]) -> float:
+    start = perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return perf_counter() - start
 
 
 def _watch(command: list[str]) -> list[tuple[float, float]]:

@@ -16,6 +16,7 @@ from captionlab.version import __version__
 COMMANDS = {
     "app": "start the web app",
     "caption": "caption photos or folders of photos",
+    "site": "export a static page of the example birds, with sliders over precomputed runs",
     "score": "score a file of captions against references",
     "evaluate": "caption a dataset split and score it beside the baselines",
     "sweep": "measure guidance × γ × mask rate × seed, and any other setting",
@@ -27,7 +28,7 @@ COMMANDS = {
     "study": "measure the locator, the sliders and the explanations on a dataset",
     "doctor": "say what is installed and what each missing piece costs",
 }
-PLUGGABLE = ("app", "caption", "score", "evaluate", "sweep", "race", "train", "study")
+PLUGGABLE = ("app", "caption", "site", "score", "evaluate", "sweep", "race", "train", "study")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -32,7 +32,8 @@ def json_rows(text: str, path: Path, photo_keys: Collection[str], key: str) -> t
         return "karpathy", _cells(path, _numbered(images))
     if any("caption" in entry for entry in _objects(document.get("annotations"))):
         return "coco", _cells(path, _numbered(_coco(document, path, key), "photo"))
-    if any(_heading(k) in photo_keys or photo_named(v) for k, v in document.items()):
+    is_row = any(_heading(k) in photo_keys or photo_named(v) for k, v in document.items())
+    if is_row and not any(map(photo_named, document)):
         return "table", _cells(path, [(f"line {line}", document)])
     if rows := _objects(document.get("annotations")) or _objects(document.get("data")):
         return "table", _cells(path, _numbered(rows))

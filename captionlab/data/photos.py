@@ -14,7 +14,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from captionlab.errors import UserError
+from captionlab.errors import UserError, too_large
 
 MAX_BYTES = 100_000_000
 MAX_PIXELS = 200_000_000
@@ -163,7 +163,7 @@ def _open(path: Path) -> Image.Image:
         if size == 0:
             raise PhotoError(f"{path.name} is empty.")
         if size > MAX_BYTES:
-            raise PhotoError(f"{path.name} is too large: the limit is {MAX_BYTES / 1e6:g} MB.")
+            raise PhotoError(f"{path.name} {too_large(size, MAX_BYTES)}")
         image = Image.open(path, formats=FORMATS)
     except FileNotFoundError:
         raise PhotoError(f"{path} does not exist.") from None

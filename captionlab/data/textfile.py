@@ -7,13 +7,17 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from captionlab.errors import UserError, reason
+from captionlab.errors import UserError, reason, too_large
 
 MAX_BYTES = 500_000_000  # Karpathy's COCO file is 144 MB
-# What Windows, old Mac Excel and "CSV (MS-DOS)" write. Others need `encoding`.
-ENCODINGS = (
-    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "mac-roman", "cp850"),
-    *("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949"),
+_WESTERN = ("cp1252", "mac-roman", "cp850")  # Windows, old Mac Excel, and "CSV (MS-DOS)"
+_USUAL = re.compile(
+    r"[àáâãäåæçèéêëìíîïñòóôõöøùúûüœß£€°«»¿¡\xa0]|\b[ÀÁÄÅÇÈÉÑÓÖØÚÜ](?=[a-z])"
+    r"|(?<=[a-z])’|(?<!\w)[‘“„]|[”…](?!\w)|(?<![a-z])[–—]"
+)
+ENCODINGS = (  # Any other must be named.
+    *("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", *_WESTERN, "cp1251", "cp1253"),
+    *("cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949"),
 )
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
@@ -28,10 +32,9 @@ _BLANK = re.compile(r"[\s\ufeff]*")
 
 def read_text(path: Path, max_bytes: int = MAX_BYTES, encoding: str = "") -> str:
     """The file's text, whatever its encoding, without a byte-order mark, with newlines as \\n."""
-    too_large = UserError(f"{path} is too large: the limit is {max_bytes / 1e6:g} MB.")
     try:
         if (size := path.stat().st_size) > max_bytes:
-            raise too_large
+            raise UserError(f"{path} {too_large(size, max_bytes)}")
         with path.open("rb") as file:
             # A pipe has no size to check beforehand.
             data = file.read() if size else file.read(max_bytes + 1)
@@ -40,7 +43,7 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES, encoding: str = "") -> str
     except OSError as error:
         raise UserError(f"{path} cannot be read: {reason(error)}.") from None
     if len(data) > max_bytes:
-        raise too_large
+        raise UserError(f"{path} is over the limit of {max_bytes / 1e6:g} MB.")
     for magic, kind in _NOT_TEXT.items():
         if data.startswith(magic):
             raise UserError(f"{path} is {kind}. Save it as plain text or CSV.")
@@ -123,12 +126,13 @@ def _decode(data: bytes) -> str:
 
 
 def _detect(data: bytes) -> str:
-    """A lone ’ or é fits the Western code pages almost equally, so the commonest wins near ties."""
-    from chardet import detect_all
+    from chardet import detect
 
-    guesses = detect_all(data, ignore_threshold=True, include_encodings=ENCODINGS)
-    best = max(guesses, key=lambda g: g["confidence"] * (1 + (g["encoding"] == "Windows-1252") / 4))
-    return best["encoding"] or "utf-8"
+    guess = detect(data, include_encodings=ENCODINGS, compat_names=False)
+    if b"\0" in data or guess["confidence"] > 0.1 and guess["encoding"] not in _WESTERN:
+        return guess["encoding"] or "utf-8"
+    # On a lone ’ or é, detectors confuse the Western code pages: "it’s" becomes "itís".
+    return max(_WESTERN, key=lambda name: len(_USUAL.findall(data.decode(name, "replace"))))
 
 
 def _raw(text: str) -> bytes:

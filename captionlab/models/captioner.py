@@ -7,9 +7,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
 import torch
 
-from captionlab.data.parts import LOCATED
+from captionlab.data.parts import LOCATED, REGIONS, box_around
 from captionlab.data.photos import PhotoSource
 from captionlab.data.store import (
     bundled,
@@ -152,6 +153,19 @@ class Captioner:
         self.check(settings)
         reading = self._parts(photo, settings)
         return list(compress(LOCATED, reading.unseen[0].tolist())) if reading else []
+
+    @torch.inference_mode()
+    def region(self, photo: Encoded, name: str) -> list[int]:
+        """The code positions around one of `REGIONS`, such as "head", as the model finds it."""
+        reading = self._parts(photo, Settings())
+        if not reading or reading.places is None or name not in REGIONS:
+            raise UserError(f"{self.name} cannot find a bird's {name:.40}.")
+        places = dict(zip(LOCATED, reading.places[0].tolist(), strict=True))
+        cells = [
+            divmod(places[p], photo.grid) for p in REGIONS[name] if places[p] < len(photo.codes)
+        ]
+        points = (np.reshape(cells, (-1, 2))[:, ::-1] + 0.5) / photo.grid
+        return np.flatnonzero(box_around(points, photo.grid, photo.grid / 8)).tolist()
 
     def check(self, settings: Settings) -> None:
         """Refuse settings that this model cannot follow."""

@@ -128,7 +128,7 @@ class CodeReader(nn.Module):
             return None
         layout = self.layout(codes, paint)
         logits = self.parts.claim_logits(self(codes, paint, layout).summary)
-        return PartReading(layout.unseen, logits.sigmoid())
+        return PartReading(layout.unseen, logits.sigmoid(), layout.logits.argmax(-1))
 
     def study(
         self, batch: Batch, noise: Noise, dropout: float

@@ -37,6 +37,7 @@ class PartReading(NamedTuple):
 
     unseen: Tensor  # (B, P) bool: the `LOCATED` parts that paint keeps it from seeing
     support: Tensor  # (B, P + 1, colours): its guess at `PartTargets.support`
+    places: Tensor | None = None  # (B, P): each part's likeliest position; N is "out of sight"
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Frames:
     alternatives: Tensor  # (F, L, ALTERNATIVES): the likeliest ids in the step to this frame
     probabilities: Tensor  # (F, L, ALTERNATIVES)
     image_mask: Tensor  # (F, N) bool: the codes hidden from the masked branch in that step
+    basis: Tensor | None = None  # (F,): the frame that the step's prediction was made from
 
 
 @dataclass(frozen=True)

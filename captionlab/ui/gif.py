@@ -1,22 +1,24 @@
 """A recording as an animated GIF, for a slide or a README."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from PIL.ImageColor import getrgb
 
+from captionlab.data.photos import Box
 from captionlab.data.text import PAD
 from captionlab.ui.pictures import from_url
-from captionlab.ui.recording import Recording, Scene
+from captionlab.ui.recording import Recording
 
 PANEL, GAP, TOP, LINE = 256, 20, 40, 40
 WIDTH = 3 * PANEL + 4 * GAP
 PAPER, INK, MUTED, BLANK = "#ffffff", "#1b2430", "#59636f", "#dfe2e7"
 ACCENT, REPLACED, HIDDEN, BOX = "#0b6aa8", "#a8327d", "#141a24", "#ffc933"
 CONFIDENCE = ("#f9e9b5", "#dbe7c8", "#bce4da", "#b5d9e4", "#aecdee")  # as in the player
+GIVEN = "#e6f1f9"  # a word that the model did not write
 EXACT = Image.Dither.NONE
 SECONDS, HOLD_SECONDS, MOST_FRAMES = 5, 2.5, 40
 
@@ -26,10 +28,10 @@ def render_gif(recording: Recording) -> bytes:
     steps = _changes(recording)
     widths = _slot_widths(recording)
     places = list(_flow(widths))
-    height = places[-1][1] + LINE + 56
+    height = places[-1][1] + LINE + 56 + 22 * len(_remarks(recording))
     masks = recording.masks()
-    pictures = [_photo(recording.scene), _code_map(recording, masks[0])]
-    pictures.append(from_url(recording.scene.decoded).resize((PANEL, PANEL)))
+    decoded = from_url(recording.scene.decoded).resize((PANEL, PANEL))
+    pictures = [_photo(recording), _code_map(recording, masks[0]), _painted(decoded, recording)]
     # One palette keeps the pictures from flickering, and lets the GIF store only what changes.
     inks, palette = _palettes(pictures)
     base = _titles(height).quantize(palette=inks, dither=EXACT)
@@ -93,12 +95,34 @@ def _titles(height: int) -> Image.Image:
     return canvas
 
 
-def _photo(scene: Scene) -> Image.Image:
+def _remarks(recording: Recording) -> list[str]:
+    return [text[:110] for text in (recording.scene.notice, recording.remark) if text]
+
+
+def _painted(
+    picture: Image.Image, recording: Recording, box: Sequence[float] = Box()
+) -> Image.Image:
+    """`picture` with the hidden codes darkened, where the map covers this `box` of it."""
+    grid, draw = recording.scene.grid, ImageDraw.Draw(picture, "RGBA")
+    xs, ys = (
+        np.linspace(box[axis], box[axis + 2], grid + 1) * picture.size[axis] for axis in (0, 1)
+    )
+    for row, column in (divmod(position, grid) for position in recording.settings.hidden):
+        left, top, right, bottom = map(round, (xs[column], ys[row], xs[column + 1], ys[row + 1]))
+        if left < right and top < bottom:
+            draw.rectangle((left, top, right - 1, bottom - 1), f"{HIDDEN}e6")
+    return picture
+
+
+def _photo(recording: Recording) -> Image.Image:
+    scene = recording.scene
     photo = from_url(scene.image)
     scale = PANEL / max(photo.size)
     photo = photo.resize((max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)))
     corners = np.multiply(scene.box, np.tile(np.subtract(photo.size, 1), 2))
-    ImageDraw.Draw(photo).rectangle(corners.tolist(), outline=BOX, width=2)
+    ImageDraw.Draw(_painted(photo, recording, scene.box)).rectangle(
+        corners.tolist(), outline=BOX, width=2
+    )
     return photo
 
 
@@ -126,6 +150,10 @@ def _caption(
         chip, word = (x, y, x + width, y + 33), recording.words[str(token)][:24]
         if token == recording.mask:
             draw.rounded_rectangle(chip, 6, BLANK)
+            held = (row[position] for row in recording.tokens[step::-1])
+            if taken := next((i for i in held if i != recording.mask), PAD):  # It was remasked.
+                draw.text(middle, recording.words[str(taken)][:24], MUTED, _font(21), "mm")
+                draw.line((x + 6, y + 18, x + width - 6, y + 18), MUTED, 2)
         elif token == PAD:
             draw.circle(middle, 2, MUTED)
         elif token != recording.tokens[-1][position]:
@@ -133,8 +161,13 @@ def _caption(
             draw.text(middle, word, REPLACED, _font(21), "mm")
         else:
             shade = CONFIDENCE[round(recording.confidence[step][position] / 25)]
-            draw.rounded_rectangle(chip, 6, shade)
+            given = all(row[position] == token for row in recording.tokens[:step])
+            draw.rounded_rectangle(chip, 6, GIVEN if given else shade)
             draw.text(middle, word, INK, _font(21), "mm")
+            if position in dict(recording.settings.pins):
+                draw.circle((middle[0], y + 2), 3, INK)
+    for line, text in enumerate(_remarks(recording)):
+        draw.text((GAP, places[-1][1] + LINE + 22 * line), text, INK, _font(15))
     first, last, y = recording.first_step, len(recording.tokens) - 1, height - 44
     draw.line((GAP, y, WIDTH - GAP, y), BLANK, 4)
     draw.line((GAP, y, GAP + (WIDTH - 2 * GAP) * step / max(last, 1), y), ACCENT, 4)
@@ -147,7 +180,8 @@ def _caption(
 
 def _palettes(pictures: list[Image.Image]) -> tuple[Image.Image, Image.Image]:
     """The colours of the text, and those followed by the pictures' own."""
-    pairs = [(ground, INK) for ground in (PAPER, *CONFIDENCE)] + [(PAPER, REPLACED)]
+    pairs = [(ground, INK) for ground in (PAPER, GIVEN, *CONFIDENCE)]
+    pairs += [(PAPER, REPLACED), (BLANK, MUTED)]
     blends = [np.linspace(getrgb(ground), getrgb(ink), 6) for ground, ink in pairs]
     plain = [getrgb(colour) for colour in (MUTED, BLANK, ACCENT, HIDDEN, BOX)]
     text = np.concatenate([*blends, plain]).round().astype(int).flatten().tolist()

@@ -7,7 +7,7 @@ from typing import Any
 
 from captionlab.models.captioner import Trace
 from captionlab.ui.assets import bundle
-from captionlab.ui.recording import record, record_scene, relative
+from captionlab.ui.recording import record, record_scene, relative, remark
 
 PAGE = """<!doctype html>
 <html lang="en">
@@ -26,10 +26,14 @@ PAGE = """<!doctype html>
 
 def player_page(recording: Mapping[str, Any]) -> str:
     """A page that plays a recording offline."""
+    return page(f"captionlab: {recording['caption']}", recording, "player/standalone.js")
+
+
+def page(title: str, data: Mapping[str, Any], script: str) -> str:
+    """One HTML file: a script of `assets`, and the data that it reads."""
     # Without "<", no word or file name can close the script element.
-    data = json.dumps(recording, separators=(",", ":")).replace("<", "\\u003c")
-    title = html.escape(f"captionlab: {recording['caption']}")
-    return PAGE.format(title=title, recording=data, player=bundle("player/standalone.js"))
+    embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return PAGE.format(title=html.escape(title), recording=embedded, player=bundle(script))
 
 
 class PlayableTrace(Trace):
@@ -43,6 +47,7 @@ def trace_html(trace: Trace) -> str:
     """The player in a frame of its own, out of reach of a notebook's styles and keys."""
     recording = record(trace)
     recording["scene"] = record_scene(trace.encoded, trace.captioner.encoder, name="")
+    recording["remark"] = remark(trace.captioner.unseen(trace.encoded, trace.settings))
     if trace.captioner.kind == "diffusion":
         from captionlab.models.diffusion.explain import attention
 

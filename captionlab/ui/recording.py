@@ -1,7 +1,7 @@
 """A trace as plain data: what the player draws, and what an exported JSON file holds."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
+from captionlab.data.parts import LOCATED
 from captionlab.data.store import require_format
 from captionlab.errors import UserError
 from captionlab.models.captioner import Trace
@@ -64,6 +65,7 @@ class Recording(Schema):
     probabilities: list[list[list[Percent]]]  # (F, L, A)
     image_masks: list[Annotated[str, Field(pattern="^([A-Za-z0-9+/=]{4})+$")]]  # N bits in base64
     attention: list[list[Percent]] | None = None  # (L, N), each row scaled to its range
+    remark: Text = ""  # what the paint keeps the model from seeing
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -150,6 +152,13 @@ def record(trace: Trace, others: tuple[str, ...] = ()) -> dict[str, Any]:
         "probabilities": percent(frames.probabilities),
         "image_masks": [base64.b64encode(row.tobytes()).decode() for row in packed],
     }
+
+
+def remark(unseen: Sequence[str], guessing: bool = False) -> str:
+    """What to tell of a painted run, given the parts that the model cannot see."""
+    if guessing or len(unseen) == len(LOCATED):
+        return "The subject is hidden, so the model is guessing."
+    return f"It cannot see: {', '.join(unseen)}." if unseen else ""
 
 
 def percent(probabilities: Tensor) -> list[Any]:

@@ -30,6 +30,16 @@ MASTHEAD = (
 VIEW_JS = "window.addEventListener('captionlab:view', (e) => { props.value = e.detail; });"
 INBOX_JS = """watch('value', () => window.dispatchEvent(
     new CustomEvent('captionlab:show', {detail: JSON.parse(props.value)})));"""
+# A reload comes back to the tab that was open.
+TAB_JS = """() => {
+    const tabs = () => [...document.querySelectorAll('#tabs > .tab-wrapper button[data-tab-id]')];
+    addEventListener('pagehide', () => {
+        const open = tabs().find((tab) => tab.classList.contains('selected'));
+        sessionStorage['captionlab-tab'] = open?.dataset.tabId;
+    });
+    if (performance.getEntriesByType('navigation')[0]?.type === 'navigate') return;
+    tabs().findLast((tab) => tab.dataset.tabId === sessionStorage['captionlab-tab'])?.click();
+}"""
 
 
 def build(shared: Shared) -> gr.Blocks:
@@ -46,6 +56,7 @@ def build(shared: Shared) -> gr.Blocks:
             for key, (_, build_tab) in TABS.items():
                 with shared.tabs[key]:
                     build_tab(shared)
+        page.load(None, js=TAB_JS, api_visibility="private")
     return page.queue(max_size=200)
 
 

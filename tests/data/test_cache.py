@@ -57,3 +57,13 @@ def test_a_changed_photo_or_producer_is_computed_again(samples):
 def test_a_limit_is_spread_over_all_groups():
     samples = [Sample(str(i), None, (), group=str(i // 20)) for i in range(100)]
     assert [sample.group for sample in spread(samples, 10)] == list("0011223344")
+
+
+@pytest.mark.parametrize("kept", [0, 20, 40, None])
+def test_lost_records_are_computed_again(samples, kept):
+    holder = Cache("test", "one", DTYPE)  # It stands for an app that was running all along.
+    holder.get(samples[1:8], Reader())
+    records = holder.folder / "records.bin"
+    records.unlink() if kept is None else records.write_bytes(records.read_bytes()[:kept])
+    assert values(samples[::-1], Reader()) == list(range(9, -1, -1))
+    assert holder.get(samples, Reader())[:]["value"].tolist() == list(range(10))

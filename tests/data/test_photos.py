@@ -167,6 +167,7 @@ def test_a_file_that_is_cut_off_gets_one_line(tmp_path, reader, suffix):
         (png_header(20000, 10001), "200 megapixels"),
         (png_header(90000, 90000), "200 megapixels"),
         (101_000_000, "is 101 MB; the limit is 100 MB"),
+        (100_000_001, "is 100,000,001 bytes; the limit is 100 MB"),
     ],
 )
 def test_refusals(tmp_path, content, message):
@@ -204,3 +205,14 @@ def test_a_folder_scan_skips_what_is_no_photo(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert list(find_photos([tmp_path])) == [tmp_path / name for name in photos]
+
+
+@pytest.mark.parametrize("trailer", [b"", b"a phone's own data \xff\xc7\x00\x01 SEFT"])
+def test_a_jpeg_with_every_pixel_needs_no_end_marker(tmp_path, trailer):
+    noise = np.random.default_rng(0).integers(0, 256, (40, 56, 3), np.uint8)
+    Image.fromarray(noise).save(whole := tmp_path / "whole.jpg")
+    (path := tmp_path / "open.jpg").write_bytes(whole.read_bytes()[:-2] + trailer)
+    assert load_photo(path) == load_photo(whole)
+    path.write_bytes(whole.read_bytes()[:-40])
+    with pytest.raises(PhotoError, match="cut off"):
+        load_photo(path)

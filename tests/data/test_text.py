@@ -2,7 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from captionlab.data.text import ClipVocabulary, WordVocabulary, shorten, words
+from captionlab.data.text import (
+    ClipVocabulary,
+    WordVocabulary,
+    shorten,
+    vocabulary_from_config,
+    words,
+)
 
 
 def test_typography_does_not_change_the_words():

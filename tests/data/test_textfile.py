@@ -51,3 +51,10 @@ def test_any_table_that_the_csv_module_writes_reads_back(tmp_path_factory, texts
     path.write_bytes(buffer.getvalue().encode(encoding))
     rows = [dict(cells) for _, cells in read_csv(path, ["image"], ["caption"])]
     assert rows == [{"image": str(i), "caption": text.strip()} for i, text in enumerate(texts)]
+
+
+@pytest.mark.parametrize("line", ["it’s a small bird", "a blue café bird", "a “small” bird"])
+@pytest.mark.parametrize("around", ["this bird is red\n" * 50, "un élégant 🐦\n"])
+def test_one_windows_line_among_others(tmp_path, line, around):
+    (tmp_path / "a").write_bytes(around.encode() + line.encode("cp1252"))
+    assert read_text(tmp_path / "a") == around + line

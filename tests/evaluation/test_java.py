@@ -13,6 +13,8 @@ from captionlab.evaluation.metrics.references import References
 
 needs_java = pytest.mark.skipif(java_version() is None, reason="needs Java")
 AWKWARD = [
+    "a <unk> bird, <UNK> wings </s>",
+    "एक छोटी लाल चिड़िया",
     "A man's dog isn't here; they're gone. Can't, won't, cannot, gonna",
     "The dogs' toys (red) [blue] \"quoted\" 'single' “curly” it’s",
     "Mr. Smith of St. Louis, U.S. at 5 p.m. vs. a T.V. etc.",

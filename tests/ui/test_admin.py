@@ -76,6 +76,8 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
         trainer = pause_after(job, 15)
 
         page.reload()
+        expect(status).to_contain_text("running")
+        page.get_by_role("tab", name="Explore").click()
         explorer = Explorer(page)
         assert explorer.caption  # It answers while the job lives.
         page.get_by_role("tab", name="Admin").click()

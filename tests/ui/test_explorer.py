@@ -109,7 +109,10 @@ def test_changed_words_are_marked_and_a_stale_answer_is_dropped(explorer):
 def test_samples_style_the_thesis_and_other_models(explorer):
     page = explorer.page
     explorer.open_tool("Sampling")
-    run = explorer.rerun(explorer.button("Thesis's Algorithm 2").click)
+    with page.expect_response(lambda r: "posterior" in (r.request.post_data or "")) as caught:
+        explorer.button("Thesis's Algorithm 2").click()
+    run = caught.value.json()["recording"]
+    explorer.settle()
     assert run["settings"] | THESIS == run["settings"]
     expect(page.locator(".others")).to_be_hidden()
     explorer.rerun(explorer.button("Reset").click)

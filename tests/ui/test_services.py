@@ -1,5 +1,6 @@
 """The gate, the bounded stores and the recording's checks, without a server."""
 
+import asyncio
 import copy
 import json
 import os
@@ -21,6 +22,7 @@ from starlette.testclient import TestClient
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.errors import UserError
+from captionlab.models.pause import between_steps
 from captionlab.ui import api_uploads, lru, memory, photos
 from captionlab.ui.explore import routes
 from captionlab.ui.explore.codebook import Entry, telling_words
@@ -179,3 +181,57 @@ def test_the_gaps_between_kept_results_go_back_to_the_system():
     before = psutil.Process().memory_info().rss
     memory.release()
     assert before - psutil.Process().memory_info().rss > 30e6
+
+
+def test_a_long_request_gives_way_between_steps_and_an_abandoned_one_is_dropped():
+    gate, done, left = Gate(), [], threading.Event()
+
+    def long_run():
+        with suppress(Superseded), gate.request(long=True, left=left):
+            while True:
+                with gate.request():  # A nested turn is part of this one.
+                    done.append("step")
+                between_steps()
+
+    threads = [threading.Thread(target=long_run) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    until(lambda: done and gate.waiting == 3)
+    with gate.request():
+        steps = len(done)
+        time.sleep(0.05)
+        assert len(done) == steps
+    until(lambda: len(done) > steps)
+    left.set()
+    until(lambda: gate.waiting == 0)
+
+
+def test_a_run_whose_client_has_left_is_dropped():
+    shared, steps = Shared(), []
+    explorer = Explorer(shared)
+
+    def endless(inquiry):
+        while True:
+            steps.append(between_steps())
+            time.sleep(0.001)
+
+    explorer.actions["run"] = endless
+    messages, sent = [{"type": "http.request", "body": b"{}"}], []
+
+    async def receive():
+        while not (messages or steps):
+            await asyncio.sleep(0.001)
+        return messages.pop() if messages else {"type": "http.disconnect"}
+
+    async def send(message):
+        sent.append(message)
+
+    scope = {"type": "http", "method": "POST", "path": "/explorer/run", "headers": []}
+    asyncio.run(Starlette(routes=routes.Routes(explorer).all())(scope, receive, send))
+    assert sent[0]["status"] == 204 and shared.gate.waiting == 0
+
+
+def test_a_photo_too_heavy_to_decode_is_refused_by_the_app():
+    client = TestClient(Starlette(routes=routes.Routes(Explorer(Shared())).all()))
+    answer = client.post("/explorer/upload?name=a.png", content=png_header(14000, 14000)).json()
+    assert "a.png is over the app's limit of 52 megapixels" in answer["error"]

@@ -113,7 +113,7 @@ def test_templates_pins_redrawing_and_branching(explorer, shipped):
     again = explorer.caption.split()
     assert again[:4] + again[5:] == words[:4] + words[5:]
     assert [i for i, word in enumerate(spelled(run, 0)[:9]) if word != words[i]] == [4]
-    run = explorer.rerun(page.get_by_role("button", name="Clear:").click)
+    run = explorer.rerun(page.get_by_role("button", name="until the next change").click)
     assert run["settings"] == shipped.defaults.model_dump(mode="json")
 
     page.get_by_label("Position", exact=True).fill("2")

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -81,3 +84,23 @@ def test_a_missing_backbone_says_how_to_use_a_local_copy(tmp_path, monkeypatch):
     monkeypatch.setenv("CAPTIONLAB_BACKBONE", str(tmp_path))
     with pytest.raises(UserError, match="set CAPTIONLAB_BACKBONE to that folder"):
         backbone.load_backbone.__wrapped__()
+
+
+@torch.no_grad()
+def test_the_backbone_gives_the_features_of_transformers_own_model():
+    from transformers import Dinov2Model
+
+    pixels = backbone.imagenet_pixels([load_photo(GALLERY / "lark.jpg")])
+    theirs = Dinov2Model.from_pretrained(backbone.NAME)(pixels).last_hidden_state
+    model = backbone.load_backbone()
+    ours = model(pixels.to(next(model.parameters()))).last_hidden_state.cpu()
+    assert torch.allclose(ours, theirs, atol=1e-3)
+
+
+def test_a_caption_imports_none_of_the_slow_packages():
+    slow = {"transformers", "torchvision", "pytorch_lightning", "gradio", "pandas", "torch._dynamo"}
+    code = "import sys, captionlab.cli; captionlab.cli.main()"
+    code += f"; sys.exit(str({slow} & set(sys.modules)))"
+    command = [sys.executable, "-c", code, "caption", GALLERY / "lark.jpg", "--steps=2"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.stdout and done.stderr.endswith("set()\n")

@@ -10,7 +10,7 @@ from captionlab.vision.backbone import imagenet_pixels
 
 
 @torch.no_grad()
-def test_torchvisions_model_computes_what_timms_does_with_its_weights():
+def test_it_computes_what_timms_does_with_its_weights():
     theirs = timm.create_model(
         "resnet18", checkpoint_path=hub_file(resnet.NAME, "model.safetensors")
     )

@@ -17,7 +17,7 @@ from captionlab.data.store import find_checkpoint, load_weights, read_config, wr
 from captionlab.data.text import phrases
 from captionlab.errors import UserError
 from captionlab.evaluation.judges.judge import Judge
-from captionlab.hardware import to_device
+from captionlab.hardware import off_mps, to_device
 from captionlab.schema import Schema
 from captionlab.vision import resnet
 
@@ -76,7 +76,9 @@ class DualEncoder(nn.Module):
         """(B, D) from `phrase_ids`."""
         ids = torch.tensor(list(chain.from_iterable(captions)), dtype=torch.long)
         starts = torch.tensor([0, *accumulate(map(len, captions[:-1]))])
-        states = self.norm(self.bag(ids.to(self.centre.device), starts.to(self.centre.device)))
+        table = off_mps(self.bag.weight)
+        sums = F.embedding_bag(ids.to(table.device), table, starts.to(table.device), mode="sum")
+        states = self.norm(sums.to(self.centre.device))
         return F.normalize(states + self.text(states), dim=-1)
 
     def save(self, folder: Path) -> None:

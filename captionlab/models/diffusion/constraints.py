@@ -12,6 +12,8 @@ from captionlab.models.settings import Settings
 
 FREE = -1
 BANNED = -1e4  # finite, so that guidance can subtract it from itself
+_BLANK = re.compile(r"_{2,}|(?<!\w)_(?!\w)|[\[<]mask[\]>]", re.IGNORECASE)
+_NO_BLANK = re.compile(r"(?<!\S)(?:[*?]+|\.{3,}|…|\[\s*\]|\{\s*\})(?=\s+[^\s.…])")
 
 
 class Constraints(NamedTuple):
@@ -33,7 +35,10 @@ def constraints(settings: Settings, vocabulary: Vocabulary, length: int) -> Cons
         pinned[position] = _pin(token, vocabulary)
     fixed_words = [i for i, token in enumerate(pinned) if token > PAD]
     if PAD in pinned[: max(fixed_words, default=0)]:
-        raise UserError("A word is pinned after the end of the caption. Free the padding first.")
+        raise UserError(
+            f"The caption is set to end after {pinned.index(PAD)} words, so no word can be pinned "
+            f"at position {max(fixed_words) + 1}. Clear the pins, or end the template with ..."
+        )
     if PAD in pinned:
         pinned[pinned.index(PAD) :] = [PAD] * (length - pinned.index(PAD))
 
@@ -47,7 +52,9 @@ def constraints(settings: Settings, vocabulary: Vocabulary, length: int) -> Cons
 def _template(text: str, vocabulary: Vocabulary) -> tuple[list[int], bool]:
     """Its ids with `FREE` for each blank, and whether the caption may go on after it."""
     ids: list[int] = []
-    for index, part in enumerate(re.split(r"_{2,}", text)):
+    if stray := _NO_BLANK.search(text):
+        raise UserError(f"“{stray[0]}” means nothing inside a template. Write ___ for each word.")
+    for index, part in enumerate(_BLANK.split(text)):
         ids += [FREE] * (index > 0)
         ids += [i for word in vocabulary.words(part) for i in vocabulary.known(word)]
     return ids, not ids or text.rstrip().endswith(("...", "…"))

@@ -38,13 +38,18 @@ class ForwardProcess(NamedTuple):
 
 @torch.inference_mode()
 def candidates(trace: Trace, frame: int, position: int, count: int = 6) -> Candidates:
-    """What the model would write at `position` in the step to `frame`, were it still masked."""
+    """The chances at `position` in the step to `frame`, as the sampler had them.
+
+    For a word that the step left as it was, they are what it would write were that masked.
+    """
     network, frames = _network(trace.captioner), trace.frames
     if not (0 <= frame < len(frames.tokens) and 0 <= position < network.length):
         raise UserError(f"This run has no frame {frame} with a position {position}.")
-    frame = max(frame, 1)
-    tokens = frames.tokens[frame - 1].clone()
-    tokens[position] = network.vocabulary.mask_id
+    frame, mask_id = max(frame, 1), network.vocabulary.mask_id
+    before, after = frames.tokens[frame - 1 : frame + 1, position].tolist()
+    tokens = frames.tokens[frame - 1 if frames.basis is None else frames.basis[frame]].clone()
+    if before == after != mask_id:
+        tokens = frames.tokens[frame - 1].index_fill(0, torch.tensor(position), mask_id)
     hidden = torch.stack([_painted(trace), frames.image_mask[frame]])
     t = (len(frames.tokens) - frame) / trace.settings.steps
     logits = network.denoiser.text.logits(_states(trace, tokens[None], t, hidden)[:, 0, position])
@@ -52,7 +57,8 @@ def candidates(trace: Trace, frame: int, position: int, count: int = 6) -> Candi
     full, masked = logits.cpu() + bias
     guided = guide(full[None, None], masked[None, None], trace.settings, t)[0, 0] + bias
     table = torch.stack([full, masked, guided]).softmax(-1)
-    best = table.amax(0).topk(min(count, len(bias))).indices
+    written = torch.arange(len(bias)) == after  # It is listed, however unlikely it was.
+    best = (table.amax(0) + written).topk(min(count, len(bias))).indices
     best = best[table[2, best].argsort(descending=True)]
     return Candidates(
         [network.vocabulary.token(i) for i in best.tolist()], *table[:, best].tolist()
@@ -93,11 +99,16 @@ def word_probabilities(trace: Trace, hidden: Tensor) -> Tensor:
     return _by_position(trace, places, torch.cat(found).T).T
 
 
-def forward_process(captioner: Captioner, caption: str, steps: int, seed: int) -> ForwardProcess:
-    """Corrupt a caption one step at a time (Eq. 4.1). Words past the model's length are cut."""
+def forward_process(
+    captioner: Captioner, caption: str, steps: int, seed: int, lenient: bool = False
+) -> ForwardProcess:
+    """Corrupt a caption one step at a time (Eq. 4.1). Words past the model's length are cut.
+
+    With `lenient`, a word that the model lacks becomes [UNK], as it does in training.
+    """
     network = _network(captioner)
     steps = captioner.defaults.replace(steps=steps).steps
-    for word in captioner.vocabulary.words(caption):
+    for word in () if lenient else captioner.vocabulary.words(caption):
         network.vocabulary.known(word)
     schedule, times = network.schedule_for(captioner.defaults), torch.linspace(0, 1, steps + 1)
     rows = [torch.tensor(network.vocabulary.encode(caption, network.length))]

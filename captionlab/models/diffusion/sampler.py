@@ -71,7 +71,9 @@ def sample(
         after = torch.where(free, after, x)
         if recorder:
             confidence = torch.where(after == x, confidence, predictor.chance(after))
-            recorder.add(after, confidence, (predictor.guided, predictor.image_mask), refreshed)
+            recorder.add(
+                after, confidence, (predictor.guided, predictor.image_mask), refreshed, rows
+            )
         rows = everyone if always else predictor.outdated(x, after)
         x = after
     frames = recorder.frames() if recorder else [None] * len(x)
@@ -112,17 +114,23 @@ class Recorder:
 
     def __init__(self, x: Tensor, confidence: Tensor, paint: Tensor, tokens: int) -> None:
         ids = x.new_zeros(*x.shape, min(ALTERNATIVES, tokens))
-        self.steps = [(x, confidence, ids, ids.float(), paint)]
+        self.steps = [(x, confidence, ids, ids.float(), paint, x.new_zeros(len(x)))]
 
     def add(
-        self, x: Tensor, confidence: Tensor, prediction: tuple[Tensor, Tensor], refreshed: bool
+        self,
+        x: Tensor,
+        confidence: Tensor,
+        prediction: tuple[Tensor, Tensor],
+        refreshed: bool,
+        rows: Tensor,
     ) -> None:
-        """`prediction` is the step's guided probabilities and its image mask."""
-        _, _, ids, probabilities, image_mask = self.steps[-1]
+        """`prediction` is the guided probabilities and the image mask. `rows` were run anew."""
+        _, _, ids, probabilities, image_mask, basis = self.steps[-1]
         if refreshed:
+            basis = basis.index_fill(0, rows, len(self.steps) - 1)
             probabilities, ids = prediction[0].topk(ids.shape[-1])
             image_mask = prediction[1].clone()
-        self.steps.append((x, confidence, ids, probabilities, image_mask))
+        self.steps.append((x, confidence, ids, probabilities, image_mask, basis))
 
     def frames(self) -> list[Frames]:
         """Each row is a copy, so that keeping one caption's frames does not keep all."""

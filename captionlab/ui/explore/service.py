@@ -9,7 +9,7 @@ import torch
 from captionlab.data import drawn
 from captionlab.data.parts import LOCATED
 from captionlab.data.photos import Box
-from captionlab.data.text import PAD, words
+from captionlab.data.text import PAD, UNKNOWN, words
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, Result, Trace
 from captionlab.models.diffusion import explain
@@ -24,7 +24,7 @@ from captionlab.ui.explore.requests import Ask, check_cost
 from captionlab.ui.lru import Lru
 from captionlab.ui.photos import Photo
 from captionlab.ui.pictures import from_url, to_url
-from captionlab.ui.recording import Recording, percent, record, record_scene, relative
+from captionlab.ui.recording import Recording, percent, record, record_scene, relative, remark
 from captionlab.ui.shared import Shared
 from captionlab.vision.encoder import Encoded
 
@@ -89,6 +89,7 @@ class Explorer:
             "regions": regions,
             "candidates": candidates,
             "foreground": foreground,
+            "head": head,
             "forward": forward,
             "codebook": lambda inquiry: self._codebooks.describe(
                 inquiry.captioner.encoder, inquiry.ask.code
@@ -119,6 +120,8 @@ class Explorer:
 
     def run(self, inquiry: Inquiry) -> Answer:
         recording = record(inquiry.trace(), inquiry.result().others) | {"model": inquiry.model}
+        seen = sight(inquiry)
+        recording["remark"] = remark(**seen)
         if inquiry.ask.scene:
             photo = inquiry.photo
             scene = record_scene(
@@ -130,7 +133,7 @@ class Explorer:
             "photo": inquiry.photo.id,
             "defaults": inquiry.captioner.defaults.model_dump(),
             **_abilities(inquiry.captioner),
-            "sight": sight(inquiry),
+            "sight": seen,
             "examples": self._drawings if inquiry.captioner.trained_on == drawn.NAME else [],
             "models": self.shared.model_names(),
         }
@@ -189,6 +192,11 @@ def foreground(inquiry: Inquiry) -> Answer:
     return {"positions": inquiry.photo.bird_positions(inquiry.encoded)}
 
 
+def head(inquiry: Inquiry) -> Answer:
+    """The positions around the head, as the model finds it."""
+    return {"positions": inquiry.captioner.region(inquiry.encoded, "head")}
+
+
 def sight(inquiry: Inquiry) -> Answer:
     """The parts that the paint keeps the model from seeing, and whether that leaves it guessing."""
     hidden, encoded = set(inquiry.settings.hidden), inquiry.encoded
@@ -205,21 +213,28 @@ def forward(inquiry: Inquiry) -> Answer:
     vocabulary = inquiry.captioner.vocabulary
     if not words(inquiry.ask.text):
         raise UserError("Type a caption to corrupt.")
-    steps = inquiry.settings.steps
     tokens, *masses = explain.forward_process(
-        inquiry.captioner, inquiry.ask.text, steps, inquiry.ask.seed
+        inquiry.captioner, inquiry.ask.text, inquiry.settings.steps, inquiry.ask.seed, lenient=True
     )
+    spelt = {index: vocabulary.token(index) for index in tokens.unique().tolist()}
+    typed, unknown = vocabulary.words(inquiry.ask.text), tokens[0] == UNKNOWN
+    # A word that the model lacks is shown as it was typed, under an id past the last.
+    own = vocabulary.mask_id + 1 + torch.arange(len(unknown))
+    tokens = torch.where(unknown & (tokens == UNKNOWN), own, tokens)
+    lacking = {int(own[at]): typed[at] for at in unknown.nonzero()[:, 0].tolist()}
     return {
         "tokens": tokens.tolist(),
-        "words": {str(index): vocabulary.token(index) for index in tokens.unique().tolist()},
+        "words": {str(index): word for index, word in (spelt | lacking).items()},
+        "unknown": list(dict.fromkeys(lacking.values())),
         "mask": vocabulary.mask_id,
         "masses": torch.stack(masses, 1).double().round(decimals=4).tolist(),
-        "cut": len(vocabulary.words(inquiry.ask.text)) > int((tokens[0] != PAD).sum()),
+        "cut": len(typed) > int((tokens[0] != PAD).sum()),
     }
 
 
 def _abilities(captioner: Captioner) -> Answer:
-    return {"styles": captioner.styles, "schedule": getattr(captioner.config, "schedule", None)}
+    own = {key: getattr(captioner.config, key, None) for key in ("schedule", "parts")}
+    return {"styles": captioner.styles, **own}
 
 
 def _gallery_entry(photo: Photo) -> Answer | None:

@@ -48,3 +48,27 @@ def test_the_forward_process_follows_the_schedule(trace):
     assert torch.allclose(masked.float().mean((0, 2)), torch.linspace(0, 0.9, 11), atol=0.04)
     kept = (tokens == tokens[:, :1]).float().mean((0, 2))
     assert torch.allclose(kept, runs[0].keep, atol=0.04)
+
+
+def test_a_words_confidence_is_its_guided_chance_even_where_a_prediction_was_reused(trace):
+    model = trace.captioner
+    reused = model.generate([trace.encoded], model.defaults.replace(tolerance=0.5), trace=True)
+    frames = reused[0].trace.frames
+    written = (frames.tokens[1:] != frames.tokens[:-1]) & (frames.confidence[1:] > 0)
+    stale = [(f + 1, at) for f, at in written.nonzero().tolist() if frames.basis[f + 1] < f]
+    assert stale
+    for frame, position in stale[:8]:
+        found = explain.candidates(reused[0].trace, frame, position)
+        chance = found.guided[
+            found.words.index(model.vocabulary.token(frames.tokens[frame, position]))
+        ]
+        assert chance == pytest.approx(frames.confidence[frame, position].item(), abs=1e-4)
+
+
+def test_a_kept_trace_holds_only_its_own_frames(trace):
+    model = trace.captioner
+    (result,) = model.generate([trace.encoded], model.defaults.replace(samples=4, steps=3), 0, True)
+    assert all(
+        part.untyped_storage().nbytes() == part.nbytes
+        for part in vars(result.trace.frames).values()
+    )

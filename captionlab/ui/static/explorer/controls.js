@@ -24,7 +24,7 @@ const CHOICE_NAMES = {
 export class Controls {
   inputs = new Map();
 
-  constructor(session, { choices, help, fixed_rates, thesis }) {
+  constructor(session, { choices, help, fixed_rates }) {
     Object.assign(this, { session, help, fixedRates: fixed_rates });
     const choice = (key, values) =>
       this.add(key, menu(values.map((v) => [v, CHOICE_NAMES[v] ?? v])));
@@ -32,11 +32,6 @@ export class Controls {
       this.add(key, h("input", { type: "number", min, max, step }));
 
     this.lines = [note(), note()];
-    this.thesis = button("Thesis's Algorithm 2", () => session.change(thesis, { play: true }), {
-      title: "One sample, no truncation, guidance as printed",
-    });
-    this.isThesis = () =>
-      Object.entries(thesis).every(([key, value]) => session.settings[key] === value);
     this.undo = button("Undo", () => session.undo());
     const reset = button("Reset", () =>
       session.go({
@@ -56,7 +51,7 @@ export class Controls {
       "section.card.controls.stack",
       { "aria-label": "Settings" },
       h("div.model", {}, field("Model", this.models)),
-      this.slider("gamma", "Guidance γ", 5, 0.1, this.lines[0]),
+      this.slider("gamma", "Guidance γ", 10, 0.1, this.lines[0]),
       this.slider("mask_rate", "Mask rate", 1, 0.05, this.lines[1]),
       h(
         "div.fields",
@@ -65,7 +60,7 @@ export class Controls {
         number("steps", 1, 1000),
         number("seed", 0, 2 ** 32 - 1),
       ),
-      h("div.row", {}, this.thesis, this.undo, reset),
+      h("div.row", {}, this.undo, reset),
     );
 
     this.order = choice("order", choices.order);
@@ -150,8 +145,6 @@ export class Controls {
       );
     }
     this.models.value = session.wanted.model;
-    this.thesis.hidden = !session.isDiffusion;
-    this.thesis.setAttribute("aria-pressed", this.isThesis());
     this.undo.disabled = !session.history.length;
   }
 }

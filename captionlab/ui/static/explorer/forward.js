@@ -26,7 +26,8 @@ export function forwardPanel(session, player) {
       h("li", {}, h("i.swatch", { style: `background: ${colour}` }), readouts[index]),
     ),
   );
-  let [masses, typed] = [[], false];
+  const remarks = h("p.note", { role: "status" });
+  let [masses, typed, corrupted] = [[], false, ""];
   text.addEventListener("input", () => (typed = true));
 
   transport.on("frame", (frame) => {
@@ -48,14 +49,17 @@ export function forwardPanel(session, player) {
     });
   }
 
-  async function corrupt(onFault, play = true) {
-    const answer = await session.inspect("forward", { text: text.value }, { onFault });
+  async function corrupt(caption, onFault, play) {
+    const answer = await session.inspect("forward", { text: caption }, { onFault });
     if (!answer) return;
-    if (answer.cut)
-      onFault?.(
-        `The model writes at most ${answer.tokens[0].length} words, so the caption was cut.`,
-      );
-    ({ masses } = answer);
+    const lacking = answer.unknown.map((word) => `“${word}”`).join(", ");
+    remarks.textContent = [
+      answer.cut && `The model writes at most ${answer.tokens[0].length} words, so the caption was cut.`,
+      lacking && `The model does not know ${lacking}. Training reads such a word as [UNK].`,
+    ]
+      .filter(Boolean)
+      .join(" ");
+    [masses, corrupted] = [answer.masses, caption];
     const run = new Run(answer, answer.tokens[0]);
     row.load(run);
     picture.replaceChildren(...MASSES.map((_, index) => band(index)));
@@ -68,14 +72,15 @@ export function forwardPanel(session, player) {
     line: "Training destroys captions like this, a little at each step. Writing one is the same process run backwards.",
     available: () => session.isDiffusion,
     refresh() {
-      if (!session.recording || (typed && row.run)) return;
-      text.value = session.recording.caption;
-      corrupt(undefined, false);
+      if (!session.recording) return;
+      if (!typed) text.value = session.recording.caption;
+      corrupt((typed && corrupted) || session.recording.caption, undefined, false);
     },
     element: h(
       "div.stack",
       {},
-      form("Corrupt", corrupt, text),
+      form(session, "Corrupt", (onFault) => corrupt(text.value, onFault, true), text),
+      remarks,
       h(
         "div.forward",
         {},

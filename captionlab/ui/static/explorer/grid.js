@@ -14,7 +14,7 @@ export function gridPanel(session, fixedRates) {
       gamma,
       mask_rate,
       element: button("", () =>
-        session.change({ guidance: mode(), gamma, mask_rate, samples: 1 }, { play: true }),
+        session.change({ guidance: mode(), gamma, mask_rate }, { play: true }),
       ),
     })),
   );
@@ -49,7 +49,7 @@ export function gridPanel(session, fixedRates) {
   async function refresh() {
     const { shown } = session;
     if (!shown) return;
-    const settings = { ...session.recording.settings, guidance: mode(), samples: 1 };
+    const settings = { ...session.recording.settings, ...shown.setAside, guidance: mode() };
     const key = JSON.stringify([
       shown.photo.id,
       shown.model,
@@ -60,7 +60,7 @@ export function gridPanel(session, fixedRates) {
       const isShown = cell.gamma === settings.gamma && cell.mask_rate === settings.mask_rate;
       cell.element.setAttribute(
         "aria-pressed",
-        isShown && mode() === session.settings.guidance && session.settings.samples === 1,
+        isShown && mode() === session.settings.guidance,
       );
       if (key !== filledFor) cell.caption = null;
       write(cell);
@@ -80,7 +80,7 @@ export function gridPanel(session, fixedRates) {
 
   return {
     title: "γ × mask rate",
-    line: "This photo and seed under twelve settings, one sample each. New words are bold. Click a caption to watch it.",
+    line: "This photo and seed under twelve settings. New words are bold. Click a caption to watch it.",
     available: () => settingsOf(session.recording.network).includes("gamma"),
     refresh,
     element,

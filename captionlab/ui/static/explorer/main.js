@@ -3,22 +3,26 @@
 import baseStyles from "../player/base.css" with { type: "css" };
 import playerStyles from "../player/player.css" with { type: "css" };
 import explorerStyles from "./explorer.css" with { type: "css" };
-import { button, h, isolated, plural } from "../player/dom.js";
+import { button, h, isolated } from "../player/dom.js";
 import { CHART_LINE, Player } from "../player/player.js";
+import { Run } from "../player/run.js";
 import { codebookTool } from "./codebook.js";
 import { Controls } from "./controls.js";
 import { forwardPanel } from "./forward.js";
 import { acceptFiles, gallery } from "./gallery.js";
 import { gridPanel } from "./grid.js";
+import { lessonsBar } from "./lessons.js";
+import { keepInTab, stateBeforeReload } from "./memory.js";
 import { paintTool } from "./paint.js";
 import { repairTool } from "./repair.js";
 import { Server } from "./server.js";
-import { NO_BRANCH, Session, plainState } from "./session.js";
+import { NO_BRANCH, NO_STEERING, Session, plainState } from "./session.js";
 import { linkedState, shareTool } from "./share.js";
+import { changeLine, changedChips } from "./status.js";
 import { guidedTour } from "./tour.js";
 import { versusPanel } from "./versus.js";
 import { whyTool } from "./why.js";
-import { Deck } from "./widgets.js";
+import { Deck, refill } from "./widgets.js";
 
 const NOT_LIVE =
   "This run was recorded with other weights. It plays as recorded; any change reruns it with the model here.";
@@ -47,15 +51,19 @@ async function createExplorer(server) {
     alert.hidden = !text;
   }
   const status = h("div.status", { role: "status" });
-  player.legend.after(status);
+  player.remark.after(status);
 
   // The player is loaded first, since the tools' listeners read from it.
   session.on("run", ({ play, samePhoto }) => {
-    const earlier = samePhoto ? player.run : null;
+    const { against } = session.shown;
+    const earlier = against ? new Run(against.recording) : samePhoto ? player.run : null;
     why.forget();
     player.load(session.recording, earlier);
     if (play) player.autoplay();
-    status.replaceChildren(...steeringChips(session), sightLine(session), changeLine(player, earlier));
+    if (play && player.tokens.element.getBoundingClientRect().top < 0)
+      player.boards.element.scrollIntoView();
+    const lines = [...changedChips(session), changeLine(player, earlier, against?.label)];
+    refill(status, lines, player.transport.toggle);
     say(session.live ? "" : NOT_LIVE);
   });
   session.on("fault", say);
@@ -102,6 +110,7 @@ async function createExplorer(server) {
     "div.explorer",
     { "aria-busy": "true" },
     h("div.toolbar", {}, photos.elements, tour.opener),
+    lessonsBar(session, start.thesis),
     alert,
     h(
       "div.columns",
@@ -120,20 +129,30 @@ async function createExplorer(server) {
   session.on("busy", (busy) => root.setAttribute("aria-busy", busy));
   const host = isolated(baseStyles + playerStyles + explorerStyles, root);
   player.transport.listen(host);
+  // A button that its own click disables, such as the last Undo, would take the focus with it.
+  session.on("wanted", () => {
+    if (host.shadowRoot.activeElement?.disabled)
+      player.transport.toggle.focus({ preventScroll: true });
+  });
   acceptFiles(session, host);
   bridge(session);
-  openLink(session, start.settings);
+  keepInTab(session);
+  openFirst(session, start.settings);
   return host;
 }
 
-/** A link that no longer works still opens the first example, and says what was wrong. */
-function openLink(session, settingNames) {
-  const plain = session.wanted;
-  const onFault = (fault) =>
-    session
-      .go(plain)
-      .then((shown) => shown && session.emit("fault", `This link does not work here. ${fault}`));
-  session.go(linkedState(settingNames), { onFault });
+/** A state that no longer works still opens the first example, and says what was wrong. */
+function openFirst(session, settingNames) {
+  const [plain, earlier] = [session.wanted, stateBeforeReload()];
+  const giveUp = (fault) => {
+    const text = earlier ? fault : `This link does not work here. ${fault}`;
+    session.go(plain).then((shown) => shown && session.emit("fault", text));
+  };
+  const withoutPhoto = (fault) => {
+    const state = { ...session.changed(NO_STEERING), photo: {} };
+    session.go(state, { onFault: giveUp }).then((shown) => shown && session.emit("fault", fault));
+  };
+  session.go(earlier ?? linkedState(settingNames), { onFault: earlier ? withoutPhoto : giveUp });
 }
 
 /** Tell the other tabs what is shown, and take what they send. */
@@ -143,7 +162,7 @@ function bridge(session) {
     window.dispatchEvent(new CustomEvent("captionlab:view", { detail }));
   });
   window.addEventListener("captionlab:show", ({ detail: { model, seed, settings, photo } }) => {
-    const { wanted } = session;
+    const wanted = session.changed({});
     session.go(
       {
         photo: photo ? { id: photo } : wanted.photo,
@@ -154,34 +173,4 @@ function bridge(session) {
       { play: true },
     );
   });
-}
-
-/** What steers the caption besides the settings. A click lets go of it. */
-function steeringChips(session) {
-  const { hidden, pins, template, start, start_step } = session.recording.settings;
-  const chip = (label, clear) =>
-    button(`${label} ✕`, clear, { class: "chip", "aria-label": `Clear: ${label}` });
-  return [
-    hidden.length &&
-      chip(`${plural(hidden.length, "code")} hidden`, () => session.change({ hidden: [] })),
-    template && chip("template", () => session.change({ template: "" })),
-    pins.length && chip(plural(pins.length, "pin"), () => session.change({ pins: [] })),
-    start.length && chip(`branched at step ${start_step}`, () => session.change(NO_BRANCH)),
-  ].filter(Boolean);
-}
-
-/** What the paint keeps the model from seeing. */
-function sightLine({ sight }) {
-  if (sight?.guessing)
-    return h("span.notice.guessing", {}, "The subject is hidden, so the model is guessing.");
-  const parts = sight?.unseen ?? [];
-  return parts.length ? h("span.note.painted-out", {}, `It cannot see: ${parts.join(", ")}.`) : "";
-}
-
-function changeLine({ run, tokens }, earlier) {
-  if (!earlier) return "";
-  const before = earlier.recording.caption;
-  if (before === run.recording.caption) return h("span.note", {}, "The caption stayed the same.");
-  const count = tokens.marked.size ? `${plural(tokens.marked.size, "new word")}, underlined. ` : "";
-  return h("span.note", {}, `${count}Before: `, h("q", {}, before));
 }

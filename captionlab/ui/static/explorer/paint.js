@@ -40,8 +40,7 @@ export function paintTool(session, { boards }) {
 
   const coordinates = (position) => [position % boards.grid, Math.floor(position / boards.grid)];
 
-  function rectangle(from, to) {
-    const [[x0, y0], [x1, y1]] = [from, to].map(coordinates);
+  function rectangle([x0, y0], [x1, y1]) {
     const between = (value, a, b) => Math.min(a, b) <= value && value <= Math.max(a, b);
     return everything().filter((position) => {
       const [x, y] = coordinates(position);
@@ -50,8 +49,7 @@ export function paintTool(session, { boards }) {
   }
 
   /** The cells near a line, so that a quick stroke leaves no gaps. */
-  function swept(from, to) {
-    const [[x0, y0], [x1, y1]] = [from, to].map(coordinates);
+  function swept([x0, y0], [x1, y1]) {
     const count = Math.max(Math.abs(x1 - x0), Math.abs(y1 - y0), 1);
     const points = upTo(count + 1).map((i) => [
       x0 + ((x1 - x0) * i) / count,
@@ -64,40 +62,47 @@ export function paintTool(session, { boards }) {
   }
 
   let stroke = null;
+  let keptLast = null; // what was hidden after the latest "keep only" stroke
 
-  function begin(position) {
+  function begin(cell) {
     const before = session.settings.hidden;
-    // A first "keep only" stroke hides all the rest; later ones add to what is kept.
-    const base = effect.value === "keep" && !before.length ? everything() : before;
-    stroke = { base, first: position, previous: position, cells: [] };
-    extend(position);
+    // A first "keep only" stroke hides all the rest; those that follow it add to what is kept.
+    const base = effect.value === "keep" && `${before}` !== keptLast ? everything() : before;
+    stroke = { base, first: cell, previous: null, cells: [] };
+    extend(cell);
   }
 
-  function extend(position) {
+  function extend(cell) {
+    if (`${cell}` === `${stroke.previous}`) return;
     stroke.cells =
       shape.value === "box"
-        ? rectangle(stroke.first, position)
-        : [...stroke.cells, ...swept(stroke.previous, position)];
-    stroke.previous = position;
+        ? rectangle(stroke.first, cell)
+        : [...stroke.cells, ...swept(stroke.previous ?? cell, cell)];
+    stroke.previous = cell;
     stroke.hidden = new Set(stroke.base);
-    for (const cell of stroke.cells)
-      stroke.hidden[effect.value === "hide" ? "add" : "delete"](cell);
+    for (const each of stroke.cells)
+      stroke.hidden[effect.value === "hide" ? "add" : "delete"](each);
     boards.mark({ hidden: stroke.hidden });
   }
 
   function finish() {
-    commit(stroke.hidden);
+    if (stroke.cells.length) {
+      commit(stroke.hidden);
+      if (effect.value === "keep") keptLast = `${session.settings.hidden}`;
+    } else {
+      boards.mark({ hidden: new Set(session.settings.hidden) });
+      session.emit("fault", "That stroke missed the yellow box, which is all that the model reads.");
+    }
     stroke = null;
   }
 
-  boards.on("press", (position) => tool.isOpen && begin(position));
-  boards.on("drag", (position) => stroke && extend(position));
+  boards.on("press", (cell) => tool.isOpen && begin(cell));
+  boards.on("drag", (cell) => stroke && extend(cell));
   boards.on("release", () => stroke && finish());
   boards.on("activate", ({ position, keyboard }) => {
     if (!tool.isOpen || !keyboard) return;
     const isFirstCorner = !stroke && shape.value === "box";
-    if (stroke) extend(position);
-    else begin(position);
+    (stroke ? extend : begin)(coordinates(position));
     if (!isFirstCorner) finish();
   });
   return tool;

@@ -33,7 +33,7 @@ export function repairTool(session, player) {
     return session.change({ pins: [...kept, [position, token]] }, options);
   }
 
-  /** Pin every other word and draw once, untruncated: a consensus would return the same word. */
+  /** Hold every other word and draw once, untruncated: a consensus would return the same word. */
   function redraw(position) {
     const { words, length } = player.run;
     const end = Math.max(words.length, position + 1);
@@ -42,8 +42,8 @@ export function repairTool(session, player) {
       .map((other) => [other, words[other]]);
     if (end < length) pins.push([end, "[PAD]"]);
     session.change(
-      { ...NO_BRANCH, template: "", pins, seed: session.nextSeed() },
-      { whilePinned: { samples: 1, top_p: 1 } },
+      { ...NO_BRANCH, template: "", seed: session.nextSeed() },
+      { once: { pins, samples: 1, top_p: 1 } },
     );
   }
 
@@ -63,9 +63,10 @@ export function repairTool(session, player) {
   const tool = new Tool(
     "Pin and repair",
     "Templates, pins and branches",
-    form("Fill in", fillIn, template),
+    form(session, "Fill in", fillIn, template),
     note("Each ___ is one word. End with ... to let the caption go on."),
     form(
+      session,
       "Pin",
       (onFault) => pin(place.value - 1, word.value.trim(), { onFault }),
       field("Position", place),

@@ -2,11 +2,17 @@
 
 const PAGE_SECRET = crypto.getRandomValues(new Uint32Array(4)).join("-");
 
+export const UNREACHABLE = 0;
+
 export class Fault extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;
   }
+}
+
+function cutOff() {
+  throw new Fault("The server cannot be reached. Is it still running?", UNREACHABLE);
 }
 
 export class Server {
@@ -18,9 +24,7 @@ export class Server {
   }
 
   async fetch(path, options) {
-    const response = await fetch(this.base + path, options).catch(() => {
-      throw new Fault("The server cannot be reached. Is it still running?");
-    });
+    const response = await fetch(this.base + path, options).catch(cutOff);
     if (response.ok) return response;
     const { error } = await response.json().catch(() => ({}));
     throw new Fault(
@@ -44,7 +48,7 @@ export class Server {
         channel: `${PAGE_SECRET}/${channel}`,
         number,
       });
-      const answer = response.status === 204 ? null : await response.json();
+      const answer = response.status === 204 ? null : await response.json().catch(cutOff);
       return isStale() ? null : answer;
     } catch (fault) {
       if (isStale()) return null;

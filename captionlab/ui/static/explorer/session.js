@@ -1,10 +1,11 @@
 // One visitor's state: the run that is wanted, the run that is shown, and the way back.
 
 import { Emitter } from "../player/dom.js";
-import { Fault } from "./server.js";
+import { Fault, UNREACHABLE } from "./server.js";
 
 const GONE = 410;
 const MOST_UNDO = 50;
+const RETRY_MS = 1500;
 export const NO_BRANCH = { start: [], start_step: 0 };
 export const NO_STEERING = { ...NO_BRANCH, hidden: [], pins: [], template: "" };
 
@@ -17,7 +18,9 @@ export const plainState = ({ photo, model, settings, seed }) => ({
 
 /**
  * A state is {photo: {id, resend?}, model, settings, seed}; its settings lie over the model's defaults.
- * Emits `run` when another run is shown, `wanted`, `busy` and `fault`.
+ * It may also hold the `lesson` that it came from, the run that this is shown `against`, the values that
+ * are `setAside` during a redraw, and the answer of a file that was `opened`.
+ * Emits `run` when another run is shown, `wanted`, `lesson`, `busy` and `fault`.
  */
 export class Session extends Emitter {
   wanted = { photo: {}, model: null, settings: {}, seed: 0 };
@@ -45,38 +48,57 @@ export class Session extends Emitter {
   }
 
   /** Change some settings or the seed, and rerun. Resolves to whether the new run is shown. */
-  change(changes, { whilePinned, ...options } = {}) {
-    return this.go(this.changed(changes, whilePinned), options);
+  change(changes, { once, ...options } = {}) {
+    return this.go(this.changed(changes, once), options);
   }
 
-  /** The wanted state with `changes`. Settings given `whilePinned` go back when the pins are gone. */
-  changed({ seed = this.wanted.seed, ...changes }, whilePinned) {
-    let { setAside } = this.wanted;
-    if (whilePinned)
-      setAside ??= Object.fromEntries(
-        Object.keys(whilePinned).map((key) => [key, this.settings[key]]),
-      );
-    const released = changes.pins?.length === 0;
-    const implied = {
-      ...("steps" in changes && NO_BRANCH),
-      ...(released && setAside),
-      ...whilePinned,
-    };
-    const settings = { ...this.wanted.settings, ...implied, ...changes };
-    return { ...this.wanted, seed, settings, setAside: released ? undefined : setAside };
+  /** The wanted state with `changes`. Settings given `once` go back at the next other change. */
+  changed({ seed = this.wanted.seed, ...changes }, once) {
+    const { photo, model, settings: now, setAside: earlier } = this.wanted;
+    let [setAside, back] = [undefined, earlier];
+    if (once) {
+      const own = Object.keys(once).map((key) => [key, this.settings[key]]);
+      setAside = earlier ?? Object.fromEntries(own);
+    } else if (earlier && changes.pins?.length) {
+      // A word that is pinned by hand outlasts those that a redraw holds.
+      const among = (pins) => (pin) => pins.some((other) => `${other}` === `${pin}`);
+      const added = changes.pins.filter((pin) => !among(now.pins)(pin));
+      setAside = { ...earlier, pins: [...earlier.pins.filter(among(changes.pins)), ...added] };
+      back = {};
+    }
+    const settings = { ...now, ...back, ...("steps" in changes && NO_BRANCH), ...changes, ...once };
+    return { photo, model, seed, settings, setAside };
   }
 
   /** Another photo keeps the settings, but not what was painted or pinned on this one. */
   choose(photo) {
     this.choices++;
+    const { lesson } = this.wanted;
+    if (lesson) return this.emit("lesson", { lesson, photo });
     return this.go({ ...this.changed(NO_STEERING), photo }, { play: true });
   }
 
   undo() {
-    return this.go(this.history.pop(), { remember: false });
+    const state = this.history.pop();
+    if (!state.opened) return this.go(state, { remember: false });
+    this.server.cancel("run");
+    this.show(state, state.opened, false);
   }
 
-  async go(state, { play = false, remember = true, onFault } = {}) {
+  remember() {
+    if (this.shown) this.history = [...this.history.slice(-MOST_UNDO), this.shown];
+  }
+
+  /** After a cut in the network, do `again` once more, for as long as it is `stillWanted`. */
+  retries(fault, stillWanted, again) {
+    if (fault.status !== UNREACHABLE) return false;
+    this.emit("fault", `${fault.message} Your change is kept, and will be sent again.`);
+    setTimeout(() => stillWanted() && again(), RETRY_MS);
+    return true;
+  }
+
+  async go(state, options = {}) {
+    const { play = false, remember = true, onFault } = options;
     this.want(state);
     const scene =
       state.photo !== this.shown?.photo || state.model !== this.shown?.model || !this.live;
@@ -85,10 +107,12 @@ export class Session extends Emitter {
       if (!answer) return false;
       answer.recording.scene ??= this.recording.scene;
       state.photo.id = answer.photo;
-      if (remember && this.shown) this.history = [...this.history.slice(-MOST_UNDO), this.shown];
+      if (remember) this.remember();
       this.show({ ...state, model: answer.recording.model }, answer, play);
       return true;
     } catch (fault) {
+      const again = () => this.go(state, options);
+      if (this.retries(fault, () => this.wanted === state, again)) return false;
       if (this.shown) this.want(this.shown);
       this.report(fault, onFault);
       return false;
@@ -114,9 +138,11 @@ export class Session extends Emitter {
       if (action === "upload") return await this.choose(photo);
       this.server.cancel("run");
       const { settings, seed } = answer.recording;
-      this.show({ photo, model: answer.model, settings, seed }, answer, false);
+      this.remember();
+      this.show({ photo, model: answer.model, settings, seed, opened: answer }, answer, false);
     } catch (fault) {
-      this.report(fault);
+      const again = () => this.open(file);
+      if (!this.retries(fault, () => choice === this.choices, again)) this.report(fault);
     }
   }
 
@@ -151,9 +177,10 @@ export class Session extends Emitter {
   }
 
   show(state, answer, play) {
-    const { recording, defaults, models, styles, schedule, sight } = answer;
+    const { recording, defaults, models, styles, schedule, parts } = answer;
     const samePhoto = state.photo === this.shown?.photo;
-    Object.assign(this, { shown: state, recording, defaults, models, styles, schedule, sight });
+    Object.assign(this, { shown: state, recording, defaults, models, styles, schedule });
+    this.findsParts = Boolean(parts);
     Object.assign(this, { live: answer.live ?? true, modelExamples: answer.examples ?? [] });
     this.wanted = state;
     this.emit("run", { play, samePhoto });

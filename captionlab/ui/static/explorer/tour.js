@@ -2,6 +2,13 @@
 
 import { button, h, prefersStill } from "../player/dom.js";
 
+const CORNERS = [
+  "auto 10px 10px auto",
+  "auto auto 10px 10px",
+  "10px auto auto 10px",
+  "10px 10px auto auto",
+];
+
 export function guidedTour({ player, controls, tools }) {
   const { boards, caption, transport } = player;
   const stops = [
@@ -40,7 +47,7 @@ export function guidedTour({ player, controls, tools }) {
     [
       tools,
       "Now run an experiment",
-      "Paint out the head and see what is left of the caption, or give the model a sentence with blanks. " +
+      "Click one of the Experiments, paint out a part of the bird, or give the model a sentence with blanks. " +
         "Then save the result as a GIF.",
     ],
   ];
@@ -80,11 +87,26 @@ export function guidedTour({ player, controls, tools }) {
     count.textContent = `${index + 1} of ${stops.length}`;
     next.textContent = index + 1 < stops.length ? "Next" : "Done";
     back.disabled = !index;
-    card.classList.toggle("left", target === controls || target === tools);
     target.classList.add("toured");
-    target.scrollIntoView({ block: "nearest", behavior: prefersStill() ? "instant" : "smooth" });
+    target.scrollIntoView({ block: "nearest" });
+    place([target, player.tokens.element, transport.element]);
     act?.();
     next.focus({ preventScroll: true });
+  }
+
+  /** Put the card in the corner where it covers least of what it talks about. */
+  function place(subjects) {
+    const covered = (inset) => {
+      card.style.inset = inset;
+      const own = card.getBoundingClientRect();
+      const shared = (box, low, high) =>
+        Math.max(Math.min(own[high], box[high]) - Math.max(own[low], box[low]), 0);
+      return subjects
+        .map((subject) => subject.getBoundingClientRect())
+        .reduce((sum, box) => sum + shared(box, "left", "right") * shared(box, "top", "bottom"), 0);
+    };
+    const areas = CORNERS.map(covered);
+    card.style.inset = CORNERS[areas.indexOf(Math.min(...areas))];
   }
 
   return { opener, card };

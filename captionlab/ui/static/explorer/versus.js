@@ -12,7 +12,7 @@ export function versusPanel(session, thesis) {
     ...state,
     settings: { ...state.settings, ...changes },
   });
-  let kept = null;
+  let [kept, asked] = [null, 0];
   const rivals = {
     unguided: ["No guidance", withSettings({ guidance: "none" })],
     thesis: ["The thesis's Algorithm 2", withSettings({ ...thesis, ...NO_BRANCH })],
@@ -63,30 +63,36 @@ export function versusPanel(session, thesis) {
   async function refresh() {
     if (!session.shown) return;
     const state = rivals[rival.value][1](session.shown);
-    const answer = await session.inspect("run", {}, { state, channel: "versus" });
-    if (!answer) return;
+    const turn = ++asked;
+    element.setAttribute("aria-busy", true);
+    sides[1].line.textContent = "is being written…";
+    const onFault = (message) => (sides[1].line.textContent = message);
+    const answer = await session.inspect("run", {}, { state, channel: "versus", onFault });
+    if (!answer || turn !== asked) return;
+    element.setAttribute("aria-busy", false);
     const runs = [new Run(session.recording), new Run(answer.recording)];
     for (const [index, { line, row }] of sides.entries()) {
       const [own, other] = [runs[index], runs[1 - index]];
-      row.load(own, own.differences(other));
+      row.load(own, own.wordsNotIn(other));
       line.textContent = describe(own.recording, other.recording);
     }
     const longer = runs[0].last >= runs[1].last ? runs[0] : runs[1];
     transport.load(longer, longer.last);
   }
 
+  const element = h(
+    "div.stack.versus",
+    {},
+    h("div.row", {}, field("B has", rival), keep),
+    sides.map(({ name, line, row }) =>
+      h("div.stack", {}, h("h3", {}, `${name} `, line), row.element),
+    ),
+    transport.element,
+  );
   return {
     title: "Side by side",
     line: "A follows the controls, and B differs as you choose. Underlined words are in only one of them.",
     refresh,
-    element: h(
-      "div.stack.versus",
-      {},
-      h("div.row", {}, field("B has", rival), keep),
-      sides.map(({ name, line, row }) =>
-        h("div.stack", {}, h("h3", {}, `${name} `, line), row.element),
-      ),
-      transport.element,
-    ),
+    element,
   };
 }

@@ -1,7 +1,7 @@
 // Why this word: the codes that it relied on, and its rivals in each guidance branch.
 
 import { button, h, note, plural } from "../player/dom.js";
-import { Tool, bar, percentText, segments } from "./widgets.js";
+import { Tool, bar, percentText, refill, segments } from "./widgets.js";
 
 const BRANCHES = [
   ["full", "Full photo"],
@@ -40,7 +40,7 @@ export function whyTool(session, player, repair) {
         if (answer) player.light();
       });
     }
-    const peak = known[name]?.drops?.[player.hovered ?? player.selected];
+    const peak = known[name]?.drops?.[player.selected];
     const drop = peak == null ? "" : ` The largest drop is ${plural(peak, "percentage point")}.`;
     methodLine.textContent = known[name] ? METHOD_LINES[name] + drop : "Measuring…";
     return known[name]?.heat;
@@ -52,7 +52,7 @@ export function whyTool(session, player, repair) {
       canAsk()
         ? button(name(word), () => repair.pin(position, word), { title: "Pin it here" })
         : name(word);
-    table.replaceChildren(
+    refill(table, [
       h(
         "tr",
         {},
@@ -69,23 +69,25 @@ export function whyTool(session, player, repair) {
           ),
         ),
       ),
-    );
+    ]);
   }
 
   async function refresh() {
     if (!tool.isOpen || !player.run) return;
     const { run, transport } = player;
     if (player.selected == null) {
-      const sureness = run.words.map((_, position) => run.cell(run.last, position).confidence);
+      const sureness = run.words.map((_, position) => run.cell(run.last, position).confidence ?? 100);
       player.select(Math.max(sureness.indexOf(Math.min(...sureness)), 0));
     }
     const position = player.selected;
-    // In a finished caption, the step that matters is the one that wrote the word.
-    const frame = Math.max(
-      transport.frame === run.last ? run.writtenAt(position) : transport.frame,
-      1,
-    );
-    const title = `Candidates for position ${position + 1} at step ${run.step(frame)}`;
+    // For a word that is there, the step that matters is the one that wrote it.
+    const isMasked = run.recording.tokens[transport.frame][position] === run.recording.mask;
+    const written = isMasked ? transport.frame : run.writtenAt(position, transport.frame);
+    const isGiven = !isMasked && !written;
+    const frame = Math.max(isGiven ? transport.frame : written, 1);
+    const title = isGiven
+      ? `Position ${position + 1} is ${run.origin(position)}. If it were free at step ${run.step(frame)}:`
+      : `Candidates for position ${position + 1} at step ${run.step(frame)}`;
     regions.hidden = !canAsk();
     if (canAsk()) {
       const answer = await session.inspect("candidates", { frame, position });

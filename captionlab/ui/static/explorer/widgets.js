@@ -48,10 +48,11 @@ export function segments(label, options, onchange = () => {}) {
   });
 }
 
-/** Inputs, a button, and a line under them for what went wrong. */
-export function form(action, onsubmit, ...inputs) {
+/** Inputs, a button, and a line under them for what went wrong, until the next run. */
+export function form(session, action, onsubmit, ...inputs) {
   const fault = h("p.notice", { role: "alert", hidden: true });
   const onFault = (message) => Object.assign(fault, { textContent: message, hidden: !message });
+  session.on("run", () => onFault(""));
   const submit = (event) => {
     event.preventDefault();
     onFault("");
@@ -63,6 +64,17 @@ export function form(action, onsubmit, ...inputs) {
     h("div.row", {}, ...inputs, h("button", {}, action)),
     fault,
   );
+}
+
+/** Refill `container`. If the focus was on one of its buttons, it moves to the nearest new one. */
+export function refill(container, children, fallback) {
+  const buttons = () => [...container.querySelectorAll("button")];
+  const focused = container.getRootNode().activeElement;
+  const index = buttons().indexOf(focused);
+  container.replaceChildren(...children);
+  if (index < 0) return;
+  const same = buttons().find(({ textContent }) => textContent === focused.textContent);
+  (same ?? buttons()[index] ?? buttons().at(-1) ?? fallback)?.focus({ preventScroll: true });
 }
 
 export const bar = (share, kind) =>

@@ -12,14 +12,16 @@ const CURSOR_MOVES = {
   ArrowDown: [0, 1],
 };
 
-/** Emits `press`, `drag` and `release` with a position, and `activate` for a click or Enter. */
+/**
+ * Emits `press` and `drag` with a [column, row], which may lie outside the map, then `release`.
+ * Emits `activate` with a position for a click or Enter.
+ */
 export class Boards extends Emitter {
   marks = {
     masked: new Set(),
     hidden: new Set(),
     outlined: new Set(),
     heat: null,
-    word: "",
     cursor: null,
   };
 
@@ -28,7 +30,7 @@ export class Boards extends Emitter {
     this.photo = h("img", { draggable: "false" });
     this.decoded = h("img", { alt: "The picture decoded from the codes", draggable: "false" });
     [this.overPhoto, this.map, this.overDecoded] = ["box", "map", "over"].map((name) =>
-      this.canvas(name),
+      h(`canvas.${name}`, { width: CANVAS_SIDE, height: CANVAS_SIDE }),
     );
     Object.assign(this.map, { tabIndex: 0, role: "application" });
     this.map.ariaLabel = "Code map. The arrow keys move, and Enter picks a code.";
@@ -37,13 +39,21 @@ export class Boards extends Emitter {
     this.fitted = h("div.fitted", {}, this.photo, this.overPhoto);
     this.credit = h("span.credit");
     this.readout = h("span.readout", { "aria-live": "polite" });
-    this.mapLine = h("span");
+    // The lines lie on top of one another, so that showing another one moves nothing.
+    this.mapLines = [h("span"), h("span"), h("span")];
+    this.mapLines[0].append("The brighter a code, the more this word relied on it.");
+    this.mapLines[1].append("Similar codes, similar colours. None is masked at this step.");
+    this.roomiest = h("span");
     const figure = (title, line, ...content) =>
       h(
         "figure",
         {},
-        h("div.frame", {}, content),
-        h("figcaption", {}, h("b", {}, title), " ", line),
+        this.frame(content),
+        h(
+          "figcaption",
+          {},
+          [line].flat().map((each) => h("div", {}, h("b", {}, title), " ", each)),
+        ),
       );
     this.element = h(
       "section.boards",
@@ -54,7 +64,7 @@ export class Boards extends Emitter {
         this.fitted,
         this.credit,
       ),
-      figure("Codes", this.mapLine, this.map, this.readout),
+      figure("Codes", [...this.mapLines, this.roomiest], this.map, this.readout),
       figure(
         "Decoded",
         "Redrawn from the codes alone: roughly what the model can know.",
@@ -64,29 +74,34 @@ export class Boards extends Emitter {
     );
   }
 
-  canvas(name) {
-    const canvas = h(`canvas.${name}`, { width: CANVAS_SIDE, height: CANVAS_SIDE });
-    const positionOf = ({ clientX, clientY }) => {
-      const { left, top, width, height } = canvas.getBoundingClientRect();
-      const cell = (share) => clamp(Math.floor(share * this.grid), 0, this.grid - 1);
-      return cell((clientY - top) / height) * this.grid + cell((clientX - left) / width);
-    };
+  /** The whole frame takes the pointer: a stroke over the photo may start outside its box. */
+  frame(content) {
+    const frame = h("div.frame", {}, content);
+    const canvas = frame.querySelector("canvas");
     const listen = (type, listener) =>
-      canvas.addEventListener(type, (event) => this.scene && listener(positionOf(event), event));
-    listen("pointerdown", (position, event) => {
+      frame.addEventListener(type, (event) => {
+        if (!this.scene) return;
+        const { left, top, width, height } = canvas.getBoundingClientRect();
+        const shares = [(event.clientX - left) / width, (event.clientY - top) / height];
+        const [x, y] = shares.map((share) => Math.floor(share * this.grid));
+        const inside = Math.min(x, y) >= 0 && Math.max(x, y) < this.grid;
+        listener([x, y], inside ? y * this.grid + x : null, event);
+      });
+    listen("pointerdown", (cell, _, event) => {
       if (event.button !== 0) return;
-      canvas.setPointerCapture(event.pointerId);
-      this.emit("press", position);
+      frame.setPointerCapture(event.pointerId);
+      this.emit("press", cell);
     });
-    listen("pointermove", (position, event) => {
-      if (position === this.marks.cursor) return;
-      this.mark({ cursor: position });
-      if (canvas.hasPointerCapture(event.pointerId)) this.emit("drag", position);
+    listen("pointermove", (cell, cursor, event) => {
+      if (cursor !== this.marks.cursor) this.mark({ cursor });
+      if (frame.hasPointerCapture(event.pointerId)) this.emit("drag", cell);
     });
     listen("lostpointercapture", () => this.emit("release"));
     listen("pointerleave", () => this.mark({ cursor: null }));
-    listen("click", (position) => this.emit("activate", { position, keyboard: false }));
-    return canvas;
+    listen("click", (_, position) => {
+      if (position != null) this.emit("activate", { position, keyboard: false });
+    });
+    return frame;
   }
 
   load(scene) {
@@ -128,18 +143,19 @@ export class Boards extends Emitter {
   mark(changes) {
     Object.assign(this.marks, changes);
     if (!this.scene) return;
-    const { masked, hidden, heat, word, cursor } = this.marks;
+    const { masked, hidden, heat, cursor } = this.marks;
     // A playing run changes only the mask, which is drawn on the code map alone.
     const maskOnly = Object.keys(changes).join() === "masked";
     for (const canvas of maskOnly ? [this.map] : [this.map, this.overPhoto, this.overDecoded])
       this.paint(canvas);
     const count = [...masked].filter((position) => !hidden.has(position)).length;
-    const masking = count
-      ? `Shrunk: the ${count} of ${this.grid ** 2} that this step masks.`
-      : "None is masked at this step.";
-    this.mapLine.textContent = heat
-      ? `The brighter a code, the more “${word}” relied on it.`
-      : `Similar codes, similar colours. ${masking}`;
+    const masking = (some) =>
+      `Similar codes, similar colours. Shrunk: the ${some} of ${this.grid ** 2} that this step masks.`;
+    this.mapLines[2].textContent = masking(count);
+    this.roomiest.textContent = masking(this.grid ** 2);
+    const shown = this.mapLines[heat ? 0 : count ? 2 : 1];
+    for (const line of [...this.mapLines, this.roomiest])
+      line.parentElement.style.visibility = line === shown ? "" : "hidden";
     this.element.classList.toggle("lit", heat != null);
     const where = `row ${Math.floor(cursor / this.grid) + 1}, column ${(cursor % this.grid) + 1}`;
     this.readout.textContent = cursor == null ? "" : `Code ${this.scene.codes[cursor]} · ${where}`;

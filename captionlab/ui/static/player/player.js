@@ -16,6 +16,7 @@ const HOW_IT_WRITES = {
   random: "Masked positions become words, in random order.",
   confidence: "Masked positions become words, the surest first.",
   "left-to-right": "Masked positions become words, from left to right.",
+  remask: "Masked positions become words, and a doubtful word may be masked again.",
   autoregressive: "One word at a time, from left to right.",
   captionant: "Every word at once, in a single pass.",
 };
@@ -35,6 +36,7 @@ export class Player {
     this.spoken = h("output.unseen", { "aria-label": "Finished caption" });
     this.others = h("details.others", { hidden: true });
     this.notice = h("p.notice", { role: "status", hidden: true });
+    this.remark = h("p.note.remark", { hidden: true });
     this.legend = tokenLegend();
     this.caption = h(
       "section.caption",
@@ -45,6 +47,7 @@ export class Player {
       this.spoken,
       this.transport.element,
       this.legend,
+      this.remark,
       this.others,
     );
 
@@ -74,6 +77,8 @@ export class Player {
     this.spoken.textContent = recording.caption;
     this.notice.textContent = scene.notice;
     this.notice.hidden = !scene.notice;
+    this.remark.textContent = recording.remark ?? "";
+    this.remark.hidden = !recording.remark;
     this.others.hidden = !others.length;
     this.others.replaceChildren(
       h(
@@ -105,7 +110,7 @@ export class Player {
   light() {
     const position = this.hovered ?? this.selected;
     const word = this.run?.words[position];
-    this.boards.mark({ word, heat: (word && this.heat()?.[position]) || null });
+    this.boards.mark({ heat: (word && this.heat()?.[position]) || null });
   }
 }
 

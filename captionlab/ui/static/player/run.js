@@ -43,7 +43,17 @@ export class Run {
       if (taken) return { kind: "remasked", word: words[taken] };
       kind = "mask";
     } else if (id === PAD) kind = "pad";
-    return { kind, word: words[id], confidence: confidence?.[frame][position] };
+    // The model gave no chance to a token that has been there from the start.
+    const written = this.writtenAt(position, frame) > 0;
+    return { kind, word: words[id], confidence: written ? confidence?.[frame][position] : null };
+  }
+
+  /** How a token came to be there from the start. */
+  origin(position) {
+    const { settings, confidence } = this.recording;
+    if (!settings) return "";
+    if (settings.pins.some(([pinned]) => pinned === position)) return "pinned";
+    return confidence[0][position] ? "given" : "from the starting noise";
   }
 
   /** The id that a position last held before this frame, if it has held any. */
@@ -52,9 +62,11 @@ export class Run {
     return tokens.slice(0, frame).findLast((row) => row[position] !== mask)?.[position];
   }
 
-  /** The frame in which a position took its final token. */
-  writtenAt(position) {
-    return this.recording.tokens.findLastIndex((row) => row[position] !== this.truth[position]) + 1;
+  /** The frame in which a position took the token that it holds in `frame`. */
+  writtenAt(position, frame = this.last) {
+    const { tokens } = this.recording;
+    const held = tokens[frame][position];
+    return tokens.slice(0, frame).findLastIndex((row) => row[position] !== held) + 1;
   }
 
   /** The codes that the masked branch could not see in the step to this frame. */
@@ -70,6 +82,11 @@ export class Run {
     return (alternatives?.[frame][position] ?? [])
       .map((id, rank) => [words[id], probabilities[frame][position][rank]])
       .filter(([, percent]) => percent > 0);
+  }
+
+  /** The positions of the words that `other` lacks. */
+  wordsNotIn(other) {
+    return new Set(upTo(this.words.length).filter((at) => !other.words.includes(this.words[at])));
   }
 
   /** The positions outside the longest sequence of words shared with `other`. */

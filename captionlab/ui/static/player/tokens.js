@@ -62,8 +62,13 @@ export class TokenRow extends Emitter {
       chip.style.backgroundColor = sure ? confidenceColour(confidence, 0.38) : "";
       chip.classList.toggle("changed", isWord && this.marked.has(position));
       const what = DESCRIPTIONS[kind] ?? `${word}${isWord ? "" : `, ${kind}`}`;
-      const label = `${position + 1}: ${what}${sure ? `, ${confidence}% sure` : ""}`;
-      const rivals = this.run.alternatives(Math.min(frame, this.run.writtenAt(position)), position);
+      const origin = isWord && !sure && this.run.origin(position);
+      const label = `${position + 1}: ${what}${sure ? `, ${confidence}% sure` : origin ? `, ${origin}` : ""}`;
+      const isMasked = kind === "mask" || kind === "remasked";
+      const rivals = this.run.alternatives(
+        isMasked ? frame : this.run.writtenAt(position, frame),
+        position,
+      );
       chip.title = [label, ...rivals.map(([rival, percent]) => `${percent}%  ${rival}`)].join("\n");
       if (this.interactive) chip.setAttribute("aria-label", label);
     }

@@ -1,0 +1,162 @@
+"""The files of other captioning tools, with made-up content."""
+
+import json
+import shutil
+import zipfile
+
+import pytest
+
+from captionlab.cli import main
+from captionlab.data.archive import unzip
+from captionlab.data.check import check_dataset
+from captionlab.data.layouts import load_dataset
+from captionlab.data.names import Names
+from captionlab.data.records import Hints
+from captionlab.errors import UserError
+from captionlab.evaluation.caption_files.pairing import pair, references_of
+from captionlab.evaluation.caption_files.reading import read_captions, read_references
+from tests.data.test_layouts import captions, coco, lay_out, splits
+
+# The photos' numbers differ from the rows', so that a running id would find the wrong one.
+TEXTS = {"2.jpg": ["a red bird", "it's small"], "3.jpg": ['"blue" bird'], "1.jpg": ["a gull"]}
+PAIRS = [(name, text) for name, texts in TEXTS.items() for text in texts]
+PHOTOS = {f"img/{name}": None for name in TEXTS}
+
+
+def table(header, row, rows=PAIRS):
+    return header + "".join(row.format(*cells, n=n) + "\n" for n, cells in enumerate(rows, 1))
+
+
+def quoted(text):
+    return '"' + str(text).replace('"', '""') + '"'
+
+
+def turns(text):
+    return [{"from": "human", "value": "<image>\nDescribe it."}, {"from": "gpt", "value": text}]
+
+
+QUOTED = [(name, quoted(text)) for name, text in PAIRS]
+KARPATHY = [
+    {"filename": name, "imgid": n + 7, "sentences": [{"raw": text} for text in texts]}
+    for n, (name, texts) in enumerate(TEXTS.items())
+]
+VIZWIZ = coco(
+    {1: "2.jpg", 2: "3.jpg", 3: "1.jpg"}, [(list(TEXTS).index(k) + 1, t) for k, t in PAIRS]
+)
+VIZWIZ["annotations"] += [
+    {"image_id": 1, "caption": "spam", "is_rejected": True},
+    {"image_id": 2, "caption": "too dark", "is_precanned": True},
+]
+FILES = {
+    "lists.csv": table("image,caption\n", "{},{}", [(k, quoted(v)) for k, v in TEXTS.items()]),
+    "numpy.csv": table(
+        "image,raw\n", "{},{}", [(k, quoted(str(v).replace(", ", "\n "))) for k, v in TEXTS.items()]
+    ),
+    "Flickr8k.token.txt": table("", "{}#{n}\t{}", QUOTED),
+    "results.csv": table("image_name| comment_number| comment\n", "{}| {n}| {}", QUOTED),
+    "captions.txt": table("image_name|caption_number|caption_text\n", "{}|{n}|{}", QUOTED),
+    "open_clip.csv": table("filepath\ttitle\n", "/mnt/x/img/{}\t{}", QUOTED),
+    "label-studio.csv": table(
+        "id,captioning,caption\n", "{n},/data/upload/1/9f3a1c0a-{},{}", QUOTED
+    ),
+    "blip.json": [{"image": f"img/{k}", "caption": t, "image_id": f"x_{k[0]}"} for k, t in PAIRS],
+    "meta_cap.json": {name[0]: {"caption": texts, "tags": "bird"} for name, texts in TEXTS.items()},
+    "llava.json": [{"id": "0", "image": k, "conversations": turns(t)} for k, t in PAIRS],
+    "dataset_flickr8k.json": {"images": KARPATHY},
+    "vizwiz.json": VIZWIZ,
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_dataset_and_score_read_a_file_alike(tmp_path, name):
+    others = {"notes.txt": "taken in May", "dataset.toml": "[[datasets]]\nresolution = 512"}
+    root = lay_out(tmp_path / "set", PHOTOS | others | {name: FILES[name]})
+    expected = {f"img/{photo}": texts for photo, texts in TEXTS.items()}
+    assert captions(load_dataset(root)) == captions(load_dataset(root / name)) == expected
+    references = read_references(root / name)
+    given = read_captions(lay_out(tmp_path, {"p.json": {k: k for k in TEXTS}}) / "p.json")
+    if name != "label-studio.csv":  # There a file's upload prefix is part of the key.
+        paired = pair(given, references)
+        assert {photo: references.texts[key] for key, photo in paired.items()} == TEXTS
+
+
+def test_splits_come_from_blips_names_and_flickrs_lists(tmp_path):
+    names = dict(zip(("train", "val", "test"), TEXTS, strict=True))
+    blip = {
+        f"annotations/coco_karpathy_{s}.json": [{"image": k, "caption": "x"}]
+        for s, k in names.items()
+    }
+    flickr = {f"text/Flickr_8k.{s.replace('val', 'dev')}Images.txt": k for s, k in names.items()}
+    flickr |= {
+        f"text/Flickr8k{kind}.token.txt": FILES["Flickr8k.token.txt"] for kind in ("", ".lemma")
+    }
+    for folder, files in {"blip": blip, "flickr": flickr}.items():
+        dataset = load_dataset(lay_out(tmp_path / folder, PHOTOS | files))
+        assert splits(dataset) == [[f"img/{name}"] for name in TEXTS]
+
+
+def test_results_by_coco_id_find_their_photos_and_a_name_that_disagrees_is_named(tmp_path):
+    root = lay_out(tmp_path / "set", PHOTOS | {"captions.json": VIZWIZ})
+    rows = [{"image_id": n, "caption": name} for n, name in enumerate(TEXTS, 1)]
+    both = [row | {"file_name": f"{row['image_id']}.jpg"} for row in rows]
+    lay_out(tmp_path, {"ids.json": rows, "both.json": both})
+    references = references_of(load_dataset(root))
+    assert pair(read_captions(tmp_path / "ids.json"), references) == {f"img/{k}": k for k in TEXTS}
+    with pytest.raises(UserError, match=r"1.jpg' by name, and .*2.jpg' by id"):
+        pair(read_captions(tmp_path / "both.json"), references)
+
+
+def test_a_stray_quote_in_a_tsv_takes_in_no_other_row(tmp_path):
+    texts = {"1.jpg": '"little brown job', "2.jpg": "a gull", "3.jpg": 'its bill is 3"'}
+    lay_out(tmp_path, PHOTOS | {"captions.tsv": table("image\tcaption\n", "{}\t{}", texts.items())})
+    assert captions(load_dataset(tmp_path)) == {f"img/{k}": [text] for k, text in texts.items()}
+
+
+@pytest.mark.parametrize(
+    "files, message",
+    [
+        ({"a.csv": FILES["lists.csv"], "b.json": FILES["blip.json"]}, "both a.csv and b.json"),
+        ({"a.csv": "pic,blurb\n1.jpg,x"}, "has “pic”, “blurb”.*--caption-column"),
+        ({"a.json": [{"pic": "1.jpg", "blurb": "x"}]}, "has “pic”, “blurb”.*--caption-column"),
+        ({"a.csv": "id,url,caption\n1,http://x/9.jpg,x"}, "'http://x/9.jpg'.*id would mean img/1"),
+        ({"a.csv": "a,b,caption\n1.jpg,2.jpg,x"}, "names two photos. It has “a”, “b”"),
+        ({"a.csv": f"image,caption\n1.jpg,{'x' * 135_000}"}, "line 2, has a cell of over 131,072"),
+        ({"00000.tar": b"x"}, "00000.tar is an archive. Unpack"),
+        ({"train.parquet": b"x"}, "train.parquet cannot be read as it is. Convert"),
+    ],
+)
+def test_what_could_be_misread_is_named(tmp_path, files, message):
+    with pytest.raises(UserError, match=message):
+        load_dataset(lay_out(tmp_path, PHOTOS | files))
+
+
+def test_flags_or_a_dataset_toml_name_the_columns_and_the_encoding(tmp_path, capsys):
+    text = "obraz,opis\n" + "".join(f"{name[0]},żółty ptak\n" for name in TEXTS)
+    lay_out(tmp_path, PHOTOS | {"a.csv": text.encode("cp1250")})
+    expected = {name: ["żółty ptak"] for name in PHOTOS}
+    assert captions(load_dataset(tmp_path, Hints("cp1250", "obraz", "opis"))) == expected
+    flags = "--encoding cp1250 --photo-column obraz --caption-column opis".split()
+    path = str(tmp_path / "a.csv")
+    flags += ["--references", path, "--reference-column", "opis", "--no-java", "--json"]
+    assert main(["score", path, *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["bleu1"] == pytest.approx(100)
+    options = 'encoding = "cp1250"\nphoto_column = "obraz"\ncaption_column = "opis"'
+    assert captions(load_dataset(lay_out(tmp_path, {"dataset.toml": options}))) == expected
+
+
+def test_a_name_may_have_moved_but_is_never_another_folders(tmp_path):
+    names = Names([(name, name) for name in ("train/a/1.jpg", "val/b/1.jpg")], "here")
+    assert names.find("/old/a/1.jpg") == names.find("A\\001.JPG") == "train/a/1.jpg"
+    assert names.find("train/b/1.jpg") is names.find("c/1.jpg") is None
+
+
+def test_a_zip_with_names_in_a_windows_code_page_or_too_deep_is_explained(tmp_path):
+    folder = lay_out(tmp_path / "set", {"XXXX.jpg": None, "metadata.csv": "image,text\n麻雀.jpg,x"})
+    archive = tmp_path / shutil.make_archive(folder, "zip", folder)
+    archive.write_bytes(archive.read_bytes().replace(b"XXXX", "麻雀".encode("gbk")))
+    unzip(archive, tmp_path / "unpacked")
+    assert "local code page" in check_dataset(load_dataset(tmp_path / "unpacked"), 0).text()
+    with zipfile.ZipFile(archive, "w") as zipped:
+        zipped.writestr("a/" * 1100 + "1.jpg", "x")
+    with pytest.raises(UserError, match="folders more than 100 deep"):
+        unzip(archive, tmp_path / "deep")

@@ -1,0 +1,208 @@
+"""Experiments, and an explorer that keeps still, hides nothing and loses nothing."""
+
+import io
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from captionlab.cli import main
+from captionlab.data.claims import parts_of
+from captionlab.data.parts import REGIONS
+from captionlab.ui.photos import GALLERY
+from tests.ui.explorer_page import Explorer, expect, spelled
+from tests.ui.test_exports import FIXTURE
+
+FOCUSED = ":focus"
+
+
+def chips(explorer):
+    return explorer.page.locator(".status .chip")
+
+
+def test_an_experiment_shows_its_effect_on_each_bird_and_releases(explorer, shipped, tmp_path):
+    page, usual = explorer.page, explorer.caption
+    thesis = explorer.button("Thesis's Algorithm 2")
+    thesis.click()
+    expect(page.locator(".status")).to_contain_text(f"With the usual settings: {usual}")
+    expect(thesis).to_have_attribute("aria-pressed", "true")
+    thesis.click()
+    expect(chips(explorer)).to_have_count(0)
+    assert explorer.caption == usual and thesis.get_attribute("aria-pressed") == "false"
+
+    explorer.button("Too much guidance").click()
+    expect(explorer.slider("Guidance γ")).to_have_value("10")
+    explorer.button("Hide the head").click()
+    expect(page.locator(".remark")).to_contain_text("cannot see: crown")
+    explorer.button("Mallard").click()
+    expect(explorer.button("Mallard")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator(".remark")).to_contain_text("cannot see: crown")
+    assert parts_of(page.locator(".status q").text_content()) & set(REGIONS["head"])
+    assert not parts_of(explorer.caption) & set(REGIONS["head"])
+
+    explorer.open_tool("Take it away")
+    gif, html = (explorer.download(label, tmp_path) for label in ("GIF", "HTML"))
+    hidden = shipped.region(shipped.encoder.encode(GALLERY / "mallard.jpg"), "head")
+    frame = np.array(Image.open(io.BytesIO(gif.read_bytes())).convert("RGB"))
+    decoded = frame[48:296:16, 580:828:16].max(-1).ravel()
+    assert decoded[hidden].max() < 70 < np.median(np.delete(decoded, hidden))
+    photo = frame[40:296, 20:276].astype(int)
+    assert (np.abs(photo - (42, 47, 56)).max(-1) < 14).sum() > 500  # paint over its pale ground
+    page.goto(html.as_uri())
+    expect(page.locator(".remark")).to_contain_text("cannot see: crown")
+
+
+def test_pointing_at_anything_moves_nothing(explorer):
+    page = explorer.page
+    where = "all => all.map((one) => JSON.stringify(one.getBoundingClientRect()))"
+    things = page.locator(".caption .token, .card, .tool")
+    explorer.tokens.nth(3).click()
+    expect(page.locator(".tool[open] .bar").first).to_be_visible()
+    explorer.open_tool("Why this word")
+    for width, size in [(1280, 12.5), (1010, 12.5), (700, 17), (375, 11)]:
+        page.set_viewport_size({"width": width, "height": 1600})
+        page.locator("figcaption").evaluate_all(f"a => a.map((c) => c.style.fontSize = '{size}px')")
+        page.mouse.move(0, 0)
+        expect(page.locator(".boards.lit")).to_have_count(0)
+        before = things.evaluate_all(where)
+        for target in (page.locator("canvas.map"), explorer.tokens.nth(1), explorer.tokens.nth(5)):
+            page.mouse.move(*explorer.point(target, 0.5, 0.8))
+            assert things.evaluate_all(where) == before
+        expect(page.locator(".boards.lit")).to_be_visible()
+
+
+def test_a_chip_agrees_with_why_and_a_redraw_lets_go(explorer, shipped):
+    page = explorer.page
+    for position in (4, 7):
+        label = explorer.tokens.nth(position).get_attribute("aria-label")
+        word, sure = re.fullmatch(r"\d+: (\S+), (\d+%) sure", label).groups()
+        explorer.answer("candidates", explorer.tokens.nth(position).click)
+        row = page.locator(".tool[open] tr").filter(has=explorer.button(word))
+        expect(row.locator("td").last).to_have_text(sure)
+
+    rival = page.locator(".tool[open] tr button").last
+    word = rival.text_content()
+    explorer.rerun(lambda: rival.press("Enter"))
+    expect(page.locator(".tool[open] h3")).to_contain_text("Position 8 is pinned")
+    expect(explorer.tokens.nth(7)).to_have_attribute("aria-label", f"8: {word}, pinned")
+    expect(page.locator(f".candidates button{FOCUSED}")).to_have_count(1)
+
+    explorer.tokens.nth(4).click()
+    run = explorer.rerun(explorer.button("Redraw this word").click)
+    assert len(run["settings"]["pins"]) > 5
+    run = explorer.rerun(lambda: explorer.slider("Guidance γ").fill("2"))
+    wanted = shipped.defaults.replace(gamma=2, pins=[(7, word)])
+    assert run["settings"] == wanted.model_dump(mode="json")
+    expect(chips(explorer)).to_have_text(["1 pin ✕", "γ 2 ✕", "Seed 1 ✕"])
+    for _ in range(3):
+        run = explorer.rerun(lambda: chips(explorer).first.press("Enter"))
+        expect(page.locator(f"button{FOCUSED}")).to_have_count(1)
+    assert (run["settings"], run["seed"]) == (shipped.defaults.model_dump(mode="json"), 0)
+
+    explorer.rerun(lambda: explorer.slider("Guidance γ").fill("3.1"))
+    expect(page.locator(".status .moved")).to_contain_text(re.compile(r"rose most: “\w+” \d+% →"))
+
+
+def test_strokes_from_outside_the_box_and_keep_only_after_hide(explorer):
+    page = explorer.page
+    box = page.locator("canvas.box")
+    explorer.rerun(explorer.button("Nuthatch").click)
+    explorer.open_tool("Paint the mask")
+    run = explorer.rerun(lambda: explorer.drag(box, (0.53, -0.04), (0.53, 0.2)))
+    assert {8, 24, 40, 56} <= set(run["settings"]["hidden"])
+    page.get_by_label("Keep only").check()
+    run = explorer.rerun(lambda: explorer.drag(box, (0.53, 0.7), (0.53, 0.8)))
+    assert len(run["settings"]["hidden"]) > 230 and 200 not in run["settings"]["hidden"]
+
+
+def test_undo_after_opening_a_file_and_a_cut_in_the_network(explorer):
+    page = explorer.page
+    explorer.rerun(lambda: explorer.slider("Guidance γ").fill("1"))
+    caption = explorer.caption
+    explorer.upload(FIXTURE)
+    expect(explorer.alert).to_contain_text("recorded with other weights")
+    explorer.rerun(explorer.button("Undo").click)
+    assert explorer.caption == caption
+
+    page.context.set_offline(True)
+    explorer.slider("Guidance γ").fill("5")
+    expect(explorer.alert).to_contain_text("will be sent again")
+    page.context.set_offline(False)
+    expect(chips(explorer)).to_have_text(["γ 5 ✕"])
+    expect(explorer.alert).to_be_hidden()
+
+
+def test_a_reload_keeps_the_upload_the_settings_and_the_tab(visit):
+    explorer = Explorer(page := visit())
+    explorer.rerun(lambda: explorer.upload(GALLERY / "pelican.jpg"))
+    run = explorer.rerun(lambda: explorer.slider("Mask rate").fill("0.3"))
+    page.get_by_role("tab", name="Admin").click()
+    page.reload()
+    expect(page.get_by_role("tab", name="Admin")).to_have_attribute("aria-selected", "true")
+    page.get_by_role("tab", name="Explore").click()
+    expect(explorer.button("Your photo")).to_have_attribute("aria-pressed", "true")
+    expect(explorer.slider("Mask rate")).to_have_value("0.3")
+    assert explorer.words() == spelled(run)
+
+
+@pytest.mark.parametrize("size", [(1280, 800), (375, 740)])
+def test_the_tour_leaves_the_caption_in_sight_and_a_grid_cell_brings_it_back(explorer, size):
+    page = explorer.page
+    page.set_viewport_size({"width": size[0], "height": size[1]})
+    explorer.button("Take the tour").click()
+    for _ in range(3):
+        explorer.button("Next").click()
+    a, b = (page.locator(part).bounding_box() for part in (".tour", ".caption .tokens"))
+    spans = [("x", "width"), ("y", "height")]
+    assert any(a[at] + a[by] <= b[at] or b[at] + b[by] <= a[at] for at, by in spans)
+    explorer.button("Close").click()
+    explorer.button("γ × mask rate").click()
+    explorer.rerun(page.locator(".grid button").last.click)
+    expect(explorer.tokens.first).to_be_in_viewport()
+
+
+def test_templates_and_the_forward_process_take_what_people_type(explorer):
+    page = explorer.page
+    explorer.open_tool("Pin and repair")
+    page.get_by_label("Template", exact=True).fill("a _ bird")
+    explorer.rerun(explorer.button("Fill in").click)
+    assert re.fullmatch(r"a \S+ bird", explorer.caption)
+    page.get_by_label("Position", exact=True).fill("9")
+    page.get_by_label("Word", exact=True).fill("red")
+    explorer.button("Pin").click()
+    fault = page.locator(".tool [role=alert]:visible")
+    expect(fault).to_contain_text("set to end after 3 words")
+    explorer.rerun(explorer.button("Fill in").click)
+    expect(fault).to_have_count(0)
+
+    explorer.answer("forward", explorer.button("Forward process").click)
+    page.get_by_label("Caption to corrupt").fill("a green mallard")
+    explorer.answer("forward", explorer.button("Corrupt").click)
+    expect(page.get_by_text("does not know “mallard”")).to_be_visible()
+    page.get_by_label("Steps", exact=True).fill("10")
+    page.get_by_label("Steps", exact=True).press("Enter")
+    expect(explorer.slider("Corruption step")).to_have_attribute("max", "10")
+    explorer.slider("Corruption step").fill("0")
+    assert explorer.words(".forward")[:3] == ["a", "green", "mallard"]
+
+    held = []
+    page.route("**/explorer/run", lambda route: held.append(route), times=1)
+    explorer.button("Side by side").click()
+    expect(page.locator(".versus[aria-busy=true]")).to_contain_text("B is being written")
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    expect(page.locator(".versus[aria-busy=false]")).to_be_visible()
+
+
+def test_the_static_page_plays_precomputed_runs_from_a_file(browser, shipped, tmp_path):
+    assert main(["site", str(tmp_path), *"--gammas 1 3 --mask-rates 0.8 --steps 4".split()]) == 0
+    with browser.new_context(offline=True, reduced_motion="reduce") as context:
+        page = context.new_page()
+        page.goto((tmp_path / "index.html").as_uri())
+        expect(page.get_by_text("These 10 runs are precomputed")).to_be_visible()
+        page.get_by_role("button", name="Mallard").click()
+        page.get_by_role("slider", name="Guidance γ").press("ArrowLeft")
+        caption = shipped.caption(GALLERY / "mallard.jpg", gamma=1, steps=4)
+        expect(page.get_by_label("Finished caption")).to_have_text(caption)
