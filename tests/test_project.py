@@ -58,4 +58,4 @@ def test_links_lead_to_files_and_headings(page):
 def test_requirements_agree_with_pyproject():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     listed = (ROOT / "requirements.txt").read_text().splitlines()[1:]
-    assert listed == project["dependencies"] + project["optional-dependencies"]["vqgan"]
+    assert listed == project["dependencies"]

@@ -175,8 +175,8 @@ def _gpu() -> Finding:
 
 
 def _vqgan() -> Finding:
-    found = find_spec("taming") and "taming-transformers; a recipe names the weights"
-    return _either("VQGAN", found, "No thesis recipes. Run: pip install taming-transformers")
+    found = find_spec("taming") and "taming-transformers"
+    return _either("VQGAN", found, "No thesis-small or thesis recipes. Install captionlab again.")
 
 
 def _cache() -> Finding:

@@ -128,6 +128,7 @@ class AutoregressiveNetwork(Network):
     """Greedy, nucleus and beam search over a KV cache, under any of the guidance modes."""
 
     Config = TransformerConfig
+    guided = True
 
     def __init__(
         self, config: TransformerConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int

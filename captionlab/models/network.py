@@ -77,6 +77,7 @@ class Network(nn.Module, ABC):
     """Subclass this and add a line to `NETWORKS` to add a captioner."""
 
     Config: ClassVar[type[NetworkConfig]]
+    guided: ClassVar[bool] = False  # whether it follows the guidance settings
 
     def __init__(
         self, config: NetworkConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int

@@ -1,4 +1,4 @@
-"""Pictures as a page takes them, and a colour for each code."""
+"""Pictures that come back from a page, and a colour for each code."""
 
 import base64
 import io
@@ -7,20 +7,13 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image
 
+from captionlab.data.pictures import JPEG_PREFIX, to_url
 from captionlab.errors import UserError
 from captionlab.vision.tokenizer import Tokenizer
 
-JPEG_PREFIX = "data:image/jpeg;base64,"
+__all__ = ["JPEG_PREFIX", "code_colours", "from_url", "to_url"]
+
 LARGEST_SIDE = 1024
-
-
-def to_url(picture: Image.Image, side: int) -> str:
-    """`picture` at most `side` pixels wide, as a data URL: a file could be fetched by others."""
-    small = picture.convert("RGB")
-    small.thumbnail((side, side), Image.Resampling.BICUBIC)
-    buffer = io.BytesIO()
-    small.save(buffer, "JPEG", quality=85)
-    return JPEG_PREFIX + base64.b64encode(buffer.getvalue()).decode()
 
 
 def from_url(url: str) -> Image.Image:

@@ -25,6 +25,7 @@ from tests.seeded_clip import use_seeded_clip
 
 FIXTURE = Path(__file__).with_name("fixtures") / "sweep-format-1.jsonl"
 GRID = ["--gammas", "1", "3", "--mask-rates", "0.5", "--seeds", "0", "1"]
+GRID += ["--modes", "none", "classifier-free", "masked", "masked-contrast"]
 
 
 @pytest.fixture(scope="module")
@@ -184,6 +185,7 @@ def test_the_pareto_front_by_brute_force(seed):
 def test_the_shipped_sweep_is_of_the_shipped_weights_and_covers_the_thesis():
     sweep, captioner = Sweep.read(SHIPPED), captionlab.load()
     assert sweep.header["weights"] == weights_digest(captioner)
-    wanted = Grid(mask_rates=(0.1, captioner.defaults.mask_rate)).points()
+    own = Grid([captioner.defaults.guidance], mask_rates=(0.1, captioner.defaults.mask_rate))
+    wanted = [*own.points(), *Grid(["none", "classifier-free", "masked"]).points()]
     assert set(wanted) <= set(map(Point.of, sweep.points)) and len(sweep.baselines) == 4
-    assert "(22.4)" in to_markdown(sweep)
+    assert "(19.5)" in to_markdown(sweep)

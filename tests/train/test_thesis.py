@@ -24,7 +24,6 @@ def test_it_builds_about_122_million_parameters():
 
 
 def test_a_narrow_copy_takes_steps_and_captions(tmp_path):
-    pytest.importorskip("taming", reason="needs taming-transformers")
     weights, table = write_seeded_vqgan(tmp_path)
     overrides = [f"data.vqgan_weights={weights}", f"data.vqgan_table={table}", "data.birds=false"]
     overrides += ["model.width=32", "model.blocks=1", "model.heads=2", "sampling.steps=2"]

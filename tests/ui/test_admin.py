@@ -113,8 +113,8 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     explorer.rerun(button(page, "Open in Explore").click)
     explorer.rerun(lambda: explorer.upload(photo))
     assert explorer.caption == captionlab.load(model).caption(photo)
-    expect(page.get_by_label("Model", exact=True).locator("option:checked")).to_contain_text(
-        "handed-on"
+    expect(page.get_by_role("combobox", name="Model", exact=True)).to_have_value(
+        re.compile("handed-on")
     )
 
     page.get_by_role("tab", name="Admin").click()

@@ -1,5 +1,7 @@
 import csv
+import re
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -7,12 +9,15 @@ import pytest
 from captionlab.data.layouts import load_dataset
 from captionlab.errors import UserError
 from captionlab.evaluation.sweeps.file import SHIPPED, Sweep
+from captionlab.evaluation.sweeps.table import curve_of
 from captionlab.ui.gate import Gate
+from captionlab.ui.photos import GALLERY
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.figures import LAYERS, published_figure, tradeoff_figure
 from captionlab.ui.tradeoff.jobs import LiveSweeps
 from captionlab.ui.tradeoff.panels import point_panel
 from captionlab.ui.tradeoff.runner import Runner
+from captionlab.ui.tradeoff.words import findings
 from tests.seeded_clip import use_seeded_clip
 from tests.ui.explorer_page import Explorer, expect
 
@@ -40,23 +45,54 @@ def download(page, button):
     return Path(started.value.path()).read_text(encoding="utf-8-sig")
 
 
-@pytest.mark.skipif(not SHIPPED.is_file(), reason="no sweep has been shipped")
-def test_it_opens_on_the_shipped_sweep(visit):
-    page = visit("Trade-off")
-    expect(page.locator("#sweep-title")).to_contain_text(Sweep.read(SHIPPED).describe())
-    for text in ("Match score", "BLEU-4", "classifier-free", "Pareto front", "One person", "γ=4"):
-        expect(page.locator("#tradeoff-plot")).to_contain_text(text)
+def test_it_opens_on_a_few_curves_that_the_slider_follows(visit, shipped):
+    page, sweep = visit("Trade-off"), Sweep.read(SHIPPED)
+    expect(page.locator("#sweep-title")).to_contain_text(sweep.describe())
+    expect(page.locator("#sweep-title li")).to_have_count(3)
     expect(page.locator("#published-plot")).to_contain_text("CLIPScore, as published")
-    # This baseline lies in the corner, and its name must keep off the numbers of both axes.
-    name = page.locator("#tradeoff-plot .textpoint", has_text="Random").bounding_box()
-    area = page.locator("#tradeoff-plot .nsewdrag").bounding_box()
-    assert name["x"] > area["x"] and name["y"] + name["height"] < area["y"] + area["height"]
+    expect(page.locator("#point h3")).to_have_text("plausible, rate 0.8, γ 3")
+    page.get_by_role("slider", name="γ along the curves").press("End")
+    expect(page.locator("#point h3")).to_have_text("plausible, rate 0.8, γ 4")
+    caption = shipped.caption(
+        GALLERY / "lark.jpg", gamma=4, steps=sweep.header["settings"]["steps"]
+    )
+    expect(page.locator("#point li:has(img) p").first).to_have_text(caption)
+    plot = page.locator("#tradeoff-plot .js-plotly-plot")
+    row = next(p for p in sweep.points if (*curve_of(p), p["gamma"]) == ("plausible", 0.8, 4))
+    ring = f"p => p._fullData.at(-1).x[0] == {row['bleu4']}"
+    page.wait_for_function(ring, arg=plot.element_handle())
+    assert plot.evaluate("p => [p._fullLayout.xaxis.range[1] < 40, p.layout.dragmode]") == [
+        True,
+        False,
+    ]
+    star = plot.locator(".scatterlayer .trace").nth(3).locator(".point")
+    star.hover(force=True)
+    star.click(force=True)
+    expect(page.locator("#point h3")).to_have_text("No guidance")
+
+
+def test_the_findings_call_only_a_change_beyond_the_noise_one():
+    def point(gamma, score, bleu):
+        ends = {
+            "facts_low": score - 0.1,
+            "facts_high": score + 0.1,
+            "bleu4_low": 28,
+            "bleu4_high": 32,
+        }
+        return {"gamma": gamma, "facts": score, "bleu4": bleu, **ends}
+
+    curve = [point(0, 0, 20), point(1, 1, 30), point(3, 1.5, 29), point(4, 1.2, 9)]
+    assert findings({("classifier-free", 1.0): curve}, "bleu4", "facts") == [
+        "Under classifier-free, from γ 1 to 3, Facts rises from 1.00 to 1.50 and "
+        "BLEU-4 stays within its noise (30.0 to 29.0)."
+    ]
 
 
 def test_run_a_sweep_then_click_download_and_carry_a_point(visit):
     page = visit("Trade-off")
     start_sweep(page, "1 7", "4")
     expect(page.locator("#sweep-status")).to_contain_text("finished, with 7 points", timeout=90_000)
+    page.get_by_role("checkbox", name="Baselines").check()
     lines = page.locator("#tradeoff-plot .textpoint", has_text="Neighbours").locator("tspan")
     expect(lines).to_have_text(["Neighbours'", "consensus"])
     choose(page, "Horizontal axis", "Length (words)")
@@ -73,7 +109,7 @@ def test_run_a_sweep_then_click_download_and_carry_a_point(visit):
 
     rows = list(csv.DictReader(download(page, "Download CSV").splitlines()))
     row = next(r for r in rows if (r["guidance"], r["gamma"]) == ("classifier-free", "7.0"))
-    expect(page.locator("#point dd").first).to_have_text(f"{float(row['match_score']):.1f}")
+    expect(page.locator("#point td").first).to_have_text(f"{float(row['match_score']):.1f}")
     assert "Length (words)" in download(page, "Download the figure")
 
     page.get_by_role("button", name="Try these settings in Explore").click()
@@ -83,17 +119,41 @@ def test_run_a_sweep_then_click_download_and_carry_a_point(visit):
     page.get_by_role("button", name="Sweep γ on this photo").click()
     expect(page.locator("#photo-plot")).to_contain_text("γ (classifier-free)")
     expect(page.locator("#photo-captions tbody th").last).to_have_text("7")
-    expect(page.locator("#photo-captions thead")).to_contain_text("BLEU-4")
+    for told in ("From mc-diffusion, classifier-free guidance", "BLEU-4 is 0 for a caption"):
+        expect(page.locator("#photo-captions")).to_contain_text(told)
 
 
-def test_a_sweep_outlives_a_reload_and_can_be_cancelled(visit):
-    page = visit("Trade-off")
-    start_sweep(page, " ".join(str(n / 2) for n in range(19)), "100")
-    expect(page.locator("#sweep-status")).to_contain_text("Point", timeout=90_000)
+def test_a_sweep_outlives_a_reload_and_resumes_after_a_cancel(visit):
+    page, gammas = visit("Trade-off"), " ".join(str(n / 2) for n in range(19))
+    status = page.locator("#sweep-status")
+    start_sweep(page, gammas, "100")
+    expect(status).to_contain_text(re.compile(r"Point ([3-9]|\d\d) "), timeout=90_000)
     page.reload()
-    page.get_by_role("tab", name="Trade-off").click()
     page.get_by_role("button", name="Cancel the sweep").click()
-    expect(page.locator("#sweep-status")).to_contain_text("cancelled")
+    expect(status).to_contain_text("cancelled")
+    expect(page.locator("#sweep-title")).to_contain_text("on 4 test photos, 100 steps")
+    expect(page.get_by_label("γ values")).to_have_value(gammas)
+    with page.expect_download() as started:
+        page.get_by_role("button", name="Download CSV").click()
+    assert started.value.suggested_filename == "sweep-mc-diffusion-4-test-photos-matcher.csv"
+
+    done = int(re.search(r"(\d+) points", status.text_content())[1])
+    page.get_by_role("button", name="Start the sweep").click()
+    expect(status).to_contain_text("Point")
+    assert int(re.search(r"Point (\d+)", status.text_content())[1]) > done
+    page.get_by_role("button", name="Cancel the sweep").click()
+    expect(status).to_contain_text("cancelled")
+    page.get_by_role("combobox", name="Sweep", exact=True).click()
+    expect(page.get_by_role("option", name="Yours")).to_have_count(1)
+
+
+def test_a_model_without_guidance_has_one_point_and_a_lost_sweep_is_told(tiny_dataset):
+    runner = Runner(Shared(load_dataset(tiny_dataset)))
+    sweep_id = runner.start_sweep(photos=2, judge="matcher", model="captionant")
+    while runner.sweep_status(sweep_id)["state"] == "running":
+        time.sleep(0.05)
+    assert "with 1 point. captionant writes without guidance" in runner.status_line(sweep_id)
+    assert "is lost" in Runner(runner.shared).status_line(sweep_id)
 
 
 def test_a_sweep_waits_for_requests_and_only_one_runs():

@@ -57,13 +57,13 @@ def estimates(statistics: Statistics) -> dict[str, Estimate]:
     """Percentile bootstrap intervals."""
     return {
         name: Estimate(statistics[name].value, *_interval(scores))
-        for name, scores in _resample(statistics).items()
+        for name, scores in resampled(statistics).items()
     }
 
 
 def differences(first: Statistics, second: Statistics) -> dict[str, Difference]:
     """`first` minus `second` by the paired bootstrap: both get the same resampled photos."""
-    ours, theirs = _resample(first), _resample(second)
+    ours, theirs = resampled(first), resampled(second)
     found = {}
     for name in filter(theirs.__contains__, ours):
         gaps = ours[name] - theirs[name]
@@ -82,7 +82,8 @@ def _interval(scores: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _resample(statistics: Statistics) -> dict[str, np.ndarray]:
+def resampled(statistics: Statistics) -> dict[str, np.ndarray]:
+    """Each metric's value in every resample. All calls draw the same photos."""
     photos = len(next(iter(statistics.values())).rows)
     scores: dict[str, list[np.ndarray]] = {name: [] for name in statistics}
     for counts in _draws(photos):

@@ -214,5 +214,6 @@ def _framed(figure: go.Figure, x: str, y: str) -> go.Figure:
         legend=LEGEND,
         showlegend=True,
         hovermode="closest",
+        dragmode=False,  # A swipe scrolls the page. The toolbar still zooms.
         margin={"r": 30, "t": 24},
     )

@@ -1,4 +1,4 @@
-"""Tables 5.3 and 5.4 of Zhou's thesis, Image Captioning via Masked Conditional Diffusion."""
+"""Tables 5.1, 5.3 and 5.4 of Zhou's thesis, Image Captioning via Masked Conditional Diffusion."""
 
 GAMMAS = (1.0, 1.5, 2.0, 3.0, 4.0)
 MASK, MASK_RATE = "scattered", 0.1
@@ -23,4 +23,14 @@ CURVES: dict[str, dict[str, tuple[float, ...]]] = {
         "refclipscore": (79.2, 78.9, 78.5, 78.2, 77.7),
         "clipscore": (68.5, 69.3, 69.4, 69.5, 69.4),
     },
+}
+_OF_A_SYSTEM = ("bleu4", "meteor", "rouge_l", "cider", "spice", "refclipscore", "clipscore")
+SYSTEMS: dict[str, dict[str, float]] = {  # Table 5.1
+    name: dict(zip(_OF_A_SYSTEM, scores, strict=False))
+    for name, scores in {
+        "Source pre-trained": (6.1, 12.9, 33.0, 3.0, 4.6),
+        "DCC": (21.4, 23.8, 46.4, 11.9, 11.1),
+        "ATCIC": (32.8, 27.6, 58.6, 24.8, 13.2),
+        "MC-Diffusion": (28.1, 25.6, 54.1, 103.0, 12.2, 79.2, 68.0),
+    }.items()
 }

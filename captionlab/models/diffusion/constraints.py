@@ -36,8 +36,8 @@ def constraints(settings: Settings, vocabulary: Vocabulary, length: int) -> Cons
     fixed_words = [i for i, token in enumerate(pinned) if token > PAD]
     if PAD in pinned[: max(fixed_words, default=0)]:
         raise UserError(
-            f"The caption is set to end after {pinned.index(PAD)} words, so no word can be pinned "
-            f"at position {max(fixed_words) + 1}. Clear the pins, or end the template with ..."
+            f"Position {max(fixed_words) + 1} is after the end: the caption is set to end after "
+            f"{pinned.index(PAD)} words. Clear the pins, or end the template with ..."
         )
     if PAD in pinned:
         pinned[pinned.index(PAD) :] = [PAD] * (length - pinned.index(PAD))

@@ -21,6 +21,7 @@ class DiffusionNetwork(Network):
     """A denoiser with its schedule."""
 
     Config = DiffusionConfig
+    guided = True
 
     def __init__(
         self, config: DiffusionConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int

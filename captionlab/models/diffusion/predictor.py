@@ -104,10 +104,19 @@ class Predictor:
         if not (network := self._of_all if isinstance(at, slice) else None):
             picture = Picture(*(torch.cat([p[at] for p in ps]) for ps in zip(*wanted, strict=True)))
             style = xt.new_full(xt.shape[:2], STYLES.index(self.settings.style))
-            network = self.denoiser.bind(style, picture)
+            network = _bound(self.denoiser, style, picture)
             self._of_all = network if isinstance(at, slice) else self._of_all
         logits = network(xt, self.bias.new_full(xt.shape[:2], t))
         return logits.view(len(wanted), -1, *self.bias.shape)
+
+
+def _bound(
+    denoiser: Denoiser, style: Tensor, picture: Picture
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """`Denoiser.bind`. A denoiser with a `forward` of its own is called as it is."""
+    if getattr(type(denoiser), "forward", None) is Denoiser.forward:
+        return denoiser.bind(style, picture)
+    return lambda xt, t: denoiser(xt, t, style, picture)
 
 
 def _of_tokens(probabilities: Tensor, tokens: Tensor) -> Tensor:

@@ -28,7 +28,8 @@ class Schedule:
     curve: str = "linear"
 
     def __post_init__(self) -> None:
-        noise = SCHEDULES[self.curve].function(torch.linspace(0, 1, 101, dtype=torch.float64))
+        times = torch.linspace(0, 1, 101, dtype=torch.float64, device="cpu")
+        noise = SCHEDULES[self.curve].function(times)
         ends = isinstance(noise, Tensor) and abs(noise[0]) < 1e-6 and abs(noise[-1] - 1) < 1e-6
         if not ends or not (noise.diff() > 0).all():
             raise UserError(f"The noise schedule {self.curve} should rise steadily from 0 to 1.")

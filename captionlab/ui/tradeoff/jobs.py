@@ -13,7 +13,7 @@ from captionlab.errors import UserError
 from captionlab.evaluation.progress import Progress
 from captionlab.ui.gate import Gate
 
-KEPT = 16  # finished sweeps
+KEPT = 100  # finished sweeps
 
 R = TypeVar("R")
 
@@ -27,11 +27,12 @@ class LiveSweep(Progress):
 
     photos = 4  # A request waits for at most one batch.
 
-    def __init__(self, folder: Path, gate: Gate) -> None:
-        self.id = secrets.token_hex(16)
+    def __init__(self, folder: Path, gate: Gate, resumes: str = "") -> None:
+        self.id = resumes or secrets.token_hex(16)
         self.path = folder / f"{self.id}.jsonl"
         self.state = "running"  # then finished, cancelled or failed
         self.stage, self.done = "Starting", 0.0
+        self.remark = ""  # told beside its state
         self._gate = gate
         self._stop = threading.Event()
 
@@ -70,13 +71,15 @@ class LiveSweeps:
     def get(self, job_id: object) -> LiveSweep | None:
         return self._jobs.get(str(job_id))
 
-    def start(self, work: Callable[[LiveSweep], None]) -> LiveSweep:
+    def start(self, work: Callable[[LiveSweep], None], resumes: str = "") -> LiveSweep:
+        """`resumes` is the id of an earlier sweep, whose file this one goes on with."""
         with self._starting:
             if any(job.state == "running" for job in self._jobs.values()):
                 raise UserError("A sweep is already running on this server. Try again after it.")
+            resumes = resumes if self._jobs.pop(resumes, None) else ""
             while len(self._jobs) >= KEPT:
                 self._jobs.pop(next(iter(self._jobs))).path.unlink(missing_ok=True)
-            job = LiveSweep(Path(self._folder.name), self._gate)
+            job = LiveSweep(Path(self._folder.name), self._gate, resumes)
             self._jobs[job.id] = job
         threading.Thread(target=job.carry_out, args=(work,), daemon=True).start()
         return job

@@ -22,6 +22,7 @@ from captionlab.ui.shared import Shared, View
 from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.figures import photo_figure
 from captionlab.ui.tradeoff.panels import heading, panel, photo_table, thumbnail
+from captionlab.ui.tradeoff.runner import ignores_gamma
 
 TITLE = "The photo in Explore"
 GAMMAS = (0.0, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
@@ -80,7 +81,8 @@ class OnePhoto:
         mode = view.settings.guidance
         mode = mode if RULES[mode].uses_gamma else "masked-contrast"
         rows: list[dict[str, Any]] = []
-        for gamma in sorted({*GAMMAS, view.settings.gamma}):
+        unguided = ignores_gamma(captioner)
+        for gamma in [1.0] if unguided else sorted({*GAMMAS, view.settings.gamma}):
             settings = view.settings.replace(guidance=mode, gamma=gamma, samples=1)
             # One turn a caption, so that others get theirs.
             with self.shared.gate.request(long=is_long(settings, captioner.defaults)):
@@ -91,7 +93,14 @@ class OnePhoto:
         judged = [keys[0] for keys in JUDGE_METRICS.values()]
         wanted = dict.fromkeys((y, x, *judged, "bleu4", "cider", "colour_f1", "length"))
         keys = [key for key in wanted if key in rows[0] and key not in OF_THE_SET][:4]
-        table = photo_table(rows, keys) + note(remark)
+        if "bleu4" in keys and min(row["bleu4"] for row in rows) < 0.05:
+            remark += (
+                " BLEU-4 is 0 for a caption that shares no four words in a row with a reference."
+            )
+        source = f"{view.model}, {mode} guidance, mask rate {view.settings.mask_rate:g}, "
+        source += f"{view.settings.steps} steps, " * (captioner.kind == "diffusion")
+        table = note(unguided or f"From {source}seed {view.seed}.") + photo_table(rows, keys)
+        table += note(remark)
         return gr.Row(visible=True), table, photo_figure(mode, rows, keys[:2])
 
     def _score(self, rows: list[dict[str, Any]], view: View, references: list[str]) -> str:

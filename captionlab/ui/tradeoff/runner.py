@@ -1,6 +1,6 @@
 """The form that starts a sweep or rescoring, and the API that does the same."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gradio as gr
@@ -15,6 +15,7 @@ from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.rescore import rescore, testbed_of
 from captionlab.evaluation.sweeps.run import Grid, run_sweep
 from captionlab.evaluation.testbed import Testbed
+from captionlab.models.captioner import Captioner
 from captionlab.models.guidance import RULES
 from captionlab.models.settings import GUIDANCE_MODES
 from captionlab.ui.messages import note
@@ -31,6 +32,7 @@ ABOUT = (
     "It draws one caption a photo, and waits whenever someone is using the app. Its curve grows "
     "in the plot above. For more photos, several seeds or METEOR, use the command captionlab sweep."
 )
+LOST = "This sweep is lost: the server has restarted, or dropped it for newer ones. Start it again."
 NO_DATASET = "A sweep needs photos with references: start the app with --data DIR."
 
 
@@ -51,6 +53,22 @@ class Runner:
         model: str = "",
     ) -> str:
         """Start a sweep on the server's dataset, and return its id."""
+        return self.jobs.start(
+            self.plan(photos, gammas, mask_rates, modes, steps, split, judge, model)
+        ).id
+
+    def plan(
+        self,
+        photos: int,
+        gammas: str,
+        mask_rates: str,
+        modes: list[str] | None,
+        steps: int,
+        split: str,
+        judge: str,
+        model: str,
+    ) -> Callable[[LiveSweep], None]:
+        """The work of `start_sweep`, once its arguments are checked."""
         dataset = self._dataset()
         for name, value, most in (("Photos", photos, MOST_PHOTOS), ("Steps", steps, MOST_STEPS)):
             if not isinstance(value, int | float) or not 1 <= value <= most or value % 1:
@@ -66,13 +84,16 @@ class Runner:
             raise UserError(f"Choose modes, γ and mask rates that give 1 to {MOST_POINTS} points.")
         captioner = self.shared.model(model)
         settings = captioner.defaults.replace(steps=int(steps), samples=1)
+        if remark := ignores_gamma(captioner):
+            points = Grid(["none"]).points()
 
         def work(job: LiveSweep) -> None:
+            job.remark = remark
             testbed = Testbed.choose(dataset, split, int(photos), progress=job)
             scorer = testbed.scorer(judge, java=False)
             run_sweep(job.path, captioner, settings, points, testbed, scorer)
 
-        return self.jobs.start(work).id
+        return work
 
     def sweep_status(self, sweep_id: str) -> dict[str, Any]:
         """The state (running, finished, cancelled or failed), the stage, and the points so far."""
@@ -107,20 +128,28 @@ class Runner:
         return self.jobs.start(work).id
 
     def status_line(self, sweep_id: str) -> str:
-        if not self.jobs.get(sweep_id):
-            return ""
+        if not (job := self.jobs.get(sweep_id)):
+            return note(LOST if sweep_id else "")
         status = self.sweep_status(sweep_id)
         if status["state"] == "running":
             return note(status["stage"]) + f'<progress value="{status["done"]:.3f}"></progress>'
         if status["state"] == "failed":
             return note(f"Your sweep failed. {status['stage']}")
         points = f"{status['points']} point{'s' * (status['points'] != 1)}"
-        return note(f"Your sweep is {status['state']}, with {points}.")
+        again = " Start it again with the same values to go on." * (job.state == "cancelled")
+        return note(f"Your sweep is {status['state']}, with {points}.{again} {job.remark}".strip())
 
     def _dataset(self) -> Dataset:
         if self.shared.dataset is None:
             raise UserError(NO_DATASET)
         return self.shared.dataset
+
+
+def ignores_gamma(captioner: Captioner) -> str:
+    """A note for a model that has no guidance, and otherwise nothing."""
+    if captioner.network.guided:
+        return ""
+    return f"{captioner.name} writes without guidance, so γ changes nothing, and it has one point."
 
 
 def sweep_form(shared: Shared) -> tuple[Sequence[Any], gr.Button]:

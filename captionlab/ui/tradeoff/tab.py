@@ -1,148 +1,80 @@
-"""The tab's layout, and the handlers of its main plot."""
+"""The tab's layout, and what each of its controls does."""
 
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from captionlab.errors import UserError
-from captionlab.evaluation.judges import JUDGES
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
-from captionlab.evaluation.sweeps.file import SHIPPED, Row, Sweep
-from captionlab.evaluation.sweeps.table import to_csv
-from captionlab.models.guidance import RULES
+from captionlab.evaluation.sweeps.file import Sweep
+from captionlab.evaluation.sweeps.table import curve_label, curve_of, curves, to_csv
 from captionlab.ui.messages import shown_errors
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.events import on
-from captionlab.ui.tradeoff.figures import LAYERS, empty_figure, published_figure, tradeoff_figure
+from captionlab.ui.tradeoff.figures import LAYERS
 from captionlab.ui.tradeoff.one_photo import OnePhoto
-from captionlab.ui.tradeoff.panels import heading, panel, point_panel
+from captionlab.ui.tradeoff.panels import heading, panel
 from captionlab.ui.tradeoff.runner import Runner, sweep_form
+from captionlab.ui.tradeoff.viewer import OURS, READING, TITLE, YOURS, Viewer
+
+__all__ = ["OURS", "READING", "TITLE", "YOURS", "Viewer", "build"]
 
 CLICKS_JS = Path(__file__).with_name("clicks.js").read_text(encoding="utf-8")
-SAVE_CSV_JS = """(text) => Object.assign(document.createElement("a"), {
+SAVE_CSV_JS = """(text, name) => Object.assign(document.createElement("a"), {
     href: URL.createObjectURL(new Blob(["\\ufeff", text], {type: "text/csv"})),
-    download: "sweep.csv"}).click()"""
-SAVE_FIGURE_JS = """() => {
+    download: `${name}.csv`}).click()"""
+SAVE_FIGURE_JS = """(name, y, x) => {
     const plot = document.querySelector("#tradeoff-plot .js-plotly-plot");
-    Plotly.downloadImage(plot, {format: "svg", filename: "trade-off", width: 900, height: 600});
+    const filename = `${name}-${y}-by-${x}`;
+    Plotly.downloadImage(plot, {format: "svg", filename, width: 900, height: 600});
 }"""
 SCROLL_JS = '() => { document.querySelector("#sweep-title").scrollIntoView(); }'
-TITLE = "What guidance buys, and what it costs"
 PUBLISHED = heading(
     "As published in the thesis",
     "Zhou's Tables 5.3 and 5.4: a model of 122M parameters, judged by CLIP. Not measured here, so "
     "compare the shapes of the curves and not their heights.",
 )
-READING = (
-    "Each curve follows one guidance mode as γ grows. BLEU and CIDEr reward writing as the "
-    "references do; the judge's score rewards fitting the photo."
+LAYERS_HELP = (
+    "Intervals cover the choice of photos. Baselines are a person, and captions that ignore the "
+    "photo. The Pareto front joins the points that no other beats on both axes."
 )
-OURS, YOURS = "Shipped", "Yours"
-
-
-class Viewer:
-    """Shows the shipped sweep or the visitor's own. `source` and `mine` say which."""
-
-    def __init__(self, shared: Shared, runner: Runner) -> None:
-        self.shared, self.runner = shared, runner
-        self.samples = shared.dataset.by_id() if shared.dataset else {}
-        self.shipped = Sweep.read(SHIPPED) if SHIPPED.is_file() else None
-
-    def sweep(self, source: str, mine: str) -> Sweep | None:
-        """None until it has a point."""
-        job = self.runner.jobs.get(mine)
-        if source != YOURS:
-            return self.shipped
-        found = Sweep.read(job.path) if job and job.path.exists() else None
-        return found if found and found.points else None
-
-    def draw(self, source: str, mine: str, x: str, y: str, layers: list[str]) -> tuple[Any, ...]:
-        """The title, the two axis menus, the two plots, and the offer of CLIP."""
-        if not (sweep := self.sweep(source, mine)):
-            waiting = empty_figure("No points yet. A sweep's curve grows here.")
-            return heading(TITLE), {}, {}, waiting, published_figure(x, y), False
-        metrics = sweep.metrics
-        judged = JUDGE_METRICS.get(sweep.header["judge"], ("colour_f1",))[0]
-        x, y = x if x in metrics else "bleu4", y if y in metrics else judged
-        choices = [(METRICS[key].label, key) for key in metrics]
-        about = f"{READING} Here: {sweep.describe()}."
-        about += f" {JUDGES[sweep.header['judge']].help}" if sweep.header["judge"] else ""
-        return (
-            heading(TITLE, about),
-            {"choices": choices, "value": x},
-            {"choices": choices, "value": y},
-            tradeoff_figure(sweep, x, y, layers),
-            published_figure(x, y),
-            self.runner.can_rescore(sweep),
-        )
-
-    def redraw(self, *state: Any) -> tuple[Any, ...]:
-        title, x, y, plot, thesis, offer = self.draw(*state)
-        return title, gr.update(**x), gr.update(**y), plot, thesis, gr.update(visible=offer)
-
-    def row(self, sweep: Sweep, offset: int | None) -> Row:
-        """The row that was clicked, or else the point with the best CIDEr."""
-        clicked = (row for row in (*sweep.points, *sweep.baselines) if row["offset"] == offset)
-        return next(clicked, max(sweep.points, key=lambda point: point.get("cider", 0)))
-
-    def detail(self, source: str, mine: str, offset: int | None, page: int) -> str:
-        sweep = self.sweep(source, mine)
-        return point_panel(sweep, self.row(sweep, offset), page, self.samples) if sweep else ""
-
-    def carry(self, source: str, mine: str, offset: int | None) -> list[Any]:
-        sweep = self.sweep(source, mine)
-        if not sweep or (row := self.row(sweep, offset))["kind"] != "point":
-            raise UserError("Click a point on one of the curves first.")
-        settings = row.get("settings", sweep.header["settings"]) | row.get("changes", {})
-        settings |= {key: row[key] for key in ("guidance", "gamma")}
-        if RULES[row["guidance"]].mask_rate is None:
-            settings["mask_rate"] = row["mask_rate"]
-        name = row.get("other_model", sweep.header["model"])
-        model = name if name in self.shared.model_names() else None
-        return self.shared.to_explorer(model, row["seed"], **settings)
-
-    def required(self, source: str, mine: str) -> Sweep:
-        if not (sweep := self.sweep(source, mine)):
-            raise UserError("This sweep has no points yet.")
-        return sweep
-
-    def watch(self, mine: str) -> tuple[Any, ...]:
-        """The status line, the Cancel button, the timer, and a value that changes as it grows."""
-        job = self.runner.jobs.get(mine)
-        running = bool(job and job.state == "running")
-        size = job.path.stat().st_size if job and job.path.exists() else 0
-        status = self.runner.status_line(mine)
-        return status, gr.update(visible=running), gr.Timer(active=running), size
+SHIPPED_MARK = "shipped:"  # before a model's name, in the menu of sweeps
+MOST_LISTED = 20
 
 
 def build(shared: Shared) -> None:
     runner = Runner(shared)
     viewer = Viewer(shared, runner)
-    opening = viewer.draw(OURS, "", "", "", list(LAYERS))
-    # The id lives in the browser, so that a reload finds the sweep again. It is no secret from it.
-    mine = gr.BrowserState("", storage_key="captionlab-sweep", secret="captionlab")
-    offset, page, size = gr.State(None), gr.State(0), gr.State(0)
+    shipped = [(f"Shipped: {name}", SHIPPED_MARK + name) for name in viewer.of_models]
+    opening = viewer.draw(OURS, "", "", "", [])
+    # The visitor's sweeps and the one on show live in the browser, so that a reload finds them.
+    memory = gr.BrowserState({}, storage_key="captionlab-sweeps", secret="captionlab")
+    offset, page, size, opened = gr.State(None), gr.State(0), gr.State(0), gr.State(False)
     clicks = gr.HTML("", html_template="", js_on_load=CLICKS_JS, elem_classes="bridge")
-    csv, timer = gr.Textbox(visible="hidden"), gr.Timer(1, active=False)
+    csv, name = gr.Textbox(visible="hidden"), gr.Textbox(visible="hidden")
+    timer = gr.Timer(1, active=False)
 
     title = panel(opening[0], elem_id="sweep-title")
-    with gr.Row():
-        y = gr.Dropdown(**opening[2], label="Vertical axis", filterable=False)
-        x = gr.Dropdown(**opening[1], label="Horizontal axis", filterable=False)
-        layers = gr.CheckboxGroup(LAYERS, value=list(LAYERS), label="Show", scale=2)
-        source = gr.Radio([OURS, YOURS], value=OURS, label="Sweep", visible=bool(shared.dataset))
+    status = panel(elem_id="sweep-status")
+    cancel = gr.Button("Cancel the sweep", size="md", variant="stop", visible=False)
     with gr.Row():
         with gr.Column(scale=5):
             plot = gr.Plot(opening[3], show_label=False, elem_id="tradeoff-plot")
             with gr.Row():
+                y = gr.Dropdown(**opening[2], label="Vertical axis", filterable=False)
+                x = gr.Dropdown(**opening[1], label="Horizontal axis", filterable=False)
+            layers = gr.CheckboxGroup(LAYERS, value=[], label="Also show", info=LAYERS_HELP)
+            with gr.Row():
                 save_csv = gr.Button("Download CSV", size="md")
                 save_figure = gr.Button("Download the figure", size="md")
                 clip = gr.Button("Score these captions with CLIP", size="md", visible=opening[5])
-                cancel = gr.Button("Cancel the sweep", size="md", variant="stop", visible=False)
-            status = panel(elem_id="sweep-status")
-        with gr.Column(scale=3):
-            detail = panel(viewer.detail(OURS, "", None, 0), elem_id="point")
+        with gr.Column(scale=3, elem_id="point-column"):
+            menu: dict[str, Any] = {"allow_custom_value": True, "min_width": 150}
+            with gr.Group():
+                with gr.Row():
+                    picked = gr.Dropdown(shipped, label="Sweep", **menu)
+                    curve = gr.Dropdown(label="Curve", **menu)
+                gamma = gr.Slider(1, 4, 3, step=0.5, label="γ along the curves", buttons=[])
+            detail = panel(elem_id="point")
             with gr.Row():
                 more = gr.Button("Other photos", size="md")
                 carry = gr.Button("Try these settings in Explore", size="md", variant="primary")
@@ -154,36 +86,119 @@ def build(shared: Shared) -> None:
             form, start = sweep_form(shared)
     OnePhoto(shared, viewer.samples, [x, y])
 
-    def choose(clicked: gr.EventData) -> Any:
+    def draw(chosen: str, *state: Any) -> tuple[Any, ...]:
+        return viewer.redraw(*_which(chosen), *state)
+
+    def describe(chosen: str, at: int | None, number: int) -> str:
+        return viewer.detail(*_which(chosen), at, number)
+
+    def point_controls(chosen: str, at: int | None) -> Any:
+        """The curve menu, the slider and the files' name, for the point that is selected."""
+        if not (sweep := viewer.sweep(*_which(chosen))):
+            return gr.skip()
+        row, labels = viewer.row(sweep, at), [curve_label(*key) for key in curves(sweep)]
+        if row["kind"] != "point":
+            return gr.skip()
+        gammas = [point["gamma"] for point in sweep.points]
+        low, high = min(gammas), max(*gammas, min(gammas) + 0.5)
+        step = 0.5 if all(value % 0.5 == 0 for value in gammas) else 0.1
+        return (
+            gr.update(choices=labels, value=curve_label(*curve_of(row))),
+            gr.update(minimum=low, maximum=high, step=step, value=row["gamma"]),
+            _file_name(sweep),
+        )
+
+    def move(chosen: str, label: str, wanted: float | None) -> Any:
+        """To the measured γ that is nearest the slider's."""
+        sweep = viewer.sweep(*_which(chosen))
+        found = {curve_label(*key): rows for key, rows in curves(sweep).items()} if sweep else {}
+        if label not in found or wanted is None:
+            return gr.skip()
+        return min(found[label], key=lambda point: abs(point["gamma"] - wanted))["offset"]
+
+    def click(clicked: gr.EventData) -> Any:
         return clicked.offset
 
-    def begin(*arguments: Any) -> tuple[str, str, None]:
-        return runner.start_sweep(*arguments), YOURS, None
+    def listed(kept: dict[str, Any]) -> Any:
+        own = [(sweep["label"], sweep["id"]) for sweep in kept.get("sweeps", [])]
+        return gr.update(choices=[*shipped, *own], value=kept.get("picked") or shipped[0][1])
 
-    def begin_rescoring(*which: str) -> tuple[str, str, None, None]:
+    def restore(kept: dict[str, Any], before: bool) -> Any:
+        if before:
+            return gr.skip()
+        return True, listed(kept), *(kept.get("form") or [gr.skip()] * len(form))
+
+    def remember(kept: dict[str, Any], sweep_id: str, label: str, values: Any) -> tuple[Any, ...]:
+        sweeps = kept.get("sweeps", [])
+        if all(sweep["id"] != sweep_id for sweep in sweeps):
+            number = max((sweep["number"] for sweep in sweeps), default=0) + 1
+            made = {"id": sweep_id, "number": number, "label": f"Yours {number}: {label}"}
+            sweeps = [*sweeps[1 - MOST_LISTED :], made | {"form": values}]
+        kept = {"sweeps": sweeps, "picked": sweep_id, "form": values or kept.get("form")}
+        return kept, listed(kept)
+
+    def begin(kept: dict[str, Any], *values: Any) -> tuple[Any, ...]:
+        """The same values again resume that sweep, if the server still has it."""
+        same = (s["id"] for s in kept.get("sweeps", []) if s["form"] == list(values))
+        earlier = next(filter(runner.jobs.get, same), "")
+        sweep_id = runner.jobs.start(runner.plan(*values), earlier).id
+        return remember(kept, sweep_id, f"{values[-1]}, {values[0]} photos", list(values))
+
+    def begin_rescoring(kept: dict[str, Any], chosen: str) -> tuple[Any, ...]:
         """With no vertical axis chosen, the plot takes the new judge's score."""
-        return runner.start_rescoring(viewer.required(*which)), YOURS, None, None
+        sweep = viewer.required(*_which(chosen))
+        label = f"{sweep.header['model']}, by CLIP"
+        return *remember(kept, runner.start_rescoring(sweep), label, None), None
 
-    which = [source, mine]
-    drawing = (viewer.redraw, [*which, x, y, layers], [title, x, y, plot, thesis, clip])
-    detailing = (viewer.detail, [*which, offset, page], [detail])
-    watching = (viewer.watch, [mine], [status, cancel, timer, size])
-    for trigger in (x.input, y.input, layers.input, source.change, size.change):
-        on(trigger, *drawing, trigger_mode="always_last")
-    for trigger in (offset.change, page.change, source.change, size.change):
-        on(trigger, *detailing, trigger_mode="always_last")
-    for trigger in (timer.tick, shared.tabs["tradeoff"].select):
+    def switch(kept: dict[str, Any], chosen: str) -> tuple[Any, ...]:
+        return kept | {"picked": chosen}, None
+
+    def watch(chosen: str) -> tuple[Any, ...]:
+        source, mine = _which(chosen)
+        return viewer.watch(mine if source == YOURS else "")
+
+    drawing = (draw, [picked, x, y, layers, offset], [title, x, y, plot, thesis, clip])
+    describing = (describe, [picked, offset, page], [detail])
+    controlling = (point_controls, [picked, offset], [curve, gamma, name])
+    watching = (watch, [picked], [status, cancel, timer, size])
+    last = {"trigger_mode": "always_last"}
+    restored = on(
+        shared.tabs["tradeoff"].select, restore, [memory, opened], [opened, picked, *form]
+    )
+    switched = on(picked.change, switch, [memory, picked], [memory, offset])
+    for trigger in (restored.then, switched.then, size.change):
+        for handler in (drawing, describing, controlling):
+            on(trigger, *handler, **last)
+    for trigger in (restored.then, switched.then, timer.tick):
         on(trigger, *watching)
-    on(clicks.select, choose, [], [offset], trigger_mode="always_last")
+    for trigger in (x.change, y.change, layers.input, offset.change):
+        on(trigger, *drawing, **last)
+    for trigger in (offset.change, page.change):
+        on(trigger, *describing, **last)
+    for trigger in (gamma.input, curve.select):
+        on(trigger, move, [picked, curve, gamma], [offset], **last)
+    on(on(clicks.select, click, [], [offset], **last).then, *controlling)
     on(more.click, lambda number: number + 1, [page], [page])
-    on(carry.click, viewer.carry, [*which, offset], shared.explorer)
-    started = on(start.click, begin, form, [mine, source, offset])
+    on(carry.click, lambda at, o: viewer.carry(*_which(at), o), [picked, offset], shared.explorer)
+    started = on(start.click, begin, [memory, *form], [memory, picked])
     on(started.success, *watching)
     started.success(None, js=SCROLL_JS)
-    on(on(clip.click, begin_rescoring, which, [mine, source, offset, y]).success, *watching)
-    on(cancel.click, runner.cancel_sweep, [mine], [])
-    saving = on(save_csv.click, lambda *w: to_csv(viewer.required(*w)), which, [csv])
-    saving.success(None, [csv], js=SAVE_CSV_JS)
-    save_figure.click(None, js=SAVE_FIGURE_JS)
+    on(clip.click, begin_rescoring, [memory, picked], [memory, picked, y])
+    on(cancel.click, runner.cancel_sweep, [picked], [])
+    saving = on(save_csv.click, lambda at: to_csv(viewer.required(*_which(at))), [picked], [csv])
+    saving.success(None, [csv, name], js=SAVE_CSV_JS)
+    save_figure.click(None, [name, y, x], js=SAVE_FIGURE_JS)
     for method in (runner.start_sweep, runner.sweep_status, runner.cancel_sweep):
         gr.api(shown_errors()(method), api_name=method.__name__)
+
+
+def _which(picked: object) -> tuple[str, str]:
+    """An entry of the menu, as a `Viewer` takes it."""
+    text = str(picked or SHIPPED_MARK)
+    return (OURS, text[len(SHIPPED_MARK) :]) if text.startswith(SHIPPED_MARK) else (YOURS, text)
+
+
+def _file_name(sweep: Sweep) -> str:
+    header = sweep.header
+    photos = f"{len(header['photos'])}-{header['split']}-photos"
+    return "-".join(filter(None, ["sweep", header["model"], photos, header["judge"]]))

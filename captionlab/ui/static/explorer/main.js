@@ -135,7 +135,7 @@ async function createExplorer(server) {
       player.transport.toggle.focus({ preventScroll: true });
   });
   acceptFiles(session, host);
-  bridge(session);
+  bridge(session, player.tokens.element);
   keepInTab(session);
   openFirst(session, start.settings);
   return host;
@@ -156,7 +156,7 @@ function openFirst(session, settingNames) {
 }
 
 /** Tell the other tabs what is shown, and take what they send. */
-function bridge(session) {
+function bridge(session, caption) {
   session.on("run", () => {
     const detail = JSON.stringify(plainState(session.shown));
     window.dispatchEvent(new CustomEvent("captionlab:view", { detail }));
@@ -171,6 +171,6 @@ function bridge(session) {
         settings: { ...(model ? {} : { ...wanted.settings, ...NO_BRANCH }), ...settings },
       },
       { play: true },
-    );
+    ).then((shown) => shown && caption.scrollIntoView({ block: "nearest" }));
   });
 }
