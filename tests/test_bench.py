@@ -8,7 +8,8 @@ from captionlab.cli import main
 from tests.made_up import make_cub
 
 
-def test_the_sampler_benchmark_gives_its_ratios(capsys):
+def test_the_sampler_benchmark_gives_its_ratios(capsys, monkeypatch):
+    monkeypatch.setattr("captionlab.bench.sampler.ROUNDS", 1)
     pytest.importorskip("diffusers", reason="needs diffusers")
     assert main(["bench", "sampler", "--json"]) == 0
     machine, found = json.loads(capsys.readouterr().out).values()

@@ -18,6 +18,8 @@ from captionlab.models.diffusion.process import moves, step_back
 from captionlab.models.guidance import draw
 from captionlab.ui.photos import GALLERY
 
+ROUNDS = 7
+
 
 @torch.inference_mode()
 def measure() -> dict[str, float]:
@@ -28,7 +30,7 @@ def measure() -> dict[str, float]:
     photo = captioner.encoder.encode(GALLERY / "nuthatch.jpg")
     codes = photo.codes[None].to(captioner.device)
     settings = captioner.defaults.replace(steps=100, samples=1, order="random", tolerance=0.0)
-    tolerant = settings.replace(tolerance=captioner.defaults.tolerance)
+    tolerant = settings.replace(tolerance=0.1)
     calls: dict[str, Callable[[], object]] = {
         "sampler_ms": partial(captioner.generate, [photo], settings),
         "tolerant_ms": partial(captioner.generate, [photo], tolerant),
@@ -36,7 +38,7 @@ def measure() -> dict[str, float]:
         "reference_ms": partial(reference_sample, network, codes, settings),
     }
     # Taking turns lets a change in the machine's load fall on all alike.
-    rounds = [[timed_ms(call, 1) for call in calls.values()] for _ in range(3)]
+    rounds = [[timed_ms(call, 1) for call in calls.values()] for _ in range(ROUNDS)]
     found = dict(zip(calls, map(median, zip(*rounds, strict=True)), strict=True))
     for name in ("sampler", "tolerant"):
         found[f"{name}_speedup"] = found["reference_ms"] / found[f"{name}_ms"]

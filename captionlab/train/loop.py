@@ -59,6 +59,8 @@ def train(recipe: Recipe, data: str | Path, out: str | Path, hints: Hints = NO_H
                 stack.callback(torch.set_flush_denormal, False)
                 torch.manual_seed(recipe.train.seed)
                 trainer = Trainer(task_class(recipe.kind)(recipe, report.usable), accelerator)
+                if accelerator.num_processes > 1:
+                    trainer.task.prepare()
             return _loop(trainer, run, report)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -102,13 +104,14 @@ def _loop(trainer: Trainer, run: Run, report: Report) -> bool:
     del state
     main = trainer.accelerator.is_main_process
     with ExitStack() as stack:
-        stop = stack.enter_context(_stop_requests())
         if main:
             run.begin(
                 trainer.step, _details(trainer, report.usable) | {"warnings": report.warnings}
             )
+            task.prepare()
             scored = next((r for r in reversed(run.metrics()) if "val" in r), {})
             reporter = stack.enter_context(Reporter(run, trainer))
+        stop = stack.enter_context(_stop_requests())
         started, stopping = time.monotonic() - seconds, False
         while trainer.step < config.steps and not stopping:
             record: dict[str, Any] = {"step": trainer.step + 1, **trainer.advance()}

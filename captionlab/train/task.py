@@ -61,6 +61,9 @@ class Task(ABC):
     def export(self, model: nn.Module, folder: Path) -> None:
         """Write that copy as a checkpoint folder."""
 
+    def prepare(self) -> None:  # noqa: B027
+        """Slow work that only training needs. A person sees the first validation before it."""
+
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         """The parameters of each phase. Every phase has its own optimiser."""
         return {"model": list(self.model.parameters())}

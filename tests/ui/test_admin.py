@@ -154,5 +154,7 @@ def test_runs_are_compared_and_a_crash_shows_its_cause_as_text(visit, app):
     expect(cause).to_contain_text(f"{empty} holds 0 photos and no captions", timeout=SLOW)
     expect(button(page, "Start training")).to_be_enabled()
 
-    button(page, "Sign out").click()
-    page.wait_for_function("!sessionStorage['captionlab-admin']")
+    with page.expect_event("load"):
+        button(page, "Sign out").click()
+    expect(page.get_by_label("Admin password")).to_be_visible()
+    assert not page.evaluate("sessionStorage['captionlab-admin']")

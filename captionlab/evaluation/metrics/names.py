@@ -9,7 +9,7 @@ class Metric(NamedTuple):
     higher_is_better: bool = True
 
     def show(self, value: float) -> str:
-        return f"{value:.{self.digits}f}"
+        return f"{value:z.{self.digits}f}"
 
 
 METRICS = {

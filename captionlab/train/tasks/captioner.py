@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -60,8 +61,15 @@ class CaptionerTask(Task):
         self.captioner.trained_on, self.model = dataset.root.name, self.captioner.network
         by_claims = self.captioner.defaults.style == "detailed" or dataset.layout == drawn.NAME
         self.score_help = DETAIL_SCORE if by_claims else WORDING_SCORE
-        self.batches = Batches(self.recipe, self.captioner, self.train, dataset.cropped, points)
+        self._cropped, self._points = dataset.cropped, points
         self.val_photos = self.captioner.encoder.encode_samples(self.val, dataset.cropped)
+
+    @cached_property
+    def batches(self) -> Batches:
+        return Batches(self.recipe, self.captioner, self.train, self._cropped, self._points)
+
+    def prepare(self) -> None:
+        _ = self.batches
 
     def losses(self, indices: np.ndarray, noise: Noise, phase: str) -> dict[str, Tensor]:
         return self.model.losses(self.batch(indices, noise), noise, phase)
@@ -75,11 +83,13 @@ class CaptionerTask(Task):
         quick = defaults.replace(steps=min(defaults.steps, VALIDATION_STEPS), samples=1)
         captions = [r.caption for r in self._around(model).generate(self.val_photos, quick)]
         metrics = quick_scores(captions, [sample.captions for sample in self.val])
-        written = {sample.id: caption for sample, caption in zip(self.val, captions, strict=True)}
+        # The few that a person reads get all their steps, as they will in Explore.
+        shown, by_id = spread(self.val, SAMPLES), dict(zip(self.val, self.val_photos, strict=True))
+        results = self._around(model).generate([by_id[sample] for sample in shown])
         samples = [
-            {"id": sample.id, "caption": written[sample.id], "reference": sample.captions[0]}
-            | _claims(written[sample.id], sample.captions)
-            for sample in spread(self.val, SAMPLES)
+            {"id": sample.id, "caption": result.caption, "reference": sample.captions[0]}
+            | _claims(result.caption, sample.captions)
+            for sample, result in zip(shown, results, strict=True)
         ]
         score = metrics["cider"] + 100 * metrics["colour_f1"]
         if self.score_help == DETAIL_SCORE:

@@ -39,7 +39,7 @@ class Monitor:
         self.status = gr.HTML(elem_id="admin-status")
         with gr.Row(visible=False) as self.actions:
             labels = ("Stop", "Resume", "Open in Explore", "Download the model", "Remove")
-            buttons = [gr.Button(label, size="md", min_width=110) for label in labels]
+            buttons = [gr.Button(label, size="md", min_width=150) for label in labels]
         self.stop_button, self.resume_button, self.open_button = buttons[:3]
         self.download, self.remove_button = buttons[3:]
         with gr.Column(visible=False) as self.details:

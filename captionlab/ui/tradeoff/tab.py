@@ -44,7 +44,7 @@ MOST_LISTED = 20
 def build(shared: Shared) -> None:
     runner = Runner(shared)
     viewer = Viewer(shared, runner)
-    shipped = [(f"Shipped: {name}", SHIPPED_MARK + name) for name in viewer.of_models]
+    shipped = [(name, SHIPPED_MARK + name) for name in viewer.of_models]
     opening = viewer.draw(OURS, "", "", "", [])
     # The visitor's sweeps and the one on show live in the browser, so that a reload finds them.
     memory = gr.BrowserState({}, storage_key="captionlab-sweeps", secret="captionlab")
