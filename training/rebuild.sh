@@ -6,15 +6,17 @@ set -euo pipefail
 data=$1 whole=${2:-$1} runs=${3:-runs/rebuild}
 checkpoints=$(dirname "$0")/../checkpoints
 
-for name in locator tokenizer matcher mc-diffusion autoregressive captionant; do
+for name in locator tokenizer pixel-tokenizer matcher mc-diffusion autoregressive captionant; do
   [ "$name" = locator ] && source=$whole || source=$data
   captionlab train "$name" --data "$source" --out "$runs/$name"
   # A captioner ships as its run ended. A GAN's best score may even date from its warm start.
-  case $name in locator | tokenizer | matcher) kept=best ;; *) kept=last ;; esac
+  case $name in locator | *tokenizer | matcher) kept=best ;; *) kept=last ;; esac
   cp "$runs/$name/$kept"/{config.json,model.safetensors} "$checkpoints/$name/"
 done
 
-captionlab sweep --data "$data" --limit 200 --steps 25 --no-java --out "$runs/sweep.jsonl"
+sweep=(captionlab sweep --data "$data" --limit 200 --steps 25 --no-java --judge siglip)
+"${sweep[@]}" --out "$runs/sweep.jsonl" --modes none classifier-free masked plausible --mask-rates 0.1
+"${sweep[@]}" --out "$runs/sweep.jsonl" --modes masked-contrast plausible --mask-rates 0.8
 cp "$runs/sweep.jsonl" "$checkpoints/mc-diffusion/"
 captionlab race --data "$data" --limit 300 --out "$runs/race.json"
 cp "$runs/race.json" "$checkpoints/"

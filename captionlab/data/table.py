@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from string import digits
 from typing import Any, TypeVar
@@ -67,10 +67,10 @@ def csv_rows(text: str, path: Path, *required: Collection[str]) -> Iterator[Row]
     while not names[-1]:
         names.pop()
     for line, cells in _rows(text, delimiter, path):
-        if line < first_line:
+        if line < abs(first_line):
             continue
         if any(cells[len(names) :]):
-            if not names[-1].startswith(TEXT_COLUMNS) or not first_line:
+            if not names[-1].startswith(TEXT_COLUMNS) or first_line < 0:
                 raise UserError(
                     f"{path.name}, line {line}, has more cells than the header. "
                     f"Put double quotes around text that contains {delimiter!r}."
@@ -100,7 +100,7 @@ def photo_named(cell: object) -> str:
 def _find_header(
     text: str, path: Path, required: tuple[Collection[str], ...]
 ) -> tuple[str, int, list[str]]:
-    """The delimiter, the header's line (0 if it has none), and the headings."""
+    """The delimiter, the header's line, and the headings. With no header: minus the first row's."""
     photos, *others = [{column_name(name) for name in group} for group in required]
     tops = {delimiter: _top(text, delimiter) for delimiter in DELIMITERS}
     for by_content in (False, True):
@@ -112,14 +112,20 @@ def _find_header(
                 if has_photos and all(group & found for group in others):
                     return delimiter, line, cells
     for delimiter, top in tops.items():
-        if top and all(len(cells) == 2 and photo_named(cells[0]) for _, cells in top):
-            return delimiter, 0, [next(iter(group)) for group in required]
+        rows = list(dropwhile(lambda row: not photo_named(row[1][0]), top))  # less any titles
+        has_header = len(rows) < len(top) and top[-len(rows) - 1][1][1:2] not in ([], [""])
+        if rows and not has_header and all(_is_pair(cells) for _, cells in rows):
+            return delimiter, -rows[0][0], [next(iter(group)) for group in required]
     widest = max((top[0][1] for top in tops.values() if top), key=len, default=[])
     needs = " and ".join(f"“{next(iter(group))}”" for group in required)
     raise NoCaptions(
         f"{path.name} has no header row with the columns {needs}. "
         f"Its first row has {', '.join(f'“{cell:.40}”' for cell in widest[:20]) or 'nothing'}."
     )
+
+
+def _is_pair(cells: Sequence[str]) -> bool:
+    return len(cells) > 1 and bool(photo_named(cells[0])) and not any(cells[2:])
 
 
 def _top(text: str, delimiter: str) -> list[tuple[int, list[str]]]:

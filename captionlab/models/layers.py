@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import torch
 import torch.nn.functional as F
@@ -226,7 +226,7 @@ class Block(nn.Module):
         On one short caption, looking weights up and calling modules would take as long as the sums.
         """
         heads, width, modulate = self.heads, self.qkv.in_features, self.modulate
-        norms = [((width,), norm.weight, norm.bias) for norm in self.norms]
+        norms: list[Any] = [((width,), norm.weight, norm.bias) for norm in self.norms]
         layers = (self.qkv, self.self_out, self.query, self.cross_out, self.up, self.down)
         qkv, self_out, query, cross_out, up, down = ((one.weight, one.bias) for one in layers)
         keys, values = (

@@ -103,6 +103,7 @@ def _loop(trainer: Trainer, run: Run, report: Report) -> bool:
         best, seconds = state["best"], state["seconds"]
     del state
     main = trainer.accelerator.is_main_process
+    scored: dict[str, Any] = {}  # the record of the latest validation
     with ExitStack() as stack:
         if main:
             run.begin(

@@ -52,7 +52,7 @@ FILES = {
     "numpy.csv": table(
         "image,raw\n", "{},{}", [(k, quoted(str(v).replace(", ", "\n "))) for k, v in TEXTS.items()]
     ),
-    "Flickr8k.token.txt": table("", "{}#{n}\t{}", QUOTED),
+    "Flickr8k.token.txt": table("My birds\n", "{}#{n}\t{}\t", QUOTED),
     "results.csv": table("image_name| comment_number| comment\n", "{}| {n}| {}", QUOTED),
     "captions.txt": table("image_name|caption_number|caption_text\n", "{}|{n}|{}", QUOTED),
     "open_clip.csv": table("filepath\ttitle\n", "/mnt/x/img/{}\t{}", QUOTED),

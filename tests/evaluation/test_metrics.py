@@ -12,6 +12,7 @@ from captionlab.evaluation.metrics.cider import Cider
 from captionlab.evaluation.metrics.flaws import BREAKS_OFF, CONFLICTS, REPEATS, flaws_of
 from captionlab.evaluation.metrics.references import References, quick_scores
 from captionlab.evaluation.metrics.statistic import differences, estimates, mean
+from tests.made_up import draw_shape
 
 
 def babble(rng, shortest=0):
@@ -115,3 +116,18 @@ def test_pairing_finds_a_gain_that_the_separate_intervals_hide():
     gap = differences(better, worse)["x"]
     assert 0.3 < gap.low < gap.value < gap.high < 0.7 and gap.p < 0.01
     assert differences(worse, worse)["x"] == (0, 0, 0, 1)
+
+
+def test_a_large_set_is_scored_in_parts_with_the_same_result(monkeypatch):
+    texts = [draw_shape(number)[1] for number in range(7)]
+    captions = [group[0] for group in texts[::-1]]
+
+    def scores():
+        references = References(texts)
+        constant = references.cider.constant_scores([caption.split() for caption in captions])
+        return [*constant, *(found.value for found in references.measure(captions).values())]
+
+    whole = scores()
+    monkeypatch.setattr("captionlab.evaluation.metrics.cider.PHOTOS_AT_ONCE", 3)
+    monkeypatch.setattr("captionlab.evaluation.metrics.references.MOST_COOKED", 3)
+    assert scores() == pytest.approx(whole)

@@ -36,7 +36,7 @@ def find_files(files: Sequence[Path], top: Path) -> list[Path]:
 
 def read(paths: Sequence[Path], index: PhotoIndex, hints: Hints = NO_HINTS) -> Dataset | None:
     """None if no file is of either kind."""
-    tables = {}
+    tables: dict[Path, Table] = {}
     for path in paths:
         text = read_text(path, encoding=hints.encoding)
         likely = '"sentences"' in text or '"annotations"' in text

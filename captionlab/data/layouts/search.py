@@ -1,5 +1,6 @@
 """Looks for captions in a folder whose files have none of the usual names."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from captionlab.errors import UserError
 
 SUFFIXES = (*metadata.SUFFIXES, ".json", ".txt", ".token")
 _MOST_FILES = 12  # of one kind; more are a file a photo
+_CAPTIONS = re.compile("token|caption|description", re.IGNORECASE)  # in the name of a .txt file
 _PACKED = {
     (".xlsx", ".xls", ".ods"): "is a workbook. Save it as metadata.csv.",
     (".parquet", ".arrow"): "cannot be read as it is. Convert it to photos and a metadata.csv.",
@@ -30,7 +32,8 @@ def tables_of_photos(
             table = read_records(path, hints=hints)
             named = any(map(index.holds, metadata.photos_of(path, table, index)))
         except UserError as fault:
-            likely = path.suffix.lower() != ".txt" and (index.photos or path.suffix != ".json")
+            is_note = path.suffix.lower() == ".txt" and not _CAPTIONS.search(path.stem)
+            likely = not is_note and (index.photos or path.suffix != ".json")
             faults += [fault] if likely else []
             continue
         meant = path.suffix.lower() in metadata.SUFFIXES or path.stem in ("metadata", "captions")

@@ -8,6 +8,7 @@ occurrences of an n-gram their own columns turns that minimum into a plain produ
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from scipy import sparse
 
 ORDERS = 4
 SIGMA = 6.0
+PHOTOS_AT_ONCE = 3000  # Working arrays for a whole large corpus would take gigabytes.
 
 Tokens = Sequence[str]
 
@@ -37,19 +39,35 @@ class Cider:
     def __init__(self, corpus: Sequence[Sequence[Tokens]]) -> None:
         self._columns: dict[tuple[str, ...], int] = {}
         self._photos = np.repeat(np.arange(len(corpus)), [len(group) for group in corpus])
-        sentences = list(chain.from_iterable(corpus))
-        rows, columns, orders = self._grams(sentences, self._columns)
-        width = max(len(self._columns), 1)
-        pairs = np.sort(self._photos[rows] * width + columns)  # np.unique is far slower
-        documents = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % width)
+        parts, seen = [], []
+        for start in range(0, len(corpus), PHOTOS_AT_ONCE):
+            groups = corpus[start : start + PHOTOS_AT_ONCE]
+            sentences = list(chain.from_iterable(groups))
+            grams = self._grams(sentences, self._columns)
+            photos = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+            pairs = np.sort(photos[grams[0]] << 32 | grams[1])  # np.unique is far slower
+            seen.append((pairs[np.diff(pairs, prepend=-1) > 0] & 0xFFFFFFFF).astype(np.int32))
+            parts.append((sentences, grams.astype(np.int32)))
         self._unseen = np.log(len(corpus))
+        documents = np.bincount(np.concatenate(seen))
         self._weights = np.append(self._unseen - np.log(documents), self._unseen)
-        self.references = self._weigh(sentences, rows, columns, orders)
+        self._parts = [self._weigh(part, *grams.astype(np.int64)) for part, grams in parts]
+
+    @cached_property
+    def references(self) -> Vectors:
+        """Every reference of the corpus."""
+        if len(self._parts) == 1:
+            return self._parts[0]
+        as_caption, as_reference, lengths = zip(*self._parts, strict=True)
+        stacked = (sparse.vstack(side, "csr") for side in (as_caption, as_reference))
+        return Vectors(next(stacked), next(stacked), np.concatenate(lengths))
 
     def scores(self, captions: Sequence[Tokens]) -> np.ndarray:
         """Each photo of the corpus, with one caption apiece, against its own references."""
-        pairs = similarity(self.vectors(captions).rows(self._photos), self.references)
-        return np.bincount(self._photos, pairs) / np.bincount(self._photos)
+        vectors, ends = self.vectors(captions), np.cumsum([len(p.lengths) for p in self._parts])
+        photos = np.split(self._photos, ends[:-1])
+        pairs = map(similarity, map(vectors.rows, photos), self._parts)
+        return np.bincount(self._photos, np.concatenate(list(pairs))) / np.bincount(self._photos)
 
     def constant_scores(self, captions: Sequence[Tokens]) -> np.ndarray:
         """The mean score of each caption, if it were given to every photo of the corpus."""

@@ -37,7 +37,8 @@ def curve_of(point: Row) -> Curve:
     """Its rule and mask rate, then its model and any other varied settings, in words."""
     words = [f"{key} {value}" for key, value in point.get("changes", {}).items()]
     model: list[str] = [point["other_model"]] if point.get("other_model") else []
-    return point["guidance"], point["mask_rate"], *model, *words
+    others: tuple[str, ...] = (*model, *words)
+    return str(point["guidance"]), float(point["mask_rate"]), *others
 
 
 def curve_label(guidance: str, mask_rate: float, *others: str) -> str:

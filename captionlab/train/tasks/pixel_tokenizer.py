@@ -48,7 +48,7 @@ class PixelTokenizerTask(Task):
         pixels, codebook = pixels.to(noise.device), F.normalize(_codebook(self.model))
         latents = F.normalize(self.model.latents(pixels).float()).permute(0, 2, 3, 1)
         points = latents.flatten(1, 2)  # (B, N, D)
-        with torch.no_grad(), torch.autocast(noise.device.type, enabled=False):
+        with torch.no_grad(), torch.autocast(points.device.type, enabled=False):
             cosines = points @ codebook.T  # (B, N, K)
             codes, nearest_points = cosines.max(2).indices, cosines.max(1).indices
         quantised = F.embedding(codes, codebook).view_as(latents)

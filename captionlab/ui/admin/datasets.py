@@ -54,7 +54,7 @@ class Datasets:
         info = "Pick one, or type the path of a folder inside one."
         if not self.workspace.roots:
             info = "To pick a folder of your own, start the app with `--allow DIR`."
-        update = gr.update(choices=choices, info=info, **({"value": chosen} if chosen else {}))
+        update = gr.update(choices=choices, info=info) | ({"value": chosen} if chosen else {})
         return {self.choice: update, **self._cub()}
 
     def is_removable(self, chosen: object) -> bool:

@@ -87,7 +87,7 @@ class Form:
         ]:
             inputs = [self.recipe, source, *self.inputs[2:]]
             outputs = [*datasets.outputs, datasets.report, self.checked]
-            waiting = {"show_progress": "full", "show_progress_on": datasets.choice}
+            waiting: dict[str, Any] = {"show_progress": "full", "show_progress_on": datasets.choice}
             guard.on([trigger], action, inputs, outputs, **waiting)
         datasets.wire(guard)
 
@@ -156,10 +156,11 @@ class Form:
         """The choices of "Start from" and "Tokenizer"."""
         jobs = sorted(self.workspace.jobs(), key=lambda job: job.name)
         kinds, updates = {job: job.kind() for job in jobs}, {}
-        for key, wanted, choices in [
+        menus: list[tuple[str, dict[str, str], list[Any]]] = [
             ("init", NETWORKS, [("new weights", ""), *SHIPPED]),
             ("data.tokenizer", TOKENIZERS, [*shipped_names(TOKENIZERS), "vqgan"]),
-        ]:
+        ]
+        for key, wanted, choices in menus:
             runs = [(f"run {job.name}", str(job.folder)) for job in jobs if kinds[job] in wanted]
             updates[self.settings[key]] = gr.update(choices=[*choices, *runs])
         return updates

@@ -59,7 +59,7 @@ def status_html(name: str, status: Status, info: Mapping[str, Any], verdict: Ver
         )
     if verdict.text and not verdict.worse:
         html += f'<p class="helped">{escape(verdict.text)}</p>'
-    faults = [*info.get("warnings", ()), verdict.worse and verdict.text, status.cause]
+    faults = [*info.get("warnings", ()), verdict.text if verdict.worse else "", status.cause]
     return html + "".join(map(fault, filter(None, faults)))
 
 

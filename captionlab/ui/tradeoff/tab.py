@@ -161,7 +161,7 @@ def build(shared: Shared) -> None:
     describing = (describe, [picked, offset, page], [detail])
     controlling = (point_controls, [picked, offset], [curve, gamma, name])
     watching = (watch, [picked], [status, cancel, timer, size])
-    last = {"trigger_mode": "always_last"}
+    last: dict[str, Any] = {"trigger_mode": "always_last"}
     restored = on(
         shared.tabs["tradeoff"].select, restore, [memory, opened], [opened, picked, *form]
     )
