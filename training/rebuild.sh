@@ -6,7 +6,7 @@ set -euo pipefail
 data=$1 whole=${2:-$1} runs=${3:-runs/rebuild}
 checkpoints=$(dirname "$0")/../checkpoints
 
-for name in locator tokenizer pixel-tokenizer matcher mc-diffusion autoregressive captionant; do
+for name in locator tokenizer pixel-tokenizer matcher mc-diffusion autoregressive captionant thesis-small; do
   [ "$name" = locator ] && source=$whole || source=$data
   captionlab train "$name" --data "$source" --out "$runs/$name"
   # A captioner ships as its run ended. A GAN's best score may even date from its warm start.

@@ -22,7 +22,7 @@ def add_sampling_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         default="mc-diffusion",
         metavar="NAME_OR_FOLDER",
-        help="mc-diffusion (the default), autoregressive, captionant, a folder, a zip or a Hub id",
+        help="a shipped model (default: mc-diffusion), a folder, a zip or a Hub id",
     )
     add = parser.add_argument_group("sampling (the defaults are the model's own)").add_argument
     add("--guidance", metavar="RULE", help=", ".join(RULES))

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", required=True, type=Path, metavar="DIR", help="give it again to resume")
     add("--model", default="thesis-small", metavar="NAME", help="trained with the masked condition")
-    add("--twin", default="thesis-small-cfg", metavar="NAME", help="trained classifier-free")
+    add("--twin", required=True, metavar="RUN", help="its twin, from the thesis-small-cfg recipe")
     add(
         "--others",
         nargs="*",

@@ -37,7 +37,8 @@ NETWORKS = {
     "autoregressive": "captionlab.models.autoregressive:AutoregressiveNetwork",
     "captionant": "captionlab.models.captionant.network:CaptionAntNetwork",
 }
-SHIPPED = ("mc-diffusion", "autoregressive", "captionant")
+SHIPPED = ("mc-diffusion", "autoregressive", "captionant")  # trained alike, and so compared
+OFFERED = (*SHIPPED, "thesis-small")
 ROWS = 64  # captions decoded at once
 
 

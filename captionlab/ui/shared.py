@@ -17,7 +17,7 @@ from starlette.routing import BaseRoute
 from captionlab.data.dataset import Dataset
 from captionlab.data.store import CONFIG, bundled, find_checkpoint
 from captionlab.errors import UserError
-from captionlab.models.captioner import SHIPPED, Captioner, load_captioner
+from captionlab.models.captioner import OFFERED, SHIPPED, Captioner, load_captioner
 from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.ui.gate import Gate
 from captionlab.ui.lru import Lru
@@ -59,7 +59,7 @@ class Shared:
 
     def __post_init__(self) -> None:
         self.photos = Photos(self.dataset)
-        shipped = (name for name in SHIPPED if (bundled("checkpoints") / name / CONFIG).is_file())
+        shipped = (name for name in OFFERED if (bundled("checkpoints") / name / CONFIG).is_file())
         self._sources: dict[str, str | Path] = {name: name for name in shipped}
         self._models: Lru[Captioner] = Lru(LOADED_MODELS)
         self._loading = threading.Lock()
@@ -84,7 +84,7 @@ class Shared:
         if name in ("best", "last"):
             name = f"{folder.parent.name}/{name}"
         with self._loading:
-            while self._sources.get(name, folder) != folder or name in SHIPPED:
+            while self._sources.get(name, folder) != folder or name in OFFERED:
                 name += "+"
             self._sources[name] = folder
             self._models.put(name, captioner)

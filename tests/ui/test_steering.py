@@ -6,6 +6,7 @@ import pytest
 from captionlab.data.layouts import load_dataset
 from captionlab.data.photos import crop
 from captionlab.models.diffusion import explain
+from captionlab.models.settings import THESIS
 from captionlab.ui.photos import GALLERY
 from captionlab.vision.locator import load_locator
 from tests.ui.explorer_page import expect, spelled
@@ -212,3 +213,23 @@ def test_the_tour_from_the_keyboard(explorer):
         page.keyboard.press("Enter")
     expect(tour).to_be_hidden()
     expect(explorer.button("Take the tour")).to_be_focused()
+
+
+def test_the_thesiss_own_pipeline_plays_paints_explains_and_exports(explorer, tmp_path):
+    page = explorer.page
+    models = page.get_by_role("combobox", name="Model", exact=True)
+    run = explorer.rerun(lambda: models.select_option("thesis-small"))
+    assert run["scene"]["grid"] == 32 and run["settings"] | THESIS == run["settings"]
+    assert explorer.words() == spelled(run) and len(set(run["image_masks"])) > 90
+    page.get_by_label("Steps", exact=True).fill("4")
+    explorer.rerun(lambda: page.get_by_label("Steps", exact=True).press("Enter"))
+    explorer.open_tool("Paint the mask")
+    run = explorer.rerun(explorer.button("Hide the bird").click)
+    assert 200 < len(run["settings"]["hidden"]) < 1000
+    explorer.tokens.first.click()
+    expect(page.locator(".tool[open] .bar").first).to_be_visible()
+    expect(page.locator(".boards.lit")).to_be_visible()
+    explorer.open_tool("Codebook")
+    expect(page.get_by_text("of 10 training photos.")).to_be_visible(timeout=120_000)
+    explorer.open_tool("Take it away")
+    assert explorer.download("GIF", tmp_path).read_bytes().startswith(b"GIF89a")

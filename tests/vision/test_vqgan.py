@@ -5,13 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from captionlab.data.layouts import load_dataset
-from captionlab.data.photos import Box
+from captionlab.data.photos import Box, load_photo
 from captionlab.errors import UserError
+from captionlab.ui.photos import GALLERY
 from captionlab.vision.tokenizer import load_tokenizer
-from captionlab.vision.vqgan import VqganConfig, VqganTokenizer
+from captionlab.vision.vqgan import VqganConfig, VqganTokenizer, square_pixels
 from tests.made_up import draw_shape, make_dataset
 from tests.vision.seeded_vqgan import PUBLISHED, seeded_modules, write_seeded_vqgan
 
@@ -101,3 +102,15 @@ def test_wrong_or_missing_files_are_explained(files, tmp_path):
     ]:
         with pytest.raises(UserError, match=message):
             VqganTokenizer.from_weights(*arguments, [])
+
+
+def test_the_pixel_tokenizer_keeps_more_than_a_thumbnail_and_its_codes_are_local():
+    tokenizer = load_tokenizer("pixel-tokenizer")
+    photo = ImageOps.fit(load_photo(GALLERY / "nuthatch.jpg"), (256, 256))
+    (codes,) = tokenizer.encode([photo])
+    pictures = (tokenizer.decode(codes), photo.resize((32, 32)).resize((256, 256)))
+    ours, thumbnails = ((square_pixels(p) - square_pixels(photo)).square().mean() for p in pictures)
+    assert ours < 0.7 * thumbnails
+    photo.paste("red", (0, 0, 32, 32))
+    changed = (tokenizer.encode([photo])[0] != codes).view(32, 32)
+    assert changed[:4, :4].all() and not changed[12:].any() and not changed[:, 12:].any()

@@ -12,7 +12,7 @@ from captionlab.data.store import read_config
 from captionlab.errors import UserError
 from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
 from captionlab.evaluation.speed.frontier import SCORES, SHIPPED_FILE, read_frontier
-from captionlab.models.captioner import SHIPPED
+from captionlab.models.captioner import OFFERED, SHIPPED
 from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings
 from captionlab.ui.compare.board import board, message
 from captionlab.ui.compare.lanes import Lane, judge, run_lane
@@ -101,7 +101,7 @@ def build(shared: Shared) -> None:
         )
         models = gr.Dropdown(
             names,
-            value=names[:LOADED_MODELS],
+            value=[n for n in names if n in SHIPPED or n not in OFFERED][:LOADED_MODELS],
             multiselect=True,
             max_choices=LOADED_MODELS,
             label="Models (a run that Admin loads can join)",
