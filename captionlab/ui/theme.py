@@ -2,7 +2,9 @@
 
 import gradio as gr
 
-from captionlab.plotting import FONTS
+from captionlab.plotting import COLOURS, FONTS, GRID, MODEL_COLOURS, MUTED, styled
+
+__all__ = ["COLOURS", "GRID", "MODEL_COLOURS", "MUTED", "gradio_theme", "styled"]
 
 
 def gradio_theme() -> gr.themes.Base:

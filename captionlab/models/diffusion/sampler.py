@@ -8,7 +8,7 @@ from captionlab.models.diffusion.constraints import FREE, Constraints
 from captionlab.models.diffusion.denoiser import Denoiser
 from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.predictor import Predictor
-from captionlab.models.diffusion.process import posterior, prior, step_back
+from captionlab.models.diffusion.process import CLEAN, RANDOM, posterior, prior, step_back
 from captionlab.models.diffusion.remasking import remask_chances, with_remasking
 from captionlab.models.diffusion.schedule import Schedule
 from captionlab.models.guidance import branch_mask_rate, draw, guide
@@ -40,6 +40,9 @@ def sample(
     times = torch.linspace(1, 0, steps + 1, dtype=torch.float64)
     chances, sigmas = with_remasking(times[1:], times[:-1], schedule, order.remask)
     chances = chances.float().to(codes.device)
+    # In most steps no position's number is below any chance of moving, so nothing need be drawn.
+    eager = (chances[..., CLEAN] + chances[..., RANDOM]).amax(-1)
+    may_move = (uniform[..., 0].amin((0, 2)) < eager).tolist()
     first = 0
     if settings.start:
         x[:] = _start(settings.start, schedule, length)
@@ -54,13 +57,16 @@ def sample(
     always = denoiser.timed or redraws
     recorder = Recorder(x, confidence, predictor.painted, schedule.tokens) if record else None
     rows = everyone = torch.arange(len(x), device=x.device)
+    nobody = everyone[:0]
     for step in range(first, steps):
         between_steps()
         t, u, masked = float(times[step]), uniform[:, step], x == schedule.tokens
         refreshed = predictor.update(rows, x, t, mask_uniform[:, step])
         if (urgency := order.function(predictor.guided)) is not None:
             u = _reordered(u, masked, urgency)
-        if settings.mix == "x0":
+        if settings.mix == "x0" and not may_move[step]:
+            after = x
+        elif settings.mix == "x0":
             x0 = draw(predictor.cumulative, u[..., 3])
             after = step_back(x, x0, chances[step], schedule, u[..., :3])
         else:
@@ -68,13 +74,13 @@ def sample(
         if remask_uniform is not None:
             odds = remask_chances(predictor.belief(x), free & ~masked, float(sigmas[step]))
             after = after.masked_fill(remask_uniform[:, step] < odds, schedule.tokens)
-        after = torch.where(free, after, x)
+        after = after if after is x else torch.where(free, after, x)
         if recorder:
             confidence = torch.where(after == x, confidence, predictor.chance(after))
             recorder.add(
                 after, confidence, (predictor.guided, predictor.image_mask), refreshed, rows
             )
-        rows = everyone if always else predictor.outdated(x, after)
+        rows = everyone if always else nobody if after is x else predictor.outdated(x, after)
         x = after
     frames = recorder.frames() if recorder else [None] * len(x)
     return list(map(Decoded, x.cpu(), predictor.passes.tolist(), frames))

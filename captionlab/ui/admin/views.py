@@ -20,6 +20,7 @@ from captionlab.ui.pictures import to_url
 Records = Sequence[Mapping[str, Any]]
 MOST_POINTS, MOST_CHECKPOINTS = 300, 100
 THUMBNAIL_SIDE = 240
+NO_VERDICT = Verdict()
 
 
 def fault(text: str) -> str:
@@ -36,7 +37,9 @@ def state_label(status: Status, verdict: Verdict) -> str:
     return f"{status.state}, and did not help" if verdict.worse else status.state
 
 
-def status_html(name: str, status: Status, info: Mapping[str, Any], verdict: Verdict) -> str:
+def status_html(
+    name: str, status: Status, info: Mapping[str, Any], verdict: Verdict = NO_VERDICT
+) -> str:
     """The state, a progress bar, the time left, whether it helped, and the cause of a failure."""
     if status.step:
         left = status.seconds_left if status.active else None

@@ -59,7 +59,10 @@ class Routes:
 
     def warm_up(self) -> None:
         """Load the models and caption the first example, so that no visitor waits for either."""
-        self._workers[False].submit(self.explorer.run, self.explorer.job(Ask(scene=True))).result()
+        # Loading is done there too: with a second pool of threads, OpenMP's would sleep between
+        # the denoiser's many small operations.
+        explorer = self.explorer
+        self._workers[False].submit(lambda: explorer.run(explorer.job(Ask(scene=True)))).result()
 
     def script(self, request: Request) -> Response:
         headers = {"Cache-Control": "no-cache"}

@@ -91,9 +91,7 @@ class Explorer:
             "foreground": foreground,
             "head": head,
             "forward": forward,
-            "codebook": lambda inquiry: self._codebooks.describe(
-                inquiry.captioner.encoder, inquiry.ask.code
-            ),
+            "codebook": lambda job: self._codebooks.describe(job.captioner.encoder, job.ask.code),
         }
 
     def start(self) -> Answer:
@@ -118,23 +116,21 @@ class Explorer:
             ask, self.shared.photos.get(ask.photo), model, captioner, settings, self._runs
         )
 
-    def run(self, inquiry: Inquiry) -> Answer:
-        recording = record(inquiry.trace(), inquiry.result().others) | {"model": inquiry.model}
-        seen = sight(inquiry)
+    def run(self, job: Inquiry) -> Answer:
+        recording = record(job.trace(), job.result().others) | {"model": job.model}
+        seen = sight(job)
         recording["remark"] = remark(**seen)
-        if inquiry.ask.scene:
-            photo = inquiry.photo
-            scene = record_scene(
-                inquiry.encoded, inquiry.captioner.encoder, photo.name, photo.credit
-            )
+        if job.ask.scene:
+            photo = job.photo
+            scene = record_scene(job.encoded, job.captioner.encoder, photo.name, photo.credit)
             recording["scene"] = scene
         return {
             "recording": recording,
-            "photo": inquiry.photo.id,
-            "defaults": inquiry.captioner.defaults.model_dump(),
-            **_abilities(inquiry.captioner),
+            "photo": job.photo.id,
+            "defaults": job.captioner.defaults.model_dump(),
+            **_abilities(job.captioner),
             "sight": seen,
-            "examples": self._drawings if inquiry.captioner.trained_on == drawn.NAME else [],
+            "examples": self._drawings if job.captioner.trained_on == drawn.NAME else [],
             "models": self.shared.model_names(),
         }
 
@@ -168,56 +164,56 @@ class Explorer:
         }
 
 
-def caption(inquiry: Inquiry) -> Answer:
-    result = inquiry.captioner.generate([inquiry.encoded], inquiry.settings, inquiry.ask.seed)[0]
+def caption(job: Inquiry) -> Answer:
+    result = job.captioner.generate([job.encoded], job.settings, job.ask.seed)[0]
     return {"caption": result.caption}
 
 
-def regions(inquiry: Inquiry) -> Answer:
+def regions(job: Inquiry) -> Answer:
     """For each word, how much it relied on each code."""
-    if inquiry.ask.method == "attention":
-        return {"heat": relative(explain.attention(inquiry.trace()))}
-    drops = explain.occlusion(inquiry.trace())
+    if job.ask.method == "attention":
+        return {"heat": relative(explain.attention(job.trace()))}
+    drops = explain.occlusion(job.trace())
     return {"heat": relative(drops, SMALL_DROP), "drops": percent(drops.amax(-1))}
 
 
-def candidates(inquiry: Inquiry) -> Answer:
+def candidates(job: Inquiry) -> Answer:
     """Rows of a word and its probability under the full photo, the masked one, and guidance."""
-    columns = explain.candidates(inquiry.trace(), inquiry.ask.frame, inquiry.ask.position)
+    columns = explain.candidates(job.trace(), job.ask.frame, job.ask.position)
     return {"candidates": list(zip(*columns, strict=True))}
 
 
-def foreground(inquiry: Inquiry) -> Answer:
+def foreground(job: Inquiry) -> Answer:
     """The positions that show the bird."""
-    return {"positions": inquiry.photo.bird_positions(inquiry.encoded)}
+    return {"positions": job.photo.bird_positions(job.encoded)}
 
 
-def head(inquiry: Inquiry) -> Answer:
+def head(job: Inquiry) -> Answer:
     """The positions around the head, as the model finds it."""
-    return {"positions": inquiry.captioner.region(inquiry.encoded, "head")}
+    return {"positions": job.captioner.region(job.encoded, "head")}
 
 
-def sight(inquiry: Inquiry) -> Answer:
+def sight(job: Inquiry) -> Answer:
     """The parts that the paint keeps the model from seeing, and whether that leaves it guessing."""
-    hidden, encoded = set(inquiry.settings.hidden), inquiry.encoded
-    if not hidden or not inquiry.captioner.encoder.birds:
+    hidden, encoded = set(job.settings.hidden), job.encoded
+    if not hidden or not job.captioner.encoder.birds:
         return {"unseen": [], "guessing": len(hidden) == len(encoded.codes)}
-    unseen = inquiry.captioner.unseen(encoded, inquiry.settings)
-    subject = inquiry.photo.bird_positions(encoded) or range(len(encoded.codes))
+    unseen = job.captioner.unseen(encoded, job.settings)
+    subject = job.photo.bird_positions(encoded) or range(len(encoded.codes))
     covered = len(hidden.intersection(subject)) >= WHOLE_BIRD * len(subject)
     return {"unseen": unseen, "guessing": covered or len(unseen) == len(LOCATED)}
 
 
-def forward(inquiry: Inquiry) -> Answer:
+def forward(job: Inquiry) -> Answer:
     """A typed caption, corrupted step by step."""
-    vocabulary = inquiry.captioner.vocabulary
-    if not words(inquiry.ask.text):
+    vocabulary = job.captioner.vocabulary
+    if not words(job.ask.text):
         raise UserError("Type a caption to corrupt.")
     tokens, *masses = explain.forward_process(
-        inquiry.captioner, inquiry.ask.text, inquiry.settings.steps, inquiry.ask.seed, lenient=True
+        job.captioner, job.ask.text, job.settings.steps, job.ask.seed, lenient=True
     )
     spelt = {index: vocabulary.token(index) for index in tokens.unique().tolist()}
-    typed, unknown = vocabulary.words(inquiry.ask.text), tokens[0] == UNKNOWN
+    typed, unknown = vocabulary.words(job.ask.text), tokens[0] == UNKNOWN
     # A word that the model lacks is shown as it was typed, under an id past the last.
     own = vocabulary.mask_id + 1 + torch.arange(len(unknown))
     tokens = torch.where(unknown & (tokens == UNKNOWN), own, tokens)

@@ -9,13 +9,30 @@ from plotly.subplots import make_subplots
 
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.sweeps import published
-from captionlab.evaluation.sweeps.figure import LAYERS, look_of, published_figure, tradeoff_figure
+from captionlab.evaluation.sweeps.figure import (
+    BASELINES,
+    ERROR_BARS,
+    FRONT,
+    LAYERS,
+    look_of,
+    published_figure,
+    tradeoff_figure,
+)
 from captionlab.evaluation.sweeps.file import Row, Sweep
 from captionlab.evaluation.sweeps.table import Curve, curve_label, curve_of, curves
 from captionlab.models.guidance import RULES
 from captionlab.plotting import MUTED, styled
 
-__all__ = ["LAYERS", "empty_figure", "photo_figure", "published_figure", "tradeoff_figure"]
+__all__ = [
+    "BASELINES",
+    "ERROR_BARS",
+    "FRONT",
+    "LAYERS",
+    "empty_figure",
+    "photo_figure",
+    "published_figure",
+    "tradeoff_figure",
+]
 
 MOST_CURVES = 3
 
