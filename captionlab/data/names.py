@@ -36,6 +36,7 @@ class Names:
         self._endings: dict[tuple[str, ...], list[_Entry]] = defaultdict(list)
         for key, name in spellings:
             self._exact.setdefault(name, key)
+            name = renamed[1] if (renamed := _UPLOAD.search(name)) else name
             *folders, leaf = map(_fold, parts_of(name))
             self._folders.update(folders)
             entry = _Entry(key, name, len(folders))

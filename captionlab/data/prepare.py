@@ -142,6 +142,7 @@ def _download_rest(archive: Archive, partial: Path) -> None:
         with progress, partial.open("ab" if have else "wb") as file:
             for chunk in response.iter_raw():
                 progress.update(file.write(chunk))
+                file.flush()  # Admin reads the progress from the file's size.
 
 
 def _by_hand(archive: Archive, folder: Path) -> str:

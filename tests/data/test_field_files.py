@@ -75,9 +75,8 @@ def test_a_dataset_and_score_read_a_file_alike(tmp_path, name):
     assert captions(load_dataset(root)) == captions(load_dataset(root / name)) == expected
     references = read_references(root / name)
     given = read_captions(lay_out(tmp_path, {"p.json": {k: k for k in TEXTS}}) / "p.json")
-    if name != "label-studio.csv":  # There a file's upload prefix is part of the key.
-        paired = pair(given, references)
-        assert {photo: references.texts[key] for key, photo in paired.items()} == TEXTS
+    paired = pair(given, references)
+    assert {photo: references.texts[key] for key, photo in paired.items()} == TEXTS
 
 
 def test_splits_come_from_blips_names_and_flickrs_lists(tmp_path):

@@ -68,7 +68,7 @@ def build(shared: Shared) -> None:
                 save_figure = gr.Button("Download the figure", size="md")
                 clip = gr.Button("Score these captions with CLIP", size="md", visible=opening[5])
         with gr.Column(scale=3, elem_id="point-column"):
-            menu: dict[str, Any] = {"allow_custom_value": True, "min_width": 150}
+            menu: dict[str, Any] = {"allow_custom_value": True, "min_width": 175}
             with gr.Group():
                 with gr.Row():
                     picked = gr.Dropdown(shipped, label="Sweep", **menu)
