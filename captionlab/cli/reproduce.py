@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", required=True, type=Path, metavar="DIR", help="give it again to resume")
     add("--model", default="thesis-small", metavar="NAME", help="trained with the masked condition")
-    add("--twin", required=True, metavar="RUN", help="its twin, from the thesis-small-cfg recipe")
+    add("--twin", default="thesis-small-cfg", metavar="NAME", help="its classifier-free twin")
     add(
         "--others",
         nargs="*",
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="more models for Table 5.1 (default: the other shipped ones)",
     )
     add("--gammas", nargs="+", type=float, default=published.GAMMAS, metavar="G")
+    add("--twin-gammas", nargs="+", type=float, metavar="G", help="default: those of --gammas")
     add("--mask-rates", nargs="+", type=float, default=(0.1, 0.5, 0.9), metavar="R")
     add("--steps", type=int, metavar="N", help="in place of the thesis's 100, to be quicker")
     add_metric_arguments(parser)
@@ -45,7 +46,8 @@ def run(args: argparse.Namespace) -> int:
     scorer = testbed.scorer(args.judge, not args.no_java)
     print(*testbed.notes, *missing_metrics(scorer.unavailable), sep="\n", file=sys.stderr)
     changes = {} if args.steps is None else {"steps": args.steps}
-    found = measure(path, captioners, testbed, scorer, args.gammas, args.mask_rates, changes)
+    grid = (args.gammas, args.mask_rates, changes, args.twin_gammas)
+    found = measure(path, captioners, testbed, scorer, *grid)
     print(conclusion(found))
     print(f"The report is {write_report(found, testbed.samples, args.out)}.")
     return 0

@@ -38,7 +38,7 @@ NETWORKS = {
     "captionant": "captionlab.models.captionant.network:CaptionAntNetwork",
 }
 SHIPPED = ("mc-diffusion", "autoregressive", "captionant")  # trained alike, and so compared
-OFFERED = (*SHIPPED, "thesis-small")
+OFFERED = (*SHIPPED, "thesis-small", "thesis-small-cfg")
 ROWS = 64  # captions decoded at once
 
 

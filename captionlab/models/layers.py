@@ -26,6 +26,7 @@ class TransformerConfig(NetworkConfig):
     heads: int = Field(4, ge=1)
     expansion: int = Field(3, ge=1)
     shared_keys: bool = True  # every block attends to the same keys and values of the codes
+    cross_every: int = Field(1, ge=1)  # only the middle one of so many blocks attends to the codes
     word_loss: float = Field(1.0, ge=0)  # the weight of `CodeReader.word_loss`
     parts: bool = False  # find the bird's parts, if the dataset has part points to learn from
     dropout: float = Field(0.0, ge=0, lt=1)  # of the pooled codes, against learning photos by heart
@@ -35,6 +36,8 @@ class TransformerConfig(NetworkConfig):
     def _divisible(self) -> Self:
         if self.width % self.heads or self.width % 4:
             raise ValueError("model.width should be a multiple of 4 and of model.heads.")
+        if self.cross_every > self.blocks:
+            raise ValueError("model.cross_every should be at most model.blocks.")
         return self
 
 
@@ -44,6 +47,11 @@ class Picture(NamedTuple):
     keys: Tensor  # (B, N, D)
     values: Tensor  # (B, N, D)
     summary: Tensor  # (B, D)
+
+
+def dropper(noise: Noise, rate: float) -> Callable[[Tensor], Tensor]:
+    """Dropout of (B, D) values that draws from each row's own stream."""
+    return lambda x: x * (noise.uniform(x.shape[1]) >= rate) / (1 - rate) if rate else x
 
 
 class CodeReader(nn.Module):
@@ -82,14 +90,19 @@ class CodeReader(nn.Module):
         self._table: tuple[object, Tensor] | None = None
 
     def forward(
-        self, codes: Tensor, hidden: Tensor | None = None, layout: Layout | None = None
+        self,
+        codes: Tensor,
+        hidden: Tensor | None = None,
+        layout: Layout | None = None,
+        drop: Callable[[Tensor], Tensor] = lambda x: x,
     ) -> Picture:
         """Read (B, N) codes; those that are `hidden` become the [MASK] code (Eq. 4.12).
 
         Both guidance branches share one `layout`. Without one, all that is hidden counts as paint.
         """
         hidden = torch.zeros_like(codes, dtype=torch.bool) if hidden is None else hidden
-        return self.arrange(self._embedded(codes, hidden), layout or self.layout(codes, hidden))
+        layout = layout or self.layout(codes, hidden)
+        return self.arrange(self._embedded(codes, hidden), layout, drop)
 
     def layout(self, codes: Tensor, paint: Tensor) -> Layout:
         """Where the parts are, and which of them the (B, N) `paint` covers."""
@@ -134,11 +147,7 @@ class CodeReader(nn.Module):
         self, batch: Batch, noise: Noise, dropout: float
     ) -> tuple[Picture, dict[str, Tensor]]:
         """Read a training batch. Also the part reader's losses, where there are part points."""
-
-        def drop(x: Tensor) -> Tensor:
-            return x * (noise.uniform(x.shape[1]) >= dropout) / (1 - dropout) if dropout else x
-
-        embedded = self._embedded(batch.codes, batch.hidden)
+        drop, embedded = dropper(noise, dropout), self._embedded(batch.codes, batch.hidden)
         if not (self.parts and batch.parts):
             unpainted = self.layout(batch.codes, torch.zeros_like(batch.hidden))
             return self.arrange(embedded, unpainted, drop), {}
@@ -177,6 +186,16 @@ class CodeReader(nn.Module):
         return keys, values, (4 * scores).transpose(1, 2).softmax(-1)
 
 
+def attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Attention over (B, H, ·, D / H) heads, which are joined again: (B, L, D)."""
+    if q.requires_grad and q.is_cpu:  # The fused kernel's backward pass is slow on a CPU.
+        scores = (q * q.shape[-1] ** -0.5) @ k.mT
+        mixed = (scores if bias is None else scores + bias).softmax(-1) @ v
+    else:
+        mixed = F.scaled_dot_product_attention(q, k, v, bias)
+    return mixed.transpose(1, 2).flatten(2)
+
+
 @dataclass
 class Past:
     """One block's self-attention keys and values so far, (rows, H, positions, D / H) each."""
@@ -195,16 +214,17 @@ class Past:
 class Block(nn.Module):
     """Self-attention over a caption, cross-attention to single codes, and a feed-forward layer."""
 
-    def __init__(self, config: TransformerConfig, timed: bool) -> None:
+    def __init__(self, config: TransformerConfig, timed: bool, cross: bool = True) -> None:
         super().__init__()
-        width, self.heads = config.width, config.heads
+        width, self.heads, self.cross = config.width, config.heads, cross
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(3))
         self.qkv = nn.Linear(width, 3 * width)
         self.self_out = nn.Linear(width, width)
-        self.query = nn.Linear(width, width)
-        self.cross_out = nn.Linear(width, width)
-        self.key = nn.Identity() if config.shared_keys else nn.Linear(width, width)
-        self.value = nn.Identity() if config.shared_keys else nn.Linear(width, width)
+        if cross:
+            self.query = nn.Linear(width, width)
+            self.cross_out = nn.Linear(width, width)
+            self.key = nn.Identity() if config.shared_keys else nn.Linear(width, width)
+            self.value = nn.Identity() if config.shared_keys else nn.Linear(width, width)
         self.up = nn.Linear(width, config.expansion * width)
         self.down = nn.Linear(config.expansion * width, width)
         self.modulate = nn.Linear(width, 4 * width) if timed else None
@@ -227,12 +247,14 @@ class Block(nn.Module):
         """
         heads, width, modulate = self.heads, self.qkv.in_features, self.modulate
         norms: list[Any] = [((width,), norm.weight, norm.bias) for norm in self.norms]
-        layers = (self.qkv, self.self_out, self.query, self.cross_out, self.up, self.down)
-        qkv, self_out, query, cross_out, up, down = ((one.weight, one.bias) for one in layers)
-        keys, values = (
-            part.unflatten(-1, (heads, -1)).transpose(1, 2)  # (B, H, N, D / H)
-            for part in (self.key(picture.keys), self.value(picture.values))
-        )
+        layers = (self.qkv, self.self_out, self.up, self.down)
+        qkv, self_out, up, down = ((one.weight, one.bias) for one in layers)
+        if self.cross:
+            query, cross_out = ((one.weight, one.bias) for one in (self.query, self.cross_out))
+            keys, values = (
+                part.unflatten(-1, (heads, -1)).transpose(1, 2)  # (B, H, N, D / H)
+                for part in (self.key(picture.keys), self.value(picture.values))
+            )
 
         def run(
             x: Tensor,
@@ -248,28 +270,20 @@ class Block(nn.Module):
             q, k, v = h.permute(2, 0, 3, 1, 4).unbind()  # (B·C, H, L, D / H) each
             if past is not None:
                 k, v = past.extend(k, v)
-            h = self._attend(q, k, v, bias[None].to(q.dtype))
+            h = attend(q, k, v, bias[None].to(q.dtype))
             x = x + F.linear(h, *self_out).view(shape)
 
-            h = torch.layer_norm(x, *norms[1])
-            h = h * (1 + shifts[2]) + shifts[3] if shifts else h
-            q = F.linear(h, *query).view(shape[0], -1, heads, width // heads).transpose(1, 2)
-            if attention is not None:
-                attention.append((q @ keys.mT * q.shape[-1] ** -0.5).softmax(-1))  # (B, H, C·L, N)
-            h = self._attend(q, keys.to(q.dtype), values.to(q.dtype))
-            x = x + F.linear(h, *cross_out).view(shape)
+            if self.cross:
+                h = torch.layer_norm(x, *norms[1])
+                h = h * (1 + shifts[2]) + shifts[3] if shifts else h
+                q = F.linear(h, *query).view(shape[0], -1, heads, width // heads).transpose(1, 2)
+                if attention is not None:  # (B, H, C·L, N)
+                    attention.append((q @ keys.mT * q.shape[-1] ** -0.5).softmax(-1))
+                h = attend(q, keys.to(q.dtype), values.to(q.dtype))
+                x = x + F.linear(h, *cross_out).view(shape)
             return x + F.linear(F.gelu(F.linear(torch.layer_norm(x, *norms[2]), *up)), *down)
 
         return run
-
-    @staticmethod
-    def _attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None = None) -> Tensor:
-        if q.requires_grad and q.is_cpu:  # The fused kernel's backward pass is slow on a CPU.
-            scores = (q * q.shape[-1] ** -0.5) @ k.mT
-            mixed = (scores if bias is None else scores + bias).softmax(-1) @ v
-        else:
-            mixed = F.scaled_dot_product_attention(q, k, v, bias)
-        return mixed.transpose(1, 2).flatten(2)
 
 
 class TextTransformer(nn.Module):
@@ -289,7 +303,10 @@ class TextTransformer(nn.Module):
         self.blank = nn.Parameter(torch.zeros(width))
         self.positions = nn.Parameter(0.3 * torch.randn(config.length, width))
         self.styles = nn.Parameter(torch.zeros(config.styles, width))
-        self.blocks = nn.ModuleList(Block(config, timed) for _ in range(config.blocks))
+        every = config.cross_every
+        self.blocks = nn.ModuleList(
+            Block(config, timed, index % every == every // 2) for index in range(config.blocks)
+        )
         self.norm = nn.LayerNorm(width)
         self.prior = nn.Parameter(torch.zeros(vocabulary_size))
         self.register_buffer("bias", _distance_bias(config, causal), persistent=False)

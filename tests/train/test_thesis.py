@@ -12,6 +12,7 @@ from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe
 from captionlab.train.run import Run
 from tests.made_up import make_dataset
+from tests.tiny import QUICK
 from tests.vision.seeded_vqgan import write_seeded_vqgan
 
 
@@ -39,3 +40,25 @@ def test_a_narrow_copy_takes_steps_and_captions(tmp_path):
     frames = captioner.generate([photo], trace=True)[0].trace.frames
     assert (photo.grid, len(captioner.encoder.tokenizer.vectors)) == (32, 2886)
     assert frames.image_mask.shape[-1] == 32 * 32 and frames.tokens.shape[-1] == 30
+
+
+def test_the_small_twins_differ_only_in_what_is_hidden_and_how_it_guides():
+    masked, free = (load_recipe(name).flat() for name in ("thesis-small", "thesis-small-cfg"))
+    different = {key for key in masked if masked[key] != free[key]}
+    assert different == {"description", "masking.share", "masking.null", "sampling.guidance"}
+    assert captionlab.load("thesis-small").config == captionlab.load("thesis-small-cfg").config
+
+
+def test_reading_steps_come_first_and_leave_the_denoising_loss_out(tmp_path):
+    recipe = load_recipe("smoke", [*QUICK, "model.reading_steps=5"])
+    assert train(recipe, make_dataset(tmp_path / "shapes", photos=6), tmp_path / "run")
+    denoising = ["kl" in record for record in Run(tmp_path / "run").metrics()]
+    assert denoising == [False] * 5 + [True] * 7
+
+
+@pytest.mark.parametrize(("every", "attending"), [(1, [0, 1, 2]), (3, [1])])
+def test_cross_every_chooses_the_blocks_that_attend_to_the_codes(every, attending):
+    build = network_class("diffusion")
+    config = build.Config(width=16, blocks=3, heads=2, cross_every=every)
+    weights = build(config, ClipVocabulary(), torch.randn(8, 5), 2).state_dict()
+    assert [int(key.split(".")[3]) for key in weights if "cross_out.weight" in key] == attending

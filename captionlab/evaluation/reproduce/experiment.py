@@ -38,8 +38,12 @@ def measure(
     gammas: Sequence[float] = published.GAMMAS,
     mask_rates: Sequence[float] = (published.MASK_RATE,),
     changes: Mapping[str, Any] | None = None,
+    twin_gammas: Sequence[float] | None = None,
 ) -> Findings:
-    """`captioners` are the masked-condition model, its classifier-free twin, and any others."""
+    """`captioners` are the masked-condition model, its classifier-free twin, and any others.
+
+    The twin's curve is read between its points, so it may be given more γ than the rest.
+    """
     if scorer.judge is None or any(model.kind != "diffusion" for model in captioners[:2]):
         raise UserError("The thesis's experiment needs two diffusion models, and a judge.")
     named, sampler = entrants(captioners, {}), {**THESIS, **(changes or {})}
@@ -49,8 +53,9 @@ def measure(
         name: Grid([s.guidance], [s.gamma], [s.mask_rate], models=[name]).points()[0]
         for name, (_, s) in named.items()
     }
-    free = Grid(["classifier-free"], [1.0, *gammas], models=[twin]).points()
-    own[twin], unguided = free[0], Point("none", 1.0, 0.0, DEFAULT_SEED)
+    free = Grid(["classifier-free"], [1.0, *(twin_gammas or gammas)], models=[twin]).points()
+    own[twin] = next(point for point in free if point.gamma == 1)
+    unguided = Point("none", 1.0, 0.0, DEFAULT_SEED)
     masked = Grid(SIGNS, gammas, mask_rates).points()
     points = list(dict.fromkeys([*own.values(), *free, unguided, *masked]))
     run_sweep(path, *named[""], points, testbed, scorer, named)

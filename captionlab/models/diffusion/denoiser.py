@@ -22,11 +22,16 @@ class DiffusionConfig(TransformerConfig):
     cross_entropy: float = Field(1.0, ge=0)  # λ of Eq. 4.10
     # The masks already tell the time. Without it, a prediction holds until a token changes.
     timed: bool = False
+    # In the first so many steps, the code reader learns alone from the word loss. It needs many
+    # more photos than the denoiser does, and its steps cost a tenth as much.
+    reading_steps: int = Field(0, ge=0)
 
     @model_validator(mode="after")
     def _masses(self) -> Self:
         if self.final_mask + self.final_replace > 1 + 1e-9:
             raise ValueError("model.final_mask and model.final_replace should sum to at most 1.")
+        if self.reading_steps and not self.word_loss:
+            raise ValueError("model.reading_steps needs a model.word_loss above 0.")
         return self
 
 

@@ -1,8 +1,9 @@
 """MC-Diffusion as a `Network`: Algorithm 1 to train, Algorithm 2 to caption."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from captionlab.data.text import Vocabulary
 from captionlab.models.diffusion.constraints import constraints
@@ -33,18 +34,29 @@ class DiffusionNetwork(Network):
         )
         self.denoiser = Denoiser(config, len(vocabulary), code_vectors, grid)
 
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        reading = {"reading": list(self.denoiser.read.parameters())}
+        return super().parameter_groups() | (reading if self.config.reading_steps else {})
+
+    def phases(self, step: int, steps: int) -> Sequence[str]:
+        # A short run keeps at least a third of its steps for the denoiser.
+        return ("reading",) if step < min(self.config.reading_steps, 2 * steps // 3) else ("model",)
+
     def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
-        config, x0 = self.config, batch.tokens
+        config, x0, read = self.config, batch.tokens, self.denoiser.read
+        if phase == "reading":
+            words = read.word_loss(read.study(batch, noise, config.dropout)[0], batch.word_shares)
+            return {"loss": config.word_loss * words, "words": words}
         step = stratified_steps(noise.uniform(1), x0.shape[1], config.timesteps)[..., None]
         s, t = (step - 1) / config.timesteps, step / config.timesteps  # (B, C, 1)
         xt = corrupt(x0, t, self.schedule, noise.uniform(*x0.shape[1:], 2))
-        picture, parts = self.denoiser.read.study(batch, noise, config.dropout)
+        picture, parts = read.study(batch, noise, config.dropout)
         logits = self.denoiser(xt, t[..., 0], batch.style, picture)
         kl, cross_entropy = diffusion_loss(logits, x0, xt, s, t, self.schedule)
         losses = {"kl": kl, "cross_entropy": cross_entropy, **parts}
         loss = kl + config.cross_entropy * cross_entropy + PART_LOSS * sum(parts.values())
         if config.word_loss:
-            losses["words"] = self.denoiser.read.word_loss(picture, batch.word_shares)
+            losses["words"] = read.word_loss(picture, batch.word_shares)
             loss = loss + config.word_loss * losses["words"]
         return {"loss": loss, **losses}
 

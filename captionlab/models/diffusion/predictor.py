@@ -21,8 +21,10 @@ class Predictor:
         self.needs_full, self.needs_masked = (weight != 0 for weight in branch_weights(settings))
         self.painted = painted(codes, settings)
         self.layout = denoiser.read.layout(codes, self.painted)
-        self.full: Picture = denoiser.read(codes, self.painted, self.layout)
-        self.masked = Picture(*(part.clone() for part in self.full))
+        picture = denoiser.read(codes, self.painted, self.layout)
+        # The branches are the two halves of one batch, so running both for all rows copies nothing.
+        self._both = Picture(*(torch.stack([part, part]) for part in picture))
+        self.full, self.masked = (Picture(*(part[i] for part in self._both)) for i in range(2))
         self.image_mask = self.painted.clone()  # (B, N): what `masked` lacks
         self._draw_mask = image_mask(settings)
         self._mask_varies, self._has_masked = mask_varies(settings), False
@@ -99,15 +101,15 @@ class Predictor:
 
     def _logits(self, at: Tensor | slice, xt: Tensor, t: float) -> Tensor:
         """(2 or 1, R, L, K): both branches in one batch, or the only one whose weight is not 0."""
-        wanted = [self.full] * self.needs_full + [self.masked] * self.needs_masked
-        xt = xt.repeat(len(wanted), 1)[:, None]
+        wanted = slice(1 - self.needs_full, 1 + self.needs_masked)
+        xt = xt.repeat(count := self.needs_full + self.needs_masked, 1)[:, None]
         if not (network := self._of_all if isinstance(at, slice) else None):
-            picture = Picture(*(torch.cat([p[at] for p in ps]) for ps in zip(*wanted, strict=True)))
+            picture = Picture(*(part[wanted, at].flatten(0, 1) for part in self._both))
             style = xt.new_full(xt.shape[:2], STYLES.index(self.settings.style))
             network = _bound(self.denoiser, style, picture)
             self._of_all = network if isinstance(at, slice) else self._of_all
         logits = network(xt, self.bias.new_full(xt.shape[:2], t))
-        return logits.view(len(wanted), -1, *self.bias.shape)
+        return logits.view(count, -1, *self.bias.shape)
 
 
 def _bound(
