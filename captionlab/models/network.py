@@ -50,6 +50,8 @@ class Batch:
     style: Tensor  # (B, C): an index into `STYLES`
     word_shares: Tensor  # (B, V): the share of the photo's references that use each token
     parts: PartTargets | None = None
+    support: Tensor | None = None  # as in `PartTargets`, for a network that `learns_claims`
+    choices: Tensor | None = None  # (B, `Network.choices`, L): more targets of each photo
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Network(nn.Module, ABC):
 
     Config: ClassVar[type[NetworkConfig]]
     guided: ClassVar[bool] = False  # whether it follows the guidance settings
+    learns_claims = False  # whether its batches need `support`
+    choices = 0  # how many `Batch.choices` it needs for a photo
 
     def __init__(
         self, config: NetworkConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
@@ -96,6 +100,9 @@ class Network(nn.Module, ABC):
         self, codes: Tensor, settings: Settings, noise: Noise, record: bool
     ) -> list[Decoded]:
         """Caption (B, N) codes. `noise` has a row a photo. `record` asks for `Frames`."""
+
+    def meet_choices(self, choices: Tensor) -> None:
+        """Before training, a network with `choices` is shown all of them: (photos, ·, L)."""
 
     def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor | None:
         """(B, V): the network's guess at `Batch.word_shares`, if it makes one."""

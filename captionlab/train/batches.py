@@ -1,6 +1,6 @@
 """Draws a captioner's training batches: targets in each style, a mirroring, paint and a mask."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -43,8 +43,11 @@ class Batches:
         self.tokens = np.fromiter(encoded, np.dtype(("i4", length)), self.starts[-1])
         if self.data.consensus:
             self.consensus = consensus_targets(self.tokens, self.starts, captions, vocabulary)
-        if self.data.detailed or points is not None:
+        if self.data.detailed or points is not None or self.network.learns_claims:
             self.descriptions = Descriptions(samples)
+        if self.network.choices:
+            self.choices = np.stack([self._choices(photo) for photo in range(len(samples))])
+            self.network.meet_choices(torch.from_numpy(self.choices))
 
     def draw(self, indices: np.ndarray, noise: Noise) -> Batch:
         """A feature that the recipe leaves off draws no numbers, so older runs resume alike."""
@@ -73,6 +76,7 @@ class Batches:
                 self._compose(tokens[row, column], photo, parts, noise.streams[row])
         painted = tensor(paint)
         salience = partial(self._salience, codes, painted)
+        claims, choices = self.network.learns_claims, self.network.choices
         return Batch(
             codes=codes,
             hidden=draw_masks(noise, grid, self.masking, codes, salience) | painted,
@@ -80,7 +84,18 @@ class Batches:
             style=tensor(style),
             word_shares=tensor(self._word_shares(indices)),
             parts=self._part_targets(indices, painted, sights) if sights else None,
+            support=tensor(self.descriptions.support[indices]) if claims else None,
+            choices=tensor(self.choices[indices]).long() if choices else None,
         )
+
+    def _choices(self, photo: int) -> np.ndarray:
+        """Composing is slow, so they are drawn once. They depend on the photo's index alone."""
+        own = self.tokens[self.starts[photo] : self.starts[photo + 1]]
+        choices = own[np.arange(self.network.choices) % len(own)]
+        random = np.random.default_rng(photo)
+        for tokens in choices[: round(self.data.detailed * len(choices))]:
+            self._compose(tokens, photo, PARTS.keys(), random)
+        return choices
 
     def _paint(
         self, indices: np.ndarray, flipped: np.ndarray, noise: Noise
@@ -98,7 +113,7 @@ class Batches:
         return paint, sights
 
     def _compose(
-        self, tokens: np.ndarray, photo: int, parts: Sequence[str], random: np.random.Generator
+        self, tokens: np.ndarray, photo: int, parts: Collection[str], random: np.random.Generator
     ) -> None:
         """Write a detailed target over `tokens`, unless there is none in the model's words."""
         vocabulary, length = self.network.vocabulary, len(tokens)

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captionlab.models.captionant.config import CaptionAntConfig
+from captionlab.models.layers import attend
 
 
 class Attention(nn.Module):
@@ -26,11 +27,10 @@ class Attention(nn.Module):
 
     def forward(self, x: Tensor, source: Tensor) -> Tensor:
         """(rows, L, D) attends to (rows, L, D)."""
-        rows, length, width = x.shape
+        rows, length, _ = x.shape
         q = self.query(x).view(rows, length, self.heads, -1).transpose(1, 2)
         k, v = self.key_value(source).view(rows, length, 2, self.heads, -1).permute(2, 0, 3, 1, 4)
-        mixed = F.scaled_dot_product_attention(q, k, v, self.bias.to(q.dtype))
-        out: Tensor = self.out(mixed.transpose(1, 2).reshape(rows, length, width))
+        out: Tensor = self.out(attend(q, k, v, self.bias.to(q.dtype)))
         return out
 
 

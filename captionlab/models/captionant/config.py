@@ -23,7 +23,8 @@ class CaptionAntConfig(NetworkConfig):
     discriminator_width: int = Field(64, ge=4)
     discriminator_blocks: int = Field(2, ge=1)
 
-    objective: Literal["adversarial", "likelihood"] = "adversarial"
+    # "pulls" trains by our additions alone, as a control.
+    objective: Literal["adversarial", "likelihood", "pulls"] = "adversarial"
     feature_ensemble: bool = True
     modulation: Literal["sm", "pasm", "light-pasm"] = "light-pasm"
     structure: Literal["A", "B"] = "B"  # the image is the discriminator's input, or a dot product
@@ -32,8 +33,6 @@ class CaptionAntConfig(NetworkConfig):
     lambda_g: float = Field(0.7, ge=0)  # C_g
     lambda_r: float = Field(0.15, ge=0)  # C_r
     lambda_s: float = Field(0.02, ge=0)  # the size of the hint, within C_r
-    lambda_n: float = Field(0.0, ge=0)  # not on the slides: the pull to the nearest caption…
-    memory: int = Field(4096, ge=1)  # …among this many recent training captions
     tau: float = Field(0.2, gt=0)
     rho: float = Field(0.5, ge=0, le=1)  # the share of the target that the hint does not see
     lipschitz: float = Field(10.0, ge=0)  # the weight of the gradient penalty…
@@ -44,8 +43,18 @@ class CaptionAntConfig(NetworkConfig):
 
     # The mapper and the image features learn first, side by side, and are then frozen.
     pretraining_steps: int = Field(600, ge=0)
-    warm_start_steps: int = Field(0, ge=0)  # then the generator may learn as a VAE's decoder
+    claim_loss: float = Field(0.0, ge=0)  # the image features also learn each part's colours
+    dropout: float = Field(0.0, ge=0, lt=1)  # of the pooled codes, while the features learn
+
+    # The rest are not on the slides, and are off by default.
+    wordings: int = Field(0, ge=0)  # round the noise to one of so many vectors
+    # Before the GAN, the generator learns those wordings, or without them to be a VAE's decoder.
+    warm_start_steps: int = Field(0, ge=0)
     warm_start_kl: float = Field(1.2, ge=0)
+    lambda_n: float = Field(0.0, ge=0)  # the pull to the nearest caption…
+    memory: int = Field(4096, ge=1)  # …among this many recent training captions…
+    choices: int = Field(0, ge=0)  # …or, if above 0, to the phrases of so many of the photo's own
+    lambda_w: float = Field(0.0, ge=0)  # the pull to sentences made of known phrases
 
     @property
     def views(self) -> int:
@@ -57,4 +66,10 @@ class CaptionAntConfig(NetworkConfig):
         for name in ("width", "mapper_width", "discriminator_width"):
             if getattr(self, name) % self.heads:
                 raise ValueError(f"model.{name} should be a multiple of model.heads.")
+        if not self.choices and (self.lambda_w or self.wordings and self.warm_start_steps):
+            raise ValueError(
+                "model.lambda_w, and a warm start with model.wordings, need model.choices above 0."
+            )
+        if self.objective == "pulls" and not (self.lambda_n or self.lambda_w):
+            raise ValueError("The objective pulls needs model.lambda_n or model.lambda_w above 0.")
         return self

@@ -1,11 +1,17 @@
 """The pooled image features that condition the generator and the discriminator."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from captionlab.data.colours import COLOURS
+from captionlab.data.parts import PARTS
 from captionlab.models.captionant.config import CaptionAntConfig
-from captionlab.models.layers import CodeReader, Picture
+from captionlab.models.layers import CodeReader, Picture, dropper
+from captionlab.models.network import Batch
+from captionlab.models.noise import Noise
 
 REGIONS = 4  # a side
 
@@ -14,7 +20,7 @@ class ImageFeatures(nn.Module):
     """One or two views of a code map: pooled by attention, and averaged by region.
 
     The slides take frozen features from elsewhere. These learn to name the references' words,
-    and are frozen before the GAN starts.
+    and with `claim_loss` each part's colours, and are frozen before the GAN starts.
     """
 
     def __init__(
@@ -27,19 +33,31 @@ class ImageFeatures(nn.Module):
         if config.feature_ensemble:
             inputs = REGIONS**2 * code_vectors.shape[1]
             self.regions = nn.Sequential(nn.Linear(inputs, size), nn.GELU(), nn.Linear(size, size))
+        self.claim_loss, self.dropout = config.claim_loss, config.dropout
+        if config.claim_loss:
+            self.claims = nn.Linear(size, len(PARTS) * len(COLOURS))
+            nn.init.constant_(self.claims.bias, -3.0)
 
     def forward(self, codes: Tensor, hidden: Tensor | None) -> Tensor:
         """(B, views, F), each view standardised."""
         views = torch.stack([picture.summary for picture in self._views(codes, hidden)], 1)
         return F.layer_norm(views, views.shape[-1:])
 
-    def loss(self, codes: Tensor, hidden: Tensor, word_shares: Tensor) -> Tensor:
-        """The bag-of-words loss of each view, summed."""
-        each = [self.reader.word_loss(view, word_shares) for view in self._views(codes, hidden)]
+    def loss(self, batch: Batch, noise: Noise) -> Tensor:
+        """The losses of each view, summed."""
+        views = self._views(batch.codes, batch.hidden, dropper(noise, self.dropout))
+        each = [self.reader.word_loss(view, batch.word_shares) for view in views]
+        if self.claim_loss and batch.support is not None:
+            for view in views:
+                logits, support = self.claims(view.summary).float(), batch.support.flatten(1)
+                error = F.binary_cross_entropy_with_logits(logits, support, reduction="sum")
+                each.append(self.claim_loss * error / len(support))
         return torch.stack(each).sum()
 
-    def _views(self, codes: Tensor, hidden: Tensor | None) -> list[Picture]:
-        picture = self.reader(codes, hidden)
+    def _views(
+        self, codes: Tensor, hidden: Tensor | None, drop: Callable[[Tensor], Tensor] = lambda x: x
+    ) -> list[Picture]:
+        picture = self.reader(codes, hidden, drop=drop)
         if self.regions is None:
             return [picture]
         vectors = F.embedding(codes, self.reader.vectors)
@@ -47,4 +65,4 @@ class ImageFeatures(nn.Module):
             vectors = vectors.masked_fill(hidden[..., None], 0)
         square = vectors.unflatten(1, (self.grid, self.grid)).permute(0, 3, 1, 2)
         means = F.adaptive_avg_pool2d(square, REGIONS).flatten(1)
-        return [picture, picture._replace(summary=self.regions(means))]
+        return [picture, picture._replace(summary=self.regions(drop(means)))]

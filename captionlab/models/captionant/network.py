@@ -19,13 +19,18 @@ from captionlab.models.captionant.losses import (
     reconstruction,
 )
 from captionlab.models.captionant.mapper import Mapper
+from captionlab.models.captionant.pulls import KnownPhrases, nearest_phrases
 from captionlab.models.captionant.warm_start import NoiseEncoder
+from captionlab.models.captionant.wordings import Wordings
 from captionlab.models.guidance import painted
 from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
 
 WARM_START_SCALE = 0.2  # of squared distances, against nats
+# The `lean` of `nearest_phrases`. In the warm start the anchor decides, and the output only breaks
+# ties. Afterwards the output decides.
+FIRM_LEAN, SLIGHT_LEAN = 30.0, 0.3
 
 
 class CaptionAntNetwork(Network):
@@ -33,12 +38,15 @@ class CaptionAntNetwork(Network):
 
     Config = CaptionAntConfig
     recent: Tensor  # (memory, L): the latest training captions
+    known: KnownPhrases  # These two are set by `meet_choices`.
+    anchors: Tensor  # (wordings, L)
 
     def __init__(
         self, config: CaptionAntConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
     ) -> None:
         super().__init__(config, vocabulary, code_vectors, grid)
         self.config = config
+        self.learns_claims, self.choices = config.claim_loss > 0, config.choices
         self.features = ImageFeatures(config, len(vocabulary), code_vectors, grid)
         self.mapper = Mapper(config, len(vocabulary))
         self.generator = Generator(config)
@@ -46,6 +54,13 @@ class CaptionAntNetwork(Network):
         self.discriminator = Discriminator(config)
         self.noise_encoder = NoiseEncoder(config)
         self.register_buffer("recent", torch.full((config.memory, config.length), PAD))
+        self.wordings = Wordings(config) if config.wordings else None
+
+    def meet_choices(self, choices: Tensor) -> None:
+        targets = choices.flatten(0, 1)
+        self.known = KnownPhrases(targets, len(self.vocabulary))
+        if self.wordings:
+            self.anchors = self.wordings.anchors(targets, self.known)
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         generator = [*self.generator.parameters(), *self.hint.parameters()]
@@ -53,7 +68,7 @@ class CaptionAntNetwork(Network):
             "features": list(self.features.parameters()),
             "likelihood": [*self.generator.parameters(), *self.mapper.head.parameters()],
             "mapper": list(self.mapper.parameters()),
-            "warm_start": [*generator, *self.noise_encoder.parameters()],
+            "warm_start": [*generator, *(() if self.wordings else self.noise_encoder.parameters())],
             "discriminator": list(self.discriminator.parameters()),
             "generator": generator,
         }
@@ -69,7 +84,9 @@ class CaptionAntNetwork(Network):
             return ("features", "mapper")
         if step < int(scale * second):
             return ("warm_start",)
-        return ("discriminator", "generator")
+        return (
+            ("generator",) if self.config.objective == "pulls" else ("discriminator", "generator")
+        )
 
     def is_training_only(self, key: str) -> bool:
         # The mapper's encoder and the hint stay, so that training can go on from a checkpoint.
@@ -77,11 +94,12 @@ class CaptionAntNetwork(Network):
 
     def captioning_parameters(self) -> Iterable[nn.Parameter]:
         used = nn.ModuleList([self.features, self.generator, self.mapper.head])
-        return (p for key, p in used.named_parameters() if ".reader.words." not in key)
+        heads = ("words", "claims")  # these only teach the features
+        return (p for key, p in used.named_parameters() if key.split(".")[-2] not in heads)
 
     def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
         if phase == "features":
-            return {"loss": self.features.loss(batch.codes, batch.hidden, batch.word_shares)}
+            return {"loss": self.features.loss(batch, noise)}
         shape, tokens = batch.tokens.shape[1:], batch.tokens.flatten(0, 1)
         if phase == "mapper":
             uniform, normal = noise.uniform(*shape, 2), noise.normal(*shape, self.config.word_size)
@@ -102,10 +120,17 @@ class CaptionAntNetwork(Network):
         self.recent = torch.cat([tokens, self.recent])[: self.config.memory]
         unseen = noise.uniform(*shape).flatten(0, 1) < self.config.rho
         glimpse = tokens.masked_fill(unseen, self.vocabulary.mask_id)
+        if phase == "warm_start" and not self.wordings:
+            return self._vae_losses(z, each, real, tokens, glimpse)
+        s = self._modulate(z, each)
+        fake = self.generator(s).unflatten(0, (len(features), -1))
         if phase == "warm_start":
-            return self._warm_start_losses(z, each, real, tokens, glimpse)
-        s = self.generator.modulate(z, each)
-        return self._generator_losses(s, features, real, glimpse)
+            return self._anchor_losses(s, fake, z, real, glimpse, batch)
+        pulls = self._pulls(fake, z, batch)
+        if self.config.objective == "pulls":
+            return pulls
+        losses = self._generator_losses(s, fake, features, real, glimpse)
+        return losses | pulls | {"loss": losses["loss"] + pulls["loss"]}
 
     def sample(
         self, codes: Tensor, settings: Settings, noise: Noise, record: bool
@@ -126,14 +151,17 @@ class CaptionAntNetwork(Network):
     def word_shares(self, codes: Tensor, hidden: Tensor) -> Tensor:
         return self.features.reader.word_shares(codes, hidden)
 
+    def _modulate(self, z: Tensor, features: Tensor) -> Tensor:
+        return self.generator.modulate(self.wordings(z) if self.wordings else z, features)
+
     def _generate(self, z: Tensor, features: Tensor) -> Tensor:
-        words: Tensor = self.generator(self.generator.modulate(z, features))
+        words: Tensor = self.generator(self._modulate(z, features))
         return words
 
     def _cross_entropy(self, words: Tensor, tokens: Tensor) -> Tensor:
         return F.cross_entropy(self.mapper.head(words).float().flatten(0, 1), tokens.flatten())
 
-    def _warm_start_losses(
+    def _vae_losses(
         self, z: Tensor, features: Tensor, real: Tensor, tokens: Tensor, glimpse: Tensor
     ) -> dict[str, Tensor]:
         """A VAE's loss. Its squared error keeps the words where the discriminator expects them."""
@@ -148,6 +176,15 @@ class CaptionAntNetwork(Network):
         loss = self._cross_entropy(words, tokens) + config.warm_start_kl * kl / self.length
         loss = loss + WARM_START_SCALE * (error + config.lambda_r * c_r)
         return {"loss": loss, "error": error, "noise_kl": kl, "c_r": c_r}
+
+    def _anchor_losses(
+        self, s: Tensor, fake: Tensor, z: Tensor, real: Tensor, glimpse: Tensor, batch: Batch
+    ) -> dict[str, Tensor]:
+        """The warm start with `wordings`. As in the VAE's, a few rows teach the hint."""
+        nearest, few = self._nearest(fake, z, batch, FIRM_LEAN), slice(math.ceil(len(z) / 4))
+        c_r = self._reconstruction(s[few], real[few], glimpse[few])
+        loss = nearest + WARM_START_SCALE * self.config.lambda_r * c_r
+        return {"loss": loss, "nearest": nearest, "c_r": c_r}
 
     def _discriminator_losses(
         self, real: Tensor, fake: Tensor, features: Tensor, noise: Noise
@@ -165,20 +202,34 @@ class CaptionAntNetwork(Network):
         return {"loss": loss, "distance": distance, "c_d": c_d, "penalty": penalty}
 
     def _generator_losses(
-        self, s: Tensor, features: Tensor, real: Tensor, glimpse: Tensor
+        self, s: Tensor, fake: Tensor, features: Tensor, real: Tensor, glimpse: Tensor
     ) -> dict[str, Tensor]:
-        """L_G = L_AdvG + λ_g·C_g + λ_r·C_r, and the optional pull to the nearest caption."""
+        """L_G = L_AdvG + λ_g·C_g + λ_r·C_r."""
         config = self.config
-        fake = self.generator(s).unflatten(0, (len(features), -1))
         scores = self.discriminator(fake, features, unpaired=config.lambda_g > 0)
         adversarial, c_g = -scores[:, 0].mean(), contrast(scores, config.tau)
         c_r = self._reconstruction(s, real, glimpse)
-        nearest = s.new_zeros(())
-        if config.lambda_n:
-            nearest = nearest_caption(self.mapper.head(fake).flatten(0, 1), self.recent)
         loss = adversarial + config.lambda_g * c_g + config.lambda_r * c_r
-        parts = {"adversarial": adversarial, "c_g": c_g, "c_r": c_r, "nearest": nearest}
-        return {"loss": loss + config.lambda_n * nearest, **parts}
+        return {"loss": loss, "adversarial": adversarial, "c_g": c_g, "c_r": c_r}
+
+    def _pulls(self, fake: Tensor, z: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """Our two additions to L_G. One whose weight is 0 is not computed."""
+        nearest = whole = fake.new_zeros(())
+        if self.config.lambda_n:
+            nearest = self._nearest(fake, z, batch, SLIGHT_LEAN)
+        if self.config.lambda_w:
+            whole = self.known.loss(self.mapper.head(fake).flatten(0, 1))
+        loss = self.config.lambda_n * nearest + self.config.lambda_w * whole
+        return {"loss": loss, "nearest": nearest, "whole": whole}
+
+    def _nearest(self, fake: Tensor, z: Tensor, batch: Batch, lean: float) -> Tensor:
+        logits = self.mapper.head(fake)  # (B, C, L, V)
+        if batch.choices is None:
+            return nearest_caption(logits.flatten(0, 1), self.recent)
+        if not self.wordings:
+            return nearest_phrases(logits, batch.choices)
+        anchors = self.anchors.to(z.device)[self.wordings.choose(z)].view(logits.shape[:3])
+        return nearest_phrases(logits, batch.choices, anchors, lean)
 
     def _reconstruction(self, s: Tensor, real: Tensor, glimpse: Tensor) -> Tensor:
         if not self.config.lambda_r:
