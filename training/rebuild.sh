@@ -6,7 +6,8 @@ set -euo pipefail
 data=$1 whole=${2:-$1} runs=${3:-runs/rebuild}
 checkpoints=$(dirname "$0")/../checkpoints
 
-for name in locator tokenizer pixel-tokenizer matcher mc-diffusion autoregressive captionant thesis-small; do
+for name in locator tokenizer pixel-tokenizer matcher \
+  mc-diffusion autoregressive captionant thesis-small thesis-small-cfg; do
   [ "$name" = locator ] && source=$whole || source=$data
   captionlab train "$name" --data "$source" --out "$runs/$name"
   # A captioner ships as its run ended. A GAN's best score may even date from its warm start.
@@ -18,5 +19,8 @@ sweep=(captionlab sweep --data "$data" --limit 200 --steps 25 --no-java --judge 
 "${sweep[@]}" --out "$runs/sweep.jsonl" --modes none classifier-free masked plausible --mask-rates 0.1
 "${sweep[@]}" --out "$runs/sweep.jsonl" --modes masked-contrast plausible --mask-rates 0.8
 cp "$runs/sweep.jsonl" "$checkpoints/mc-diffusion/"
-captionlab race --data "$data" --limit 300 --out "$runs/race.json"
+captionlab reproduce --data "$data" --out "$runs/thesis" --limit 1000 --judge siglip --no-java \
+  --others --gammas 1 2 4 --twin-gammas 1.5 2 3 4
+cp "$runs/thesis/sweep.jsonl" "$checkpoints/thesis-small/"
+captionlab race --data "$data" --limit 300 --judge siglip --out "$runs/race.json"
 cp "$runs/race.json" "$checkpoints/"

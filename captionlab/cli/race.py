@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from captionlab.cli.measuring import require_writable
+from captionlab.cli.measuring import require_judge, require_writable
 from captionlab.cli.outputs import require_apart
 from captionlab.cli.reading import add_reading_arguments, hints_of
 
@@ -30,6 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--retime", action="store_true", help="measure the stored points' latencies again"
     )
+    parser.add_argument(
+        "--judge", default="none", metavar="NAME", help="add a judge's score: clip, siglip, matcher"
+    )
     add_reading_arguments(parser)
 
 
@@ -41,13 +44,14 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.models.captioner import SHIPPED
 
     require_writable(args.out)
+    require_judge(args.judge)
     models = args.model or SHIPPED
     for name in models:
         find_checkpoint(name)  # A mistyped last name should not wait for the others' measuring.
     dataset = load_dataset(args.data, hints_of(args))
     require_apart(args, dataset)
     testbed = Testbed.choose(dataset, args.split, args.limit)
-    for point in measure_frontier(testbed, models, args.out, args.retime):
+    for point in measure_frontier(testbed, models, args.out, args.retime, args.judge):
         cider, colours = point.scores["cider"].value, point.scores["colour_f1"].value
         print(
             f"{point.model:<16}{point.label:<11}CIDEr {cider:5.1f}  colour F1 {colours:.3f}  "

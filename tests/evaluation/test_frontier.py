@@ -10,6 +10,7 @@ from captionlab.data.layouts import load_dataset
 from captionlab.data.store import find_checkpoint
 from captionlab.evaluation.metrics.references import quick_scores
 from captionlab.evaluation.speed import frontier, latency
+from captionlab.evaluation.testbed import Testbed
 from captionlab.models.captioner import SHIPPED
 from tests.made_up import make_cub
 
@@ -60,6 +61,19 @@ def test_only_what_is_missing_changed_or_asked_for_is_measured_again(run, tmp_pa
     assert latencies("--model", mine) == [("captionant", 3), ("mine", 4)]
 
 
+def test_a_judges_score_is_added_to_stored_points_which_keep_their_times(run, data, tmp_path):
+    (before,) = run("--model", "captionant")
+    (after,) = run("--model", "captionant", "--judge", "matcher")
+    scores = dict(after.scores)
+    judged = scores.pop("match_score").value
+    assert (scores, after.latency_ms) == (before.scores, before.latency_ms)
+    testbed, model = Testbed.choose(load_dataset(data)), captionlab.load("captionant")
+    captions = testbed.caption(model, testbed.encode(model.encoder), model.defaults, 0)
+    expected = testbed.scorer("matcher", False).measure(captions)["match_score"].value
+    assert judged == pytest.approx(expected, abs=1e-3)
+    assert "match_score" in frontier.read_frontier(tmp_path / "race.json").constant
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
@@ -85,6 +99,7 @@ def test_the_shipped_file_describes_the_shipped_weights():
         for label in frontier.variants(captionlab.load(name))
     }
     assert {(p.model, p.label, p.checkpoint) for p in points} == expected, "run `captionlab race`"
+    assert all({"facts", "siglip_score"} <= point.scores.keys() for point in points)
 
 
 def test_a_time_is_the_median_of_its_repeats(monkeypatch):

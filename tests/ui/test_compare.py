@@ -1,10 +1,12 @@
 import re
+from itertools import combinations, groupby, islice
 
 import pytest
 from PIL import Image
 
 import captionlab
 from captionlab.data.store import find_checkpoint
+from captionlab.evaluation.metrics.flaws import flaws_of
 from captionlab.evaluation.speed.frontier import SHIPPED_FILE, read_frontier
 from captionlab.models.captioner import SHIPPED
 from captionlab.ui.compare.board import board
@@ -41,6 +43,11 @@ def cell(page, model, label):
     return row.locator(f'[data-label="{label}"]')
 
 
+def corners(box):
+    """Less a pixel at each side, where a text's box holds no ink."""
+    return box["x"] + 1, box["y"] + 1, box["x"] + box["width"] - 1, box["y"] + box["height"] - 1
+
+
 def written(page, index):
     """Whether each place of a lane's caption holds a word now."""
     words = page.locator("#compare-board .lane").nth(index).locator("p:not([hidden]) span")
@@ -67,22 +74,69 @@ def test_the_three_models_race_on_one_clock(page, caption):
     assert all(written(page, 0) + written(page, 1) + written(page, 2))
 
 
-def test_truncation_and_new_noise_steer_captionant_alone(page, caption):
-    before = cell(page, "autoregressive", "Latency").text_content()
-    page.get_by_label("number input for CaptionANT truncation").fill("3")
-    expected = [caption("captionant", seed, truncation=3) for seed in range(3)]
-    assert len(set(expected)) > 1
-    for text in expected:
-        expect(cell(page, "captionant", "Caption")).to_have_text(text)
+def test_new_noise_redraws_the_lanes_that_it_names(page, caption):
+    board, before = page.locator("#compare-board"), cell(page, "autoregressive", "Latency")
+    timed = before.text_content()
+    expect(board).to_contain_text("redraws mc-diffusion and captionant. It leaves autoregressive")
+    page.get_by_role("button", name="Diffusion in one step").click()
+    expect(page.locator("#compare-notice")).to_contain_text("mixes several sentences")
+    runs = groupby(range(20), lambda seed: caption("captionant", seed))
+    whole, seeds = zip(*((text, next(same)) for text, same in islice(runs, 4)), strict=True)
+    mixed = [caption("mc-diffusion", seed, steps=1) for seed in seeds]
+    assert any(map(flaws_of, mixed))
+    for one, other in zip(whole, mixed, strict=True):
+        expect(cell(page, "captionant", "Caption")).to_have_text(one)
+        expect(cell(page, "mc-diffusion", "Caption")).to_have_text(other)
+        for place in (".lane", "tbody tr"):
+            expect(board.locator(place).first.locator("mark")).to_have_text(flaws_of(other))
         page.get_by_role("button", name="New noise").click()
-    expect(cell(page, "autoregressive", "Latency")).to_have_text(before)
+    expect(before).to_have_text(timed)
+    page.get_by_label("number input for CaptionANT truncation").fill("0")
+    expect(board).to_contain_text("It leaves autoregressive and captionant alone")
+
+
+def test_diffusion_races_with_the_draws_that_its_lane_names(page, caption):
+    page.get_by_label("number input for Diffusion steps").fill("4")
+    expect(page.locator("#compare-board .lane").first).to_contain_text("4 steps, one draw")
+    page.get_by_role("radio", name="Best of 5").check()
+    expect(page.locator("#compare-board .lane").first).to_contain_text("4 steps, best of 5")
+    best = caption("mc-diffusion", steps=4, samples=5)
+    expect(cell(page, "mc-diffusion", "Caption")).to_have_text(best)
+
+
+def test_mistyped_steps_get_a_message_and_leave_the_board(page, caption):
+    box = page.get_by_label("number input for Diffusion steps")
+    for typed in ("2.5", "500", ""):
+        box.fill("3")
+        expect(cell(page, "mc-diffusion", "Caption")).to_have_text(caption("mc-diffusion", steps=3))
+        expect(page.locator("#compare-notice .message")).to_have_count(0)
+        box.fill(typed)
+        expect(page.locator("#compare-notice")).to_contain_text("a whole number from 1 to 100")
+        expect(page.locator("#compare-board .lane").first).to_contain_text("3 steps")
+        expect(page.locator(".toast-body")).to_have_count(0)
+
+
+def test_on_a_phone_no_text_of_the_plot_covers_another(visit):
+    page = visit("Compare", viewport={"width": 375, "height": 740}, has_touch=True)
+    titles = ("Facts (higher", "SigLIP score (higher", "CIDEr (higher", "Flawed share (lower")
+    for title in titles:
+        page.get_by_role("radio", name=title.partition(" (")[0]).last.check()
+        expect(page.locator("#compare-plot .ytitle")).to_have_text(f"{title} is better)")
+        expect(page.locator("#compare-plot .modebar")).to_be_hidden()
+        texts = page.locator("#compare-plot text:not(:empty)").all()
+        boxes = [
+            (text.text_content(), corners(box)) for text in texts if (box := text.bounding_box())
+        ]
+        assert {"1 step", "one pass"} <= {text for text, _ in boxes}
+        for (one, a), (other, b) in combinations(boxes, 2):
+            assert not (a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]), (one, other)
 
 
 def test_the_plot_shows_every_measured_point(page):
     points = read_frontier(SHIPPED_FILE).points
     expect(page.locator("#compare-plot .scatterlayer .point")).to_have_count(len(points))
     page.get_by_role("radio", name="Colour F1").last.check()
-    expect(page.locator("#compare-plot .ytitle")).to_have_text("Colour F1")
+    expect(page.locator("#compare-plot .ytitle")).to_have_text("Colour F1 (higher is better)")
     plot = page.locator("#compare-plot .js-plotly-plot")
     drawn = plot.evaluate("plot => plot.data.flatMap(line => line.y)")
     assert sorted(drawn) == sorted(point.scores["colour_f1"].value for point in points)
@@ -112,7 +166,7 @@ def test_names_and_words_stay_text():
 
 
 def test_a_comma_follows_its_word_without_a_space():
-    lane = Lane("", "", ((None, None, "small"), ("red", ",", "small")), 1.0, 1, 1.0, 1)
+    lane = Lane("", "red, small", ((None, None, "small"), ("red", ",", "small")), 1.0, 1, 1.0, 1)
     photo = Photo("id", "name", lambda: Image.new("RGB", (1, 1)), "")
     drafts = re.findall("<p data-at.*?</p>", board(photo, "data:,", "", {"m": lane}, "Score"))
     assert [re.sub("<.*?>", "", draft) for draft in drafts] == ["red, small"] * 2

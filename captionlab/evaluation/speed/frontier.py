@@ -20,8 +20,9 @@ from captionlab.data.store import (
 )
 from captionlab.errors import UserError
 from captionlab.evaluation.baselines import best_constant, training_captions
-from captionlab.evaluation.metrics.references import References
+from captionlab.evaluation.metrics.names import JUDGE_METRICS
 from captionlab.evaluation.metrics.statistic import Estimate, estimates
+from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.speed.latency import decoding_ms
 from captionlab.evaluation.testbed import Testbed
 from captionlab.models.captioner import Captioner, load_captioner
@@ -89,16 +90,21 @@ def read_frontier(path: Path) -> Frontier:
 
 
 def measure_frontier(
-    testbed: Testbed, models: Sequence[str], path: Path, retime: bool = False
+    testbed: Testbed, models: Sequence[str], path: Path, retime: bool = False, judge: str = "none"
 ) -> Iterator[Point]:
     """Yield each point of `models`, measuring and saving those that `path` lacks.
 
-    `retime` measures the latency of the others again. Other models' points are left as they are.
+    A point without the `judge`'s score is scored again, and `retime` measures every latency again.
+    Other models' points are left as they are.
     """
-    references = References([sample.captions for sample in testbed.samples])
-    if not references.has_cider:
+    if len(testbed.samples) < 2:
         raise UserError("CIDEr needs at least two photos.")
-    frontier = _open(path, testbed, references)
+    frontier, scorer = _open(path, testbed), testbed.scorer(judge, java=False)
+    keys = SCORES + (JUDGE_METRICS[scorer.judge.name][:1] if scorer.judge else ())
+    if keys - frontier.constant.keys() and (pool := training_captions(testbed.dataset)):
+        same = [best_constant(pool, testbed.dataset)] * frontier.photos
+        constant = frontier.constant | _scores(scorer, same, keys)
+        frontier = frontier.model_copy(update={"constant": constant})
     for name in models:
         captioner, digest = load_captioner(name), checkpoint_digest(name)
         photos = testbed.encode(captioner.encoder)
@@ -106,24 +112,25 @@ def measure_frontier(
         own = (captioner.name, digest)
         done = {p.label: p for p in frontier.points if (p.model, p.checkpoint) == own}
         for label, settings in variants(captioner).items():
-            point = done.get(label)
-            if point is None:
+            point = stored = done.get(label)
+            if point is None or keys - point.scores.keys():
                 work = partial(captioner.generate, settings=settings)
                 results = [r for part in testbed.progress.map(label, work, photos) for r in part]
+                scores = _scores(scorer, [result.caption for result in results], keys)
                 point = Point(
                     model=captioner.name,
                     label=label,
                     checkpoint=digest,
-                    scores=_scores(references, [result.caption for result in results]),
+                    scores=(stored.scores if stored else {}) | scores,
                     passes=round(mean(result.passes for result in results), 2),
-                    latency_ms=0,
-                    machine="",
+                    latency_ms=stored.latency_ms if stored else 0,
+                    machine=stored.machine if stored else "",
                 )
-            if retime or label not in done:
+            if retime or not stored:
                 latency = round(decoding_ms(captioner, timed, settings), 3)
                 point = point.replace(latency_ms=latency, machine=_machine(captioner.device))
-                frontier = frontier.with_point(point)
-                frontier.save(path)
+            frontier = frontier.with_point(point)
+            frontier.save(path)
             yield point
 
 
@@ -135,7 +142,7 @@ def variants(captioner: Captioner) -> dict[str, Settings]:
     return found | ({f"best of {defaults.samples}": defaults} if defaults.samples > 1 else {})
 
 
-def _open(path: Path, testbed: Testbed, references: References) -> Frontier:
+def _open(path: Path, testbed: Testbed) -> Frontier:
     sample = _digest(repr([(s.id, s.captions) for s in testbed.samples]).encode())
     if path.exists():
         found = read_frontier(path)
@@ -145,16 +152,13 @@ def _open(path: Path, testbed: Testbed, references: References) -> Frontier:
                 f"{found.dataset}). Choose the same ones, or another --out."
             )
         return found
-    dataset, photos = testbed.dataset, len(references)
-    pool = training_captions(dataset)
-    constant = _scores(references, [best_constant(pool, dataset)] * photos) if pool else {}
-    name, split = dataset.root.name, testbed.split
-    return Frontier(dataset=name, split=split, photos=photos, sample=sample, constant=constant)
+    name, photos = testbed.dataset.root.name, len(testbed.samples)
+    return Frontier(dataset=name, split=testbed.split, photos=photos, sample=sample)
 
 
-def _scores(references: References, captions: Sequence[str]) -> dict[str, Estimate]:
-    measured = references.measure(captions, rouge=False)
-    found = estimates({key: measured[key] for key in SCORES})
+def _scores(scorer: Scorer, captions: Sequence[str], keys: Sequence[str]) -> dict[str, Estimate]:
+    measured = scorer.measure(captions)
+    found = estimates({key: measured[key] for key in keys})
     return {key: Estimate(*(round(x, 4) for x in estimate)) for key, estimate in found.items()}
 
 

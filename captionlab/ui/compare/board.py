@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from html import escape
 from itertools import cycle
 
+from captionlab.evaluation.metrics.flaws import flaws_of
 from captionlab.plotting import COLOURS, MODEL_COLOURS
 from captionlab.ui.compare.lanes import Lane
+from captionlab.ui.messages import note
 from captionlab.ui.photos import Photo
 
 
@@ -19,15 +21,17 @@ def message(text: str) -> str:
     return f'<p class="message" role="status">{escape(text)}</p>'
 
 
-def board(photo: Photo, source: str, notice: str, lanes: Mapping[str, Lane], score: str) -> str:
-    """`source` is the photo's data URL, and `score` the name of the judge's score."""
+def board(
+    photo: Photo, source: str, notice: str, lanes: Mapping[str, Lane], score: str, about: str = ""
+) -> str:
+    """`source` is the photo's data URL. `score` names the judge's score; `about` explains it."""
     colours = model_colours(list(lanes))
     total = max(lane.latency_ms for lane in lanes.values())
     tracks = "".join(_lane(name, lane, colours[name], total) for name, lane in lanes.items())
     columns = ("Model", "Caption", score, "Forward passes", "Latency", "Parameters")
     head = "".join(f'<th scope="col">{escape(column)}</th>' for column in columns)
     rows = "".join(_row(name, lane, colours[name], columns) for name, lane in lanes.items())
-    return f"""
+    return f"""{note(_reach_of_noise(lanes))}
 <div class="board" data-total="{total}">
   <figure>
     <img src="{source}" alt="{escape(photo.name)}">
@@ -42,7 +46,20 @@ def board(photo: Photo, source: str, notice: str, lanes: Mapping[str, Lane], sco
     </div>
   </div>
 </div>
-<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>"""
+<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>{note(about)}"""
+
+
+def _reach_of_noise(lanes: Mapping[str, Lane]) -> str:
+    moved, fixed = ([n for n, lane in lanes.items() if lane.random == r] for r in (True, False))
+    redraws = f"New noise redraws {' and '.join(moved)}." if moved else ""
+    leaves = f"It leaves {' and '.join(fixed)}" if moved else "New noise leaves these lanes"
+    return (
+        f"{redraws} {leaves} alone, as these settings use no noise.".strip() if fixed else redraws
+    )
+
+
+def _badges(caption: str) -> str:
+    return "".join(f"<mark>{flaw}</mark>" for flaw in flaws_of(caption))
 
 
 def _lane(name: str, lane: Lane, colour: str, total: float) -> str:
@@ -51,6 +68,7 @@ def _lane(name: str, lane: Lane, colour: str, total: float) -> str:
     drafts = []
     for index, draft in enumerate(lane.drafts):
         words = "".join(map(_word, draft, lane.drafts[-1])).lstrip()
+        words += _badges(lane.caption) * (index == last)
         at = lane.latency_ms * (index / last) if last else 0
         drafts.append(f'<p data-at="{at}"{" hidden" * (index < last)}>{words}</p>')
     shape = f"--colour:{colour};--share:{lane.latency_ms / total:.4f};--passes:{lane.passes}"
@@ -70,9 +88,10 @@ def _word(word: str | None, final: str | None) -> str:
 
 def _row(name: str, lane: Lane, colour: str, columns: tuple[str, ...]) -> str:
     size = f"{lane.parameters / 1e6:.2f} M"
-    values = (lane.caption, f"{lane.score:.1f}", str(lane.passes), _ms(lane.latency_ms), size)
+    judged = f"{lane.score:.1f}{_badges(lane.caption)}"  # A high score must not hide a flaw.
+    values = (escape(lane.caption), judged, str(lane.passes), _ms(lane.latency_ms), size)
     cells = "".join(
-        f'<td data-label="{escape(column)}">{escape(value)}</td>'
+        f'<td data-label="{escape(column)}">{value}</td>'
         for column, value in zip(columns[1:], values, strict=True)
     )
     return f'<tr style="--colour:{colour}"><th scope="row">{escape(name)}</th>{cells}</tr>'

@@ -26,6 +26,7 @@ class Lane:
     passes: int
     latency_ms: float
     parameters: int
+    random: bool = False  # whether new noise can change it
 
 
 @cache
@@ -43,16 +44,23 @@ def run_lane(
     # Timed apart, since recording the trace takes time too.
     latency = milliseconds(partial(captioner.generate, [encoded], settings, seed))
     text = judge().embed_texts([result.caption])[0]
+    random = draws_noise(captioner.kind, settings)
     return Lane(
-        manner=_manner(captioner.kind, settings)
-        + f", best of {settings.samples}" * (settings.samples > 1),
+        manner=_manner(captioner.kind, settings) + (f", noise {seed}" if random else ""),
         caption=result.caption,
         drafts=drafts(result.trace),
         score=100 * judge().scale * max(float(text @ picture), 0),
         passes=result.passes,
         latency_ms=latency,
         parameters=captioner.parameter_count,
+        random=random,
     )
+
+
+def draws_noise(kind: str, settings: Settings) -> bool:
+    if kind == "autoregressive":
+        return settings.search == "nucleus"
+    return kind != "captionant" or settings.truncation > 0
 
 
 def drafts(trace: Trace) -> tuple[Words, ...]:
@@ -68,9 +76,10 @@ def drafts(trace: Trace) -> tuple[Words, ...]:
 
 
 def _manner(kind: str, settings: Settings) -> str:
+    draws = f"best of {settings.samples}" if settings.samples > 1 else "one draw"
     if kind == "diffusion":
-        return f"by unmasking, {settings.steps} step{'s' * (settings.steps > 1)}"
+        return f"by unmasking, {settings.steps} step{'s' * (settings.steps > 1)}, {draws}"
     if kind == "autoregressive":
-        search = f"beam {settings.beams}" if settings.search == "beam" else settings.search
-        return f"left to right, {search}"
-    return "all at once" if kind == "captionant" else kind
+        search = {"beam": f"beam {settings.beams}", "nucleus": f"nucleus, {draws}"}
+        return f"left to right, {search.get(settings.search, settings.search)}"
+    return f"{'all at once' if kind == 'captionant' else kind}, {draws}"

@@ -1,5 +1,6 @@
 """The plot of quality against latency."""
 
+import math
 from html import escape
 
 import plotly.graph_objects as go
@@ -8,17 +9,28 @@ from captionlab.evaluation.metrics.names import BASELINE_LABELS, METRICS
 from captionlab.evaluation.speed.frontier import Frontier
 from captionlab.plotting import MUTED, styled
 from captionlab.ui.compare.board import model_colours
+from captionlab.ui.compare.labels import FONT_SIZE, MARKER_SIZE, place_labels
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")
+HEIGHT = 460
+# The area inside the axes on a small phone, a large one, a tablet and a laptop, in pixels.
+AREAS = ((220, 290), (300, 290), (620, 350), (1100, 350))
+
+Range = tuple[float, float]
 
 
 def frontier_figure(frontier: Frontier, key: str) -> go.Figure:
     """A line a model, with 95% intervals, over the score of the best constant caption."""
     metric, figure = METRICS[key], go.Figure()
+    constant = [frontier.constant[key].value] if key in frontier.constant else []
+    across = _padded([math.log10(point.latency_ms) for point in frontier.points])
+    up = _padded(constant + [end for point in frontier.points for end in point.scores[key]])
+    labels = _labels(frontier, key, across, up)
     colours = model_colours(list(dict.fromkeys(point.model for point in frontier.points)))
     for index, (model, colour) in enumerate(colours.items()):
         points = [point for point in frontier.points if point.model == model]
         scores = [point.scores[key] for point in points]
+        texts, places = zip(*(labels[model, point.label] for point in points), strict=True)
         intervals = {
             "array": [max(score.high - score.value, 0) for score in scores],
             "arrayminus": [max(score.value - score.low, 0) for score in scores],
@@ -27,36 +39,62 @@ def frontier_figure(frontier: Frontier, key: str) -> go.Figure:
             name=escape(model),
             x=[point.latency_ms for point in points],
             y=[score.value for score in scores],
-            text=[escape(point.label) for point in points],
-            customdata=[point.passes for point in points],
+            text=[escape(text) for text in texts],
+            customdata=[(escape(point.label), point.passes) for point in points],
             mode="lines+markers+text",
-            textposition=["top left" if i % 2 else "bottom right" for i in range(len(points))],
-            textfont={"size": 11},
+            textposition=places,
+            textfont={"size": FONT_SIZE, "color": colour},
             cliponaxis=False,
-            marker={"color": colour, "size": 10, "symbol": SYMBOLS[index % len(SYMBOLS)]},
-            error_y=intervals | {"color": colour, "thickness": 1, "width": 0},
+            line={"width": 1.5},
+            marker={"color": colour, "size": MARKER_SIZE, "symbol": SYMBOLS[index % len(SYMBOLS)]},
+            error_y=intervals | {"color": MUTED, "thickness": 0.5, "width": 0},
             hovertemplate=(
-                f"%{{text}}<br>{metric.label} %{{y:.{metric.digits}f}}"
-                "<br>%{x:.1f} ms, %{customdata:.1f} passes"
+                f"%{{customdata[0]}}<br>{metric.label} %{{y:.{metric.digits}f}}"
+                "<br>%{x:.1f} ms, %{customdata[1]:.1f} passes"
             ),
         )
-    if key in frontier.constant:
-        figure.add_hline(
-            frontier.constant[key].value,
-            line={"color": MUTED, "dash": "dot", "width": 1},
-            annotation={"text": BASELINE_LABELS["constant"], "font": {"size": 11}},
-        )
+    for value in constant:
+        line = {"color": MUTED, "dash": "dot", "width": 1}
+        figure.add_hline(value, line=line, name=BASELINE_LABELS["constant"], showlegend=True)
+    better = "higher" if metric.higher_is_better else "lower"
     figure.update_layout(
-        height=420,
+        height=HEIGHT,
+        dragmode=False,  # A swipe scrolls the page.
         xaxis={
-            "title": "Decoding time at batch 1 (ms)",
+            "title": "Milliseconds (lower is better)",
             "type": "log",
-            "tickvals": [n * 10**power for power in range(-1, 5) for n in (1, 2, 5)],
+            "range": across,
+            "tickvals": [n * 10**power for power in range(-1, 5) for n in (1, 3)],
         },
-        yaxis={"title": metric.label},
-        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},
+        yaxis={"title": f"{metric.label} ({better} is better)", "range": up},
+        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom", "font": {"size": 12}},
     )
     return styled(figure)
+
+
+def _padded(values: list[float]) -> Range:
+    margin = 0.09 * (max(values) - min(values)) or 0.5
+    return min(values) - margin, max(values) + margin
+
+
+def _labels(
+    frontier: Frontier, key: str, across: Range, up: Range
+) -> dict[tuple[str, str], tuple[str, str]]:
+    """Each point's text and its place. One without room has its label only under the pointer."""
+    shares = [
+        (_share(math.log10(point.latency_ms), across), _share(point.scores[key].value, up))
+        for point in frontier.points
+    ]
+    texts = [point.label.removesuffix(" steps") for point in frontier.points]  # "1 step", "2", "4"
+    places = place_labels(shares, texts, AREAS)
+    return {
+        (point.model, point.label): (text, place) if place else ("", "top center")
+        for point, text, place in zip(frontier.points, texts, places, strict=True)
+    }
+
+
+def _share(value: float, ends: Range) -> float:
+    return (value - ends[0]) / (ends[1] - ends[0])
 
 
 def frontier_note(frontier: Frontier) -> str:
@@ -64,6 +102,7 @@ def frontier_note(frontier: Frontier) -> str:
     machines = "; ".join(dict.fromkeys(point.machine for point in frontier.points))
     return escape(
         f"Measured by captionlab race on {frontier.photos:,} {frontier.split} photos of "
-        f"{frontier.dataset}, with 95% intervals. Times are from {machines}, and leave out the "
-        "image encoding, which all models share."
+        f"{frontier.dataset}, with 95% intervals. A point is one draw unless its label says "
+        f"otherwise, and a bare number is diffusion's steps. Times are from {machines}, for one "
+        "caption, and leave out the image encoding, which all models share."
     )

@@ -18,7 +18,7 @@ from captionlab.models.guidance import RULES
 from captionlab.ui.messages import note
 from captionlab.ui.photos import Photo
 from captionlab.ui.pictures import to_url
-from captionlab.ui.tradeoff.words import meaning
+from captionlab.ui.terms import meaning
 
 PAGE, THUMBNAIL_SIDE = 5, 112
 BESIDE = {"person": "A person", "constant": "Constant", "random": "Random"}

@@ -14,10 +14,11 @@ from captionlab.models.guidance import RULES
 from captionlab.ui.lru import Lru
 from captionlab.ui.photos import Photo
 from captionlab.ui.shared import Shared
+from captionlab.ui.terms import meaning
 from captionlab.ui.tradeoff.figures import empty_figure, focused_figure, leading, published_figure
 from captionlab.ui.tradeoff.panels import heading, point_panel
 from captionlab.ui.tradeoff.runner import Runner
-from captionlab.ui.tradeoff.words import findings, meaning
+from captionlab.ui.tradeoff.words import findings
 
 TITLE = "What guidance buys, and what it costs"
 READING = "Each curve follows one guidance mode as γ grows."
