@@ -4,9 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import captionlab
 from captionlab.cli import main
+from captionlab.data.store import find_checkpoint
 from captionlab.evaluation.metrics.statistic import mean
 from captionlab.evaluation.reproduce.claim import trade
+from captionlab.evaluation.sweeps.file import Sweep
+from captionlab.evaluation.sweeps.run import Grid, Point, weights_digest
 from tests.made_up import make_cub
 
 MODEL = str(Path(__file__).parents[1] / "fixtures" / "run-format-1" / "last")
@@ -18,7 +22,8 @@ MODEL = str(Path(__file__).parents[1] / "fixtures" / "run-format-1" / "last")
         (1.5, 1, 3, "loses less"),  # Halfway from (1, 2) to (2, 6), the other loses 4.
         (0.5, 3, -2, "loses more"),
         (3, 1, 5, "gains more"),
-        (-1, 1, -1, "no clear gain"),
+        (-1, 1, -1, "lowers the score"),
+        (0, 1, -1, "no clear gain"),
     ],
 )
 def test_the_claim_is_read_off_the_other_curve_and_is_paired(gain, loss, saved, answer):
@@ -53,3 +58,13 @@ def test_the_report_has_every_table_beside_the_published_one_and_resumes(tmp_pat
     page = (out / "report.html").read_text("utf-8")
     assert all(row["Reference 1"] in page for row in table("5.2").values())
     assert page.count('<img src="data:image/jpeg') == 2
+
+
+def test_the_shipped_experiment_is_of_the_shipped_twins():
+    sweep = Sweep.read(find_checkpoint("thesis-small") / "sweep.jsonl")
+    assert (len(sweep.header["photos"]), sweep.header["judge"]) == (1000, "siglip")
+    assert sweep.header["weights"] == weights_digest(captionlab.load("thesis-small"))
+    free = {row["weights"] for row in sweep.points if row["guidance"] == "classifier-free"}
+    assert free == {weights_digest(captionlab.load("thesis-small-cfg"))}
+    wanted = Grid(["masked", "masked-contrast"], [1, 2, 4], [0.1, 0.5, 0.9]).points()
+    assert set(wanted) <= set(map(Point.of, sweep.points))

@@ -24,7 +24,7 @@ class Trade(NamedTuple):
     @property
     def answer(self) -> str:
         if self.gain.low <= 0:
-            return "no clear gain"
+            return "lowers the score" if self.gain.high < 0 else "no clear gain"
         if not self.matched:
             return "gains more"
         return (

@@ -68,11 +68,11 @@ def build(shared: Shared) -> None:
                 save_figure = gr.Button("Download the figure", size="md")
                 clip = gr.Button("Score these captions with CLIP", size="md", visible=opening[5])
         with gr.Column(scale=3, elem_id="point-column"):
-            menu: dict[str, Any] = {"allow_custom_value": True, "min_width": 175}
+            menu: dict[str, Any] = {"allow_custom_value": True}
             with gr.Group():
                 with gr.Row():
-                    picked = gr.Dropdown(shipped, label="Sweep", **menu)
-                    curve = gr.Dropdown(label="Curve", **menu)
+                    picked = gr.Dropdown(shipped, label="Sweep", scale=2, min_width=170, **menu)
+                    curve = gr.Dropdown(label="Curve", scale=3, min_width=265, **menu)
                 gamma = gr.Slider(1, 4, 3, step=0.5, label="γ along the curves", buttons=[])
             detail = panel(elem_id="point")
             with gr.Row():
