@@ -109,7 +109,8 @@ def test_real_clip_gives_the_published_scores(clipscore_example, capsys, name, p
     except clip.NoClip:
         pytest.skip("needs CLIP's weights: set CAPTIONLAB_CLIP")
     found, _ = scored(clipscore_example, f"{name}_captions.json", capsys, "--judge", "clip")
-    assert (found["clipscore"], found["refclipscore"]) == pytest.approx(published, abs=0.3)
+    # On these two photos, the choice of resizing filter alone moves CLIPScore by 0.5.
+    assert (found["clipscore"], found["refclipscore"]) == pytest.approx(published, abs=0.6)
 
 
 def test_without_clip_the_matcher_judges_under_its_own_name(shapes, offline, tmp_path, capsys):
