@@ -8,20 +8,18 @@ from pathlib import Path
 
 import captionlab
 from captionlab.data.layouts import load_dataset
-from captionlab.data.text import words
 from captionlab.evaluation.baselines import best_constant, training_captions
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.metrics.statistic import estimates, mean
 from captionlab.evaluation.testbed import Testbed
+from captionlab.train.ablations.runs import triples
 
 SCORES = ("colour_f1", "distinct", "flawed")
 
 
 def trigrams(caption: str) -> set[tuple[str, ...]]:
-    """The start and the end count as words."""
-    tokens = ["", *words(caption), ""]
-    return set(zip(tokens, tokens[1:], tokens[2:], strict=False))
+    return set(triples(caption))
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from captionlab.data.colours import COLOURS
 from captionlab.data.parts import PARTS
 from captionlab.models.captionant.config import CaptionAntConfig
-from captionlab.models.layers import CodeReader, Picture, dropper
+from captionlab.models.code_reader import CodeReader, Picture, dropper
 from captionlab.models.network import Batch
 from captionlab.models.noise import Noise
 

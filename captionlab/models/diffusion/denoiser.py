@@ -8,7 +8,8 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from captionlab.models.layers import CodeReader, Picture, TextTransformer, TransformerConfig
+from captionlab.models.code_reader import CodeReader, Picture
+from captionlab.models.layers import TextTransformer, TransformerConfig
 from captionlab.models.settings import ScheduleName
 
 

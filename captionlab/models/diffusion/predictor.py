@@ -6,9 +6,9 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from captionlab.models.code_reader import Picture
 from captionlab.models.diffusion.denoiser import Denoiser
 from captionlab.models.guidance import RULES, branch_weights, guide, painted, truncate
-from captionlab.models.layers import Picture
 from captionlab.models.masks import image_mask, mask_varies
 from captionlab.models.settings import STYLES, Settings
 

@@ -43,7 +43,7 @@ def frontier_figure(frontier: Frontier, key: str) -> go.Figure:
             customdata=[(escape(point.label), point.passes) for point in points],
             mode="lines+markers+text",
             textposition=places,
-            textfont={"size": FONT_SIZE, "color": colour},
+            textfont={"size": FONT_SIZE},
             cliponaxis=False,
             line={"width": 1.5},
             marker={"color": colour, "size": MARKER_SIZE, "symbol": SYMBOLS[index % len(SYMBOLS)]},
