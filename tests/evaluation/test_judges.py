@@ -11,6 +11,7 @@ from captionlab.data.dataset import spread
 from captionlab.data.layouts import load_dataset
 from captionlab.evaluation.judges import choose_judge, clip
 from captionlab.evaluation.judges.matcher import load_matcher, pair_accuracy
+from captionlab.evaluation.progress import Progress
 from tests.made_up import draw_shape, make_dataset
 from tests.seeded_clip import use_seeded_clip
 
@@ -75,6 +76,21 @@ def test_clip_is_the_default_judge_and_follows_hessel_et_al(shapes, tmp_path, mo
     for k in (1, 5):
         hits = (cosines.topk(k).indices == torch.arange(7)[:, None]).sum().item()
         assert found[f"clip_r{k}"] == pytest.approx(hits / 7)
+
+
+def test_clip_reads_each_text_once_and_as_open_clip_does(tmp_path, monkeypatch):
+    model, _ = use_seeded_clip(tmp_path, monkeypatch)
+    random = np.random.default_rng(0)
+    words = ["red", "bird", "superciliary", ",", "é"]
+    texts = [" ".join(random.choice(words, size)) for size in random.integers(0, 90, 40)]
+    with torch.no_grad():
+        tokens = open_clip.tokenize([f"A photo depicts {text}" for text in texts])
+        expected = model.encode_text(tokens, normalize=True).numpy()
+    judge = clip.ClipJudge(clip.find_weights())
+    assert judge.read(texts, Progress()) == pytest.approx(expected, abs=1e-5)
+    later = clip.ClipJudge(clip.find_weights())
+    later._model = None  # Only the cache is left to answer.
+    assert later.read(texts, Progress()) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL import Image
 
-from captionlab.data.cache import Cache, cache_home
+from captionlab.data.cache import cache_home
 from captionlab.data.dataset import Sample
 from captionlab.data.hub import cached_file, hub_file
 from captionlab.evaluation.judges.judge import Judge, NoJudge
+from captionlab.evaluation.judges.vectors import VectorCache
 from captionlab.hardware import best_device, to_device
 
 ARCHITECTURE = "ViT-B-32-quickgelu"
@@ -71,7 +73,8 @@ class ClipJudge(Judge):
         # It truncates a long caption before the end token, where the embedding is read.
         self._tokenize = open_clip.get_tokenizer(ARCHITECTURE)
         stat = weights.stat()
-        self._producer = f"{ARCHITECTURE}|{weights.absolute()}|{stat.st_size}|{stat.st_mtime_ns}"
+        producer = f"{ARCHITECTURE}|{weights.absolute()}|{stat.st_size}|{stat.st_mtime_ns}"
+        self._cache = VectorCache("clip", producer, self._model.visual.output_dim)
 
     @staticmethod
     @lru_cache(maxsize=1)
@@ -87,19 +90,24 @@ class ClipJudge(Judge):
         return np.asarray(self._model.encode_image(pixels, normalize=True).cpu())
 
     def embed_samples(self, samples: Sequence[Sample]) -> np.ndarray:
-        dtype = np.dtype([("vector", "f4", (self._model.visual.output_dim,))])
+        return self._cache.of_samples(samples, self.embed_photos)
 
-        def compute(batch: Sequence[Sample]) -> np.ndarray:
-            records = np.empty(len(batch), dtype)
-            records["vector"] = self.embed_photos([sample.load() for sample in batch])
-            return records
-
-        return Cache("clip", self._producer, dtype).get(samples, compute)[:]["vector"]
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        return self._cache.of_texts([PREFIX + text for text in texts], self._read)
 
     @torch.inference_mode()
-    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
-        tokens = self._tokenize([PREFIX + text for text in texts]).to(best_device())
-        return np.asarray(self._model.encode_text(tokens, normalize=True).cpu())
+    def _read(self, texts: Sequence[str]) -> np.ndarray:
+        """open_clip's `encode_text`, without the padding to 77 tokens, which is most of its work.
+
+        The text model is causal and is read at the end token, so what follows that cannot matter.
+        """
+        model, tokens = self._model, self._tokenize(list(texts)).to(best_device())
+        ends = tokens.argmax(1)  # The end token has the highest id.
+        n = int(ends.max()) + 1
+        x = model.token_embedding(tokens[:, :n]) + model.positional_embedding[:n]
+        x = model.transformer(x, attn_mask=model.attn_mask[:n, :n])  # (B, n, D)
+        vectors = model.ln_final(x[range(len(x)), ends]) @ model.text_projection
+        return F.normalize(vectors, dim=-1).cpu().numpy()
 
 
 def _is_torchscript(path: Path) -> bool:

@@ -12,9 +12,10 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from captionlab.data.cache import Cache, cache_home
+from captionlab.data.cache import cache_home
 from captionlab.data.dataset import Sample
 from captionlab.evaluation.judges.judge import Judge, NoJudge
+from captionlab.evaluation.judges.vectors import VectorCache
 from captionlab.hardware import best_device, has_fast_bf16, to_device
 
 NAME = "google/siglip-base-patch16-224"
@@ -32,8 +33,8 @@ class SiglipJudge(Judge):
         self._model = to_device(model, dtype)
         self._processor = processor
         versions = [path.stat().st_mtime_ns for path in sorted(Path(source).glob("*.safetensors"))]
-        record = np.dtype([("vector", "f4", (model.config.vision_config.hidden_size,))])
-        self._cache = Cache("siglip", f"{source}|{versions}|{dtype}", record)
+        size = model.config.vision_config.hidden_size
+        self._cache = VectorCache("siglip", f"{source}|{versions}|{dtype}", size)
 
     @torch.inference_mode()
     def embed_photos(self, photos: Sequence[Image.Image]) -> np.ndarray:
@@ -42,13 +43,10 @@ class SiglipJudge(Judge):
         return _unit(self._model.vision_model(pixel_values=pixels).pooler_output)
 
     def embed_samples(self, samples: Sequence[Sample]) -> np.ndarray:
-        def compute(batch: Sequence[Sample]) -> np.ndarray:
-            return self._records(self.embed_photos([sample.load() for sample in batch]))
-
-        return self._cache.get(samples, compute)[:]["vector"]
+        return self._cache.of_samples(samples, self.embed_photos)
 
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
-        return self._cache.get_texts(texts, self._read)[:]["vector"]
+        return self._cache.of_texts(texts, self._read)
 
     @torch.inference_mode()
     def _read(self, texts: Sequence[str]) -> np.ndarray:
@@ -56,12 +54,7 @@ class SiglipJudge(Judge):
             list(texts), padding="max_length", max_length=TOKENS, truncation=True
         ).input_ids
         output = self._model.text_model(input_ids=torch.tensor(ids, device=self._model.device))
-        return self._records(_unit(output.pooler_output))
-
-    def _records(self, vectors: np.ndarray) -> np.ndarray:
-        records = np.empty(len(vectors), self._cache.dtype)
-        records["vector"] = vectors
-        return records
+        return _unit(output.pooler_output)
 
 
 def load_siglip(download: bool = True) -> SiglipJudge:
