@@ -15,12 +15,20 @@ for name in locator tokenizer pixel-tokenizer matcher \
   cp "$runs/$name/$kept"/{config.json,model.safetensors} "$checkpoints/$name/"
 done
 
+# A shipped sweep holds both judges' scores, and opens on those of the last.
+ship_sweep() {
+  local rescore=(captionlab sweep --data "$data" --no-java --rescore)
+  "${rescore[@]}" "$1" --judge clip --out "$runs/$2-clip.jsonl"
+  "${rescore[@]}" "$runs/$2-clip.jsonl" --judge siglip --out "$runs/$2-both.jsonl"
+  cp "$runs/$2-both.jsonl" "$checkpoints/$2/sweep.jsonl"
+}
+
 sweep=(captionlab sweep --data "$data" --limit 200 --steps 25 --no-java --judge siglip)
 "${sweep[@]}" --out "$runs/sweep.jsonl" --modes none classifier-free masked plausible --mask-rates 0.1
 "${sweep[@]}" --out "$runs/sweep.jsonl" --modes masked-contrast plausible --mask-rates 0.8
-cp "$runs/sweep.jsonl" "$checkpoints/mc-diffusion/"
+ship_sweep "$runs/sweep.jsonl" mc-diffusion
 captionlab reproduce --data "$data" --out "$runs/thesis" --limit 1000 --judge siglip --no-java \
   --others --gammas 1 2 4 --twin-gammas 1.5 2 3 4
-cp "$runs/thesis/sweep.jsonl" "$checkpoints/thesis-small/"
+ship_sweep "$runs/thesis/sweep.jsonl" thesis-small
 captionlab race --data "$data" --limit 300 --judge siglip --out "$runs/race.json"
 cp "$runs/race.json" "$checkpoints/"

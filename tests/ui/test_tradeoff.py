@@ -206,9 +206,25 @@ def test_clip_is_offered_when_it_and_the_photos_are_here(tiny_dataset, tmp_path,
     job = runner.jobs.get(runner.start_rescoring(sweep))
     for thread in set(threading.enumerate()) - before:
         thread.join(60)
-    assert job.state == "finished" and "clipscore" in Sweep.read(job.path).metrics
+    rescored = Sweep.read(job.path)
+    assert job.state == "finished" and "clipscore" in rescored.metrics
+    assert rescored.describe().endswith("judged by CLIP ViT-B/32 and the matcher")
+    assert not runner.can_rescore(rescored)
     monkeypatch.setenv("CAPTIONLAB_CLIP", str(tmp_path / "missing"))
     assert not runner.can_rescore(sweep)
+
+
+def test_one_button_redraws_a_shipped_sweep_in_the_clipscore_that_it_holds(visit):
+    page, sweep = visit("Trade-off"), Sweep.read(SHIPPED)
+    plot, button = page.locator("#tradeoff-plot"), page.get_by_role("button", name="in CLIPScore")
+    expect(plot.locator(".ytitle")).to_have_text("SigLIP score")
+    expect(page.locator("#point thead")).to_contain_text("SigLIP scoreCLIPScore")
+    button.click()
+    expect(plot.locator(".ytitle")).to_have_text("CLIPScore")
+    expect(button).to_be_hidden()
+    expect(page.locator("#sweep-title")).not_to_contain_text("is not CLIPScore")
+    drawn = plot.locator(".js-plotly-plot").evaluate("plot => plot.data[0].y")
+    assert drawn and set(drawn) <= {point["clipscore"] for point in sweep.points}
 
 
 def test_figures_show_the_files_numbers_and_the_published_ones():

@@ -85,9 +85,7 @@ def _claim(found: Findings, judged: str) -> Table:
     ]
     table[0].append("Answer")
     for row, trade in found.trades:
-        figures = [
-            round(float(x), 2) for part in (trade.gain, trade.loss, trade.saved) for x in part
-        ]
+        figures = [_rounded(x, 2) for part in (trade.gain, trade.loss, trade.saved) for x in part]
         label = curve_label(row["guidance"], row["mask_rate"])
         table.append([label, row["gamma"], *figures, trade.answer])
     return table
@@ -97,8 +95,13 @@ def _scores(rows: Sequence[tuple[str, Row]], keys: Sequence[str]) -> Table:
     """A score that a row lacks stays blank, so that no judge stands in for another."""
     table: Table = [["", *(METRICS[key].label for key in keys)]]
     for label, row in rows:
-        table.append([label, *(round(row[k], METRICS[k].digits) if k in row else "" for k in keys)])
+        cells = (_rounded(row[k], METRICS[k].digits) if k in row else "" for k in keys)
+        table.append([label, *cells])
     return table
+
+
+def _rounded(value: float, digits: int) -> float:
+    return round(float(value), digits) + 0.0  # The sum turns −0.0 into 0.0.
 
 
 def _curves(points: Sequence[Row], mode: str, keys: Sequence[str]) -> Table:

@@ -14,7 +14,7 @@ from typing import Any
 from captionlab.data.store import bundled, require_format
 from captionlab.errors import UserError, reason
 from captionlab.evaluation.judges import JUDGES
-from captionlab.evaluation.metrics.names import JUDGE_LABELS, METRICS
+from captionlab.evaluation.metrics.names import JUDGE_LABELS, JUDGE_METRICS, METRICS
 from captionlab.evaluation.metrics.statistic import Statistics, estimates
 from captionlab.models.settings import Settings
 
@@ -60,6 +60,13 @@ class Sweep:
         """Those that every point has."""
         return [key for key in METRICS if self.points and all(key in p for p in self.points)]
 
+    @property
+    def judges(self) -> list[str]:
+        """The last judge to score it, and then the earlier ones whose scores it still holds."""
+        metrics = self.metrics
+        held = [name for name, keys in JUDGE_METRICS.items() if keys[0] in metrics]
+        return list(dict.fromkeys(filter(None, [self.header["judge"], *held])))
+
     def whole(self, row: Row) -> Row:
         """A row as it is stored, with its captions."""
         with self.path.open("rb") as file:
@@ -67,17 +74,18 @@ class Sweep:
             return dict(json.loads(file.readline()))
 
     def describe(self) -> str:
-        """What was measured, on what and by which judge."""
+        """What was measured, on what and by which judges."""
         header, seeds = self.header, len({point["seed"] for point in self.points})
         split = "validation" if header["split"] == "val" else header["split"]
         models = [header["model"], *(p["other_model"] for p in self.points if "other_model" in p)]
         draws = header["settings"]["samples"]
         picked = f"the best of {draws} draws" if draws > 1 else "one draw"
+        judges = " and ".join(JUDGE_LABELS[name] for name in self.judges)
         return (
             f"{' and '.join(dict.fromkeys(models))} on {len(header['photos']):,} {split} photos, "
             f"{header['settings']['steps']} steps, {picked} a photo, "
             f"{f'{seeds} seeds' if seeds > 1 else 'one seed'}"
-            + (f", judged by {JUDGE_LABELS[header['judge']]}" if header["judge"] else "")
+            + (judges and f", judged by {judges}")
         )
 
 

@@ -77,7 +77,7 @@ def markdown(scores: pd.DataFrame) -> str:
 
 
 def _cell(estimate: Estimate, sign: str = "") -> str:
-    return f"{estimate.value:{sign}.1f} ± {estimate.high - estimate.value:.1f}"
+    return f"{estimate.value:{sign}z.1f} ± {estimate.high - estimate.value:.1f}"
 
 
 def _head(first: str, others: Iterable[str]) -> list[str]:

@@ -81,7 +81,7 @@ def point_panel(
 
 def _scores(sweep: Sweep, row: Row) -> str:
     """The row's main scores, over those of a person and of the blind baselines."""
-    judged = JUDGE_METRICS.get(sweep.header["judge"], ())[:1]
+    judged = [JUDGE_METRICS[name][0] for name in sweep.judges]
     keys = [key for key in (*judged, "facts", "bleu4", "cider", "flawed") if key in row]
     beside = [b for name in BESIDE for b in sweep.baselines if b["name"] == name and b is not row]
     body = "".join(

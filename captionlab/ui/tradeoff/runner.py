@@ -110,7 +110,7 @@ class Runner:
 
     def can_rescore(self, sweep: Sweep) -> bool:
         """Whether CLIP and the sweep's photos are both here, and CLIP has not judged it yet."""
-        if sweep.header["judge"] == "clip" or not (dataset := self.shared.dataset):
+        if "clip" in sweep.judges or not (dataset := self.shared.dataset):
             return False
         try:
             find_weights()

@@ -14,7 +14,7 @@ from captionlab.ui.tradeoff.figures import LAYERS
 from captionlab.ui.tradeoff.one_photo import OnePhoto
 from captionlab.ui.tradeoff.panels import heading, panel
 from captionlab.ui.tradeoff.runner import Runner, sweep_form
-from captionlab.ui.tradeoff.viewer import OURS, READING, TITLE, YOURS, Viewer
+from captionlab.ui.tradeoff.viewer import CLIPSCORE, OURS, READING, TITLE, YOURS, Viewer
 
 __all__ = ["OURS", "READING", "TITLE", "YOURS", "Viewer", "build"]
 
@@ -66,7 +66,7 @@ def build(shared: Shared) -> None:
             with gr.Row():
                 save_csv = gr.Button("Download CSV", size="md")
                 save_figure = gr.Button("Download the figure", size="md")
-                clip = gr.Button("Score these captions with CLIP", size="md", visible=opening[5])
+                clip = gr.Button("Redraw in CLIPScore", size="md", visible=opening[5])
         with gr.Column(scale=3, elem_id="point-column"):
             menu: dict[str, Any] = {"allow_custom_value": True}
             with gr.Group():
@@ -144,10 +144,13 @@ def build(shared: Shared) -> None:
         sweep_id = runner.jobs.start(runner.plan(*values), earlier).id
         return remember(kept, sweep_id, f"{values[-1]}, {values[0]} photos", list(values))
 
-    def begin_rescoring(kept: dict[str, Any], chosen: str) -> tuple[Any, ...]:
-        """With no vertical axis chosen, the plot takes the new judge's score."""
+    def by_clip(kept: dict[str, Any], chosen: str) -> tuple[Any, ...]:
+        """A sweep that lacks CLIPScore is scored again, as one of the visitor's own."""
         sweep = viewer.required(*_which(chosen))
+        if CLIPSCORE in sweep.metrics:
+            return gr.skip(), gr.skip(), CLIPSCORE
         label = f"{sweep.header['model']}, by CLIP"
+        # With no vertical axis chosen, the plot takes the new judge's score.
         return *remember(kept, runner.start_rescoring(sweep), label, None), None
 
     def switch(kept: dict[str, Any], chosen: str) -> tuple[Any, ...]:
@@ -183,7 +186,7 @@ def build(shared: Shared) -> None:
     started = on(start.click, begin, [memory, *form], [memory, picked])
     on(started.success, *watching)
     started.success(None, js=SCROLL_JS)
-    rescoring = on(clip.click, begin_rescoring, [memory, picked], [memory, picked, y])
+    rescoring = on(clip.click, by_clip, [memory, picked], [memory, picked, y])
     rescoring.success(None, js=SCROLL_JS)
     on(cancel.click, runner.cancel_sweep, [picked], [])
     saving = on(save_csv.click, lambda at: to_csv(viewer.required(*_which(at))), [picked], [csv])

@@ -23,6 +23,7 @@ from captionlab.ui.tradeoff.words import findings
 TITLE = "What guidance buys, and what it costs"
 READING = "Each curve follows one guidance mode as γ grows."
 OURS, YOURS = "Shipped", "Yours"
+CLIPSCORE = JUDGE_METRICS["clip"][0]
 
 
 class Viewer:
@@ -55,15 +56,16 @@ class Viewer:
         judged = JUDGE_METRICS.get(sweep.header["judge"], ("colour_f1",))[0]
         x, y = x if x in metrics else "bleu4", y if y in metrics else judged
         choices = [(METRICS[key].label, key) for key in metrics]
-        about = f"{READING} Here: {sweep.describe()}."
-        about += f" {JUDGES[sweep.header['judge']].help}" if sweep.header["judge"] else ""
+        plotted = [name for name in sweep.judges if {x, y} & set(JUDGE_METRICS[name])]
+        helps = (JUDGES[name].help for name in plotted)
+        about = " ".join([f"{READING} Here: {sweep.describe()}.", *helps])
         return (
             heading(TITLE, about, findings(leading(curves(sweep)), x, y)),
             {"choices": choices, "value": x, "info": meaning(x)},
             {"choices": choices, "value": y, "info": meaning(y)},
             focused_figure(sweep, x, y, layers, self.row(sweep, offset)),
             published_figure(x, y),
-            self.runner.can_rescore(sweep),
+            y != CLIPSCORE if CLIPSCORE in metrics else self.runner.can_rescore(sweep),
         )
 
     def redraw(self, *state: Any) -> tuple[Any, ...]:
