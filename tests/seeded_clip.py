@@ -24,3 +24,14 @@ def use_seeded_clip(folder, monkeypatch):
     monkeypatch.setattr(clip, "ARCHITECTURE", NAME)
     monkeypatch.setenv("CAPTIONLAB_CLIP", str(folder / clip.FILE))
     return model.eval(), preprocess
+
+
+def plugin_for_seeded_clip(folder):
+    """A `--plugin` file that does the same in a process started after `use_seeded_clip`."""
+    (folder / "seeded.py").write_text(
+        "import open_clip\n"
+        "from captionlab.evaluation.judges import clip\n"
+        f"open_clip.add_model_config({str(folder / f'{NAME}.json')!r})\n"
+        f"clip.ARCHITECTURE = {NAME!r}\n"
+    )
+    return folder / "seeded.py"

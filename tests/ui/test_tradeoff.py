@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from captionlab.bench.server import running_app
 from captionlab.data.layouts import load_dataset
 from captionlab.errors import UserError
 from captionlab.evaluation.sweeps.file import SHIPPED, Sweep
@@ -18,7 +19,7 @@ from captionlab.ui.tradeoff.jobs import LiveSweeps
 from captionlab.ui.tradeoff.panels import point_panel
 from captionlab.ui.tradeoff.runner import Runner
 from captionlab.ui.tradeoff.words import findings
-from tests.seeded_clip import use_seeded_clip
+from tests.seeded_clip import plugin_for_seeded_clip, use_seeded_clip
 from tests.ui.explorer_page import Explorer, expect
 
 FIXTURE = Path(__file__).parents[1] / "evaluation" / "fixtures" / "sweep-format-1.jsonl"
@@ -225,6 +226,25 @@ def test_one_button_redraws_a_shipped_sweep_in_the_clipscore_that_it_holds(visit
     expect(page.locator("#sweep-title")).not_to_contain_text("is not CLIPScore")
     drawn = plot.locator(".js-plotly-plot").evaluate("plot => plot.data[0].y")
     assert drawn and set(drawn) <= {point["clipscore"] for point in sweep.points}
+
+
+def test_one_button_redraws_a_visitors_sweep_in_clipscore(
+    browser, tiny_dataset, private_cache, tmp_path, monkeypatch
+):
+    use_seeded_clip(tmp_path, monkeypatch)
+    plugin = plugin_for_seeded_clip(tmp_path)
+    with (
+        running_app("--data", tiny_dataset, "--plugin", plugin) as server,
+        browser.new_page() as page,
+    ):
+        page.goto(server.url)
+        page.get_by_role("tab", name="Trade-off").click()
+        start_sweep(page, "3", "2")
+        expect(page.locator("#sweep-status")).to_contain_text("finished", timeout=90_000)
+        axis = page.locator("#tradeoff-plot .ytitle")
+        expect(axis).to_have_text("Match score")
+        page.get_by_role("button", name="in CLIPScore").click()
+        expect(axis).to_have_text("CLIPScore", timeout=90_000)
 
 
 def test_figures_show_the_files_numbers_and_the_published_ones():

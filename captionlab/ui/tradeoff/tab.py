@@ -14,7 +14,15 @@ from captionlab.ui.tradeoff.figures import LAYERS
 from captionlab.ui.tradeoff.one_photo import OnePhoto
 from captionlab.ui.tradeoff.panels import heading, panel
 from captionlab.ui.tradeoff.runner import Runner, sweep_form
-from captionlab.ui.tradeoff.viewer import CLIPSCORE, OURS, READING, TITLE, YOURS, Viewer
+from captionlab.ui.tradeoff.viewer import (
+    CLIPSCORE,
+    OURS,
+    READING,
+    TITLE,
+    YOURS,
+    Viewer,
+    axis_choices,
+)
 
 __all__ = ["OURS", "READING", "TITLE", "YOURS", "Viewer", "build"]
 
@@ -150,8 +158,8 @@ def build(shared: Shared) -> None:
         if CLIPSCORE in sweep.metrics:
             return gr.skip(), gr.skip(), CLIPSCORE
         label = f"{sweep.header['model']}, by CLIP"
-        # With no vertical axis chosen, the plot takes the new judge's score.
-        return *remember(kept, runner.start_rescoring(sweep), label, None), None
+        axis = gr.update(choices=axis_choices([*sweep.metrics, CLIPSCORE]), value=CLIPSCORE)
+        return *remember(kept, runner.start_rescoring(sweep), label, None), axis
 
     def switch(kept: dict[str, Any], chosen: str) -> tuple[Any, ...]:
         return kept | {"picked": chosen}, None

@@ -1,5 +1,6 @@
 """Reads a sweep for the tab: its figure, one point's captions, and how a running one stands."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import gradio as gr
@@ -24,6 +25,11 @@ TITLE = "What guidance buys, and what it costs"
 READING = "Each curve follows one guidance mode as γ grows."
 OURS, YOURS = "Shipped", "Yours"
 CLIPSCORE = JUDGE_METRICS["clip"][0]
+
+
+def axis_choices(metrics: Iterable[str]) -> list[tuple[str, str]]:
+    """The entries of an axis's menu."""
+    return [(METRICS[key].label, key) for key in metrics]
 
 
 class Viewer:
@@ -55,7 +61,7 @@ class Viewer:
         metrics = sweep.metrics
         judged = JUDGE_METRICS.get(sweep.header["judge"], ("colour_f1",))[0]
         x, y = x if x in metrics else "bleu4", y if y in metrics else judged
-        choices = [(METRICS[key].label, key) for key in metrics]
+        choices = axis_choices(metrics)
         plotted = [name for name in sweep.judges if {x, y} & set(JUDGE_METRICS[name])]
         helps = (JUDGES[name].help for name in plotted)
         about = " ".join([f"{READING} Here: {sweep.describe()}.", *helps])
