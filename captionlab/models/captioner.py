@@ -131,13 +131,13 @@ class Captioner:
         """One result a photo, which depends on that photo, the settings and the seed alone."""
         settings, seed = settings or self.defaults, checked_seed(seed)
         self.check(settings)
-        draws = settings.samples
+        draws, device = settings.samples, self.device
         results = []
         for start in range(0, len(photos), max(ROWS // draws, 1)):
             batch = photos[start : start + max(ROWS // draws, 1)]
             codes = torch.stack([p.codes for p in batch]).repeat_interleave(draws, 0)
-            noise = Noise(((seed, p.key, i) for p in batch for i in range(draws)), self.device)
-            decoded = self.network.sample(codes.to(self.device), settings, noise, trace)
+            noise = Noise(((seed, p.key, i) for p in batch for i in range(draws)), device)
+            decoded = self.network.sample(codes.to(device), settings, noise, trace)
             for index, photo in enumerate(batch):
                 drawn = decoded[index * draws : (index + 1) * draws]
                 captions = [self.vocabulary.decode(d.tokens.tolist()) for d in drawn]

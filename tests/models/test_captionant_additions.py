@@ -8,15 +8,19 @@ from dataclasses import replace
 import pytest
 import torch
 
-from captionlab.data.text import PAD
+from captionlab.data.claims import claims_of
+from captionlab.data.colours import COLOURS
+from captionlab.data.parts import PARTS
+from captionlab.data.text import PAD, WordVocabulary
 from captionlab.errors import UserError
-from captionlab.models.captionant import pulls
+from captionlab.models.captionant import claims, pulls
 from captionlab.models.captionant.generator import truncated_normal
 from captionlab.models.captionant.wordings import Wordings
 from tests.models.test_captionant import (
     SENTENCES,
     SMALL,
     TOKENS,
+    VOCABULARY,
     captions_of,
     noise,
     tiny,
@@ -62,6 +66,61 @@ def test_each_window_is_pulled_to_the_likeliest_phrase_of_its_own_photo(seed):
         for at in places
     ]
     assert pulls.nearest_phrases(logits, choices) == pytest.approx(sum(costs) / len(costs))
+
+
+def certain(vocabulary, caption, length=20):
+    """The logits of an output that is sure of every word."""
+    ids = torch.tensor([vocabulary.encode(caption, length)])
+    return 40.0 * torch.nn.functional.one_hot(ids, len(vocabulary))
+
+
+@pytest.mark.parametrize(
+    "caption",
+    [
+        "a small yellow bird with a black crown and a long gray bill",
+        "this bird is black with brown and white wings, and a pointed beak",
+        "this bird has a long beak",
+    ],
+)
+def test_the_pull_to_true_claims_pays_for_the_claims_that_the_caption_makes(caption):
+    torch.manual_seed(0)
+    vocabulary, support = WordVocabulary().grown([caption], 1), torch.rand(len(PARTS), len(COLOURS))
+    chances = [
+        support[list(PARTS).index(part), list(COLOURS).index(colour)]
+        for part, colour in claims_of(caption)
+    ]
+    wanted = -sum(math.log((chance + claims.FLOOR) / (1 + claims.FLOOR)) for chance in chances)
+    found = claims.Claims(vocabulary).unsupported(certain(vocabulary, caption), support[None])
+    assert 20 * found == pytest.approx(wanted, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "caption, other, repeats",
+    [
+        ("a red beak and a red crown", "a red beak and a red bill", True),
+        ("red and black wings", "red and red wings", True),
+        ("a red beak and a red crown", "a red beak and a red belly", False),
+    ],
+)
+def test_the_pull_against_repeats_is_the_chance_of_drawing_none(caption, other, repeats):
+    vocabulary = WordVocabulary().grown([caption, other], 1)
+    usual, rare = (certain(vocabulary, text).softmax(-1) for text in (caption, other))
+    found = claims.Claims(vocabulary).repeated((0.7 * usual + 0.3 * rare).log())
+    assert math.exp(-20 * found) == pytest.approx(0.7 if repeats else 1, abs=1e-3)
+
+
+def test_the_generator_is_pulled_to_the_claims_of_its_own_photo():
+    network, batch = tiny(lambda_c=2, lambda_o=3), toy_batch()
+    # A head that always writes "a red bird sits".
+    logits = certain(VOCABULARY, SENTENCES[0][0], 5)[0]
+    network.mapper.head.register_forward_hook(lambda _, __, out: logits.expand_as(out))
+    support = torch.zeros(8, len(PARTS), len(COLOURS))
+    support[:2, list(PARTS).index("body"), list(COLOURS).index("red")] = 1
+    found = network.losses(replace(batch, support=support), noise(8), "generator")
+    false_claim = math.log((1 + claims.FLOOR) / claims.FLOOR) / 5
+    assert found["unsupported"] == pytest.approx(false_claim * 6 / 8)
+    true = network.losses(replace(batch, support=torch.ones_like(support)), noise(8), "generator")
+    assert (found["loss"] - true["loss"]).item() == pytest.approx(2 * false_claim * 6 / 8, abs=1e-4)
 
 
 def test_wordings_are_equally_likely_and_truncation_keeps_the_first():

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captionlab.data.text import PAD, UNKNOWN, Vocabulary
+from captionlab.models.captionant.claims import Claims
 from captionlab.models.captionant.config import CaptionAntConfig
 from captionlab.models.captionant.discriminator import Discriminator
 from captionlab.models.captionant.features import ImageFeatures
@@ -46,7 +47,9 @@ class CaptionAntNetwork(Network):
     ) -> None:
         super().__init__(config, vocabulary, code_vectors, grid)
         self.config = config
-        self.learns_claims, self.choices = config.claim_loss > 0, config.choices
+        self.learns_claims = bool(config.claim_loss or config.lambda_c)
+        self.choices = config.choices
+        self.claims = Claims(vocabulary) if config.lambda_c or config.lambda_o else None
         self.features = ImageFeatures(config, len(vocabulary), code_vectors, grid)
         self.mapper = Mapper(config, len(vocabulary))
         self.generator = Generator(config)
@@ -213,14 +216,24 @@ class CaptionAntNetwork(Network):
         return {"loss": loss, "adversarial": adversarial, "c_g": c_g, "c_r": c_r}
 
     def _pulls(self, fake: Tensor, z: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """Our two additions to L_G. One whose weight is 0 is not computed."""
-        nearest = whole = fake.new_zeros(())
-        if self.config.lambda_n:
+        """Our additions to L_G. One whose weight is 0 is not computed."""
+        config = self.config
+        nearest = whole = unsupported = repeated = fake.new_zeros(())
+        if config.lambda_n:
             nearest = self._nearest(fake, z, batch, SLIGHT_LEAN)
-        if self.config.lambda_w:
-            whole = self.known.loss(self.mapper.head(fake).flatten(0, 1))
-        loss = self.config.lambda_n * nearest + self.config.lambda_w * whole
-        return {"loss": loss, "nearest": nearest, "whole": whole}
+        if config.lambda_w or self.claims:
+            logits = self.mapper.head(fake).flatten(0, 1)
+            if config.lambda_w:
+                whole = self.known.loss(logits)
+            if self.claims and config.lambda_c and batch.support is not None:
+                support = batch.support.repeat_interleave(fake.shape[1], 0)
+                unsupported = self.claims.unsupported(logits, support)
+            if self.claims and config.lambda_o:
+                repeated = self.claims.repeated(logits)
+        loss = config.lambda_n * nearest + config.lambda_w * whole
+        loss = loss + config.lambda_c * unsupported + config.lambda_o * repeated
+        terms = {"nearest": nearest, "whole": whole, "unsupported": unsupported}
+        return {"loss": loss, **terms, "repeated": repeated}
 
     def _nearest(self, fake: Tensor, z: Tensor, batch: Batch, lean: float) -> Tensor:
         logits = self.mapper.head(fake)  # (B, C, L, V)
