@@ -10,6 +10,11 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # Two test processes run at once.
 DATA = Path(os.environ.get("CAPTIONLAB_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 
+def pytest_collection_modifyitems(items):
+    """The browser's files are the longest. Started first, they leave neither process idle."""
+    items.sort(key=lambda item: item.path.parent.name != "ui")
+
+
 def data_folder(name):
     if not (DATA / name).is_dir():
         pytest.skip(f"needs the {name} dataset: set CAPTIONLAB_TEST_DATA to its parent folder")

@@ -1,6 +1,7 @@
 """The benchmarks and studies run and do their sums right. No time is asserted."""
 
 import json
+from timeit import timeit
 
 import pytest
 
@@ -8,8 +9,14 @@ from captionlab.cli import main
 from tests.made_up import make_cub
 
 
+def timed_once(call, repeats):
+    return 1000 * timeit(call, number=1)
+
+
 def test_the_sampler_benchmark_gives_its_ratios(capsys, monkeypatch):
     monkeypatch.setattr("captionlab.bench.sampler.ROUNDS", 1)
+    for module in ("machine", "sampler"):
+        monkeypatch.setattr(f"captionlab.bench.{module}.timed_ms", timed_once)
     pytest.importorskip("diffusers", reason="needs diffusers")
     assert main(["bench", "sampler", "--json"]) == 0
     machine, found = json.loads(capsys.readouterr().out).values()
