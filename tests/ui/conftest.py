@@ -1,4 +1,4 @@
-"""One app and one browser for all the browser tests."""
+"""One app for all the browser tests, and a browser for each of their files."""
 
 import pickle
 import shutil
@@ -66,9 +66,13 @@ def app(tmp_path_factory, private_cache, tiny_dataset):
         yield App(server.url, tiny_dataset, allowed, runs, PASSWORD, server.log)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
-    """The system's Chromium, or else Playwright's own."""
+    """The system's Chromium, or else Playwright's own.
+
+    It closes with each file: while Playwright is open, its event loop occupies this thread,
+    and `asyncio.run` fails in any later test.
+    """
     api = pytest.importorskip("playwright.sync_api", reason="needs playwright")
     api.expect.set_options(timeout=30_000)
     with api.sync_playwright() as playwright:
