@@ -172,6 +172,19 @@ class Guider:
         return MASKS[self.mask].random if self.rule.mask_rate is None else 0 < self.mask_rate < 1
 
     @property
+    def is_random(self) -> bool:
+        """Whether chance decides which codes are masked, in a branch that counts."""
+        return self.weights[1] != 0 and self.mask_varies and 0 < self.mask_rate < 1
+
+    @property
+    def acting(self) -> list[str]:
+        """Those of the four guidance settings that act, given the others."""
+        names = ["guidance", "gamma"] if self.mask_rate else ["guidance"]
+        if self.weights[1] != 0 and self.rule.mask_rate is None:
+            names += ["mask_rate", "mask"] if 0 < self.mask_rate < 1 else ["mask_rate"]
+        return names
+
+    @property
     def reads_tokens(self) -> bool:
         return asks_for(self.rule.function, "tokens")
 

@@ -73,6 +73,30 @@ class Settings(Schema):
     def guider(self) -> Guider:
         return Guider(self.guidance, self.gamma, self.mask, self.mask_rate)
 
+    def acting(self, kind: str) -> list[str]:
+        """The settings that act on this kind of network, given the others; "seed" if that does.
+
+        What a person adds to one run, such as paint, pins or a template, is not listed.
+        """
+        guider, drawing = self.guider, ["temperature", "top_p"]
+        draws_words = self.temperature > 0 and self.top_p > 0
+        if not draws_words:  # Either at 0 takes the likeliest word, and leaves the other idle.
+            drawing = ["top_p"] if self.temperature else ["temperature"]
+        if kind == "diffusion":
+            sampler = SAMPLERS[self.sampler]
+            names = ["sampler", *guider.acting, "style", *sampler.reads, *drawing, "tolerance"]
+            names += ["redraw"] if guider.is_random else []
+            is_random = draws_words or guider.is_random or sampler.random
+        elif kind == "autoregressive":
+            searching = {"greedy": [], "nucleus": drawing, "beam": ["beams"]}[self.search]
+            names = [*guider.acting, "style", "search", *searching]
+            is_random = guider.is_random or (self.search == "nucleus" and draws_words)
+        elif kind == "captionant":
+            names, is_random = ["style", "truncation"], self.truncation > 0
+        else:  # A plugin's network may read any of those that all kinds share.
+            names, is_random = [*guider.acting, "style", *drawing], True
+        return list(dict.fromkeys([*names, "samples", "seed"] if is_random else names))
+
     def painted(self, codes: "Tensor") -> "Tensor":
         """(B, N) bool: the positions of `codes` that a person hid."""
         hidden = codes.new_zeros(codes.shape).bool()
@@ -82,7 +106,7 @@ class Settings(Schema):
     def replace(self, **changes: Any) -> Self:
         """Changing what only another sampler reads, such as `order`, also chooses that one."""
         owners = declared_options() | {"order": "thesis", "mix": "thesis"}
-        own = (*SAMPLERS[self.sampler].settings, *SAMPLERS[self.sampler].options.model_fields)
+        own = SAMPLERS[self.sampler].reads
         foreign = [key for key in owners if changes.get(key) is not None and key not in own]
         if foreign and not changes.get("sampler"):
             changes["sampler"] = owners[foreign[0]]

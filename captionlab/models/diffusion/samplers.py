@@ -102,6 +102,11 @@ class Sampler(Entry):
         return tuple(p.name for p in self._parameters if p.default is p.empty)
 
     @cached_property
+    def reads(self) -> tuple[str, ...]:
+        """The names of those settings and of its options."""
+        return (*self.settings, *self.options.model_fields)
+
+    @cached_property
     def options(self) -> type[Schema]:
         """Its own options. Each has the type of its default."""
         fields: dict[str, Any] = {}
