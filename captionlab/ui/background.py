@@ -7,22 +7,18 @@ from typing import Literal, TypeVar
 
 from captionlab.errors import UserError
 from captionlab.progress import Progress
-from captionlab.ui.gate import Gate
+from captionlab.ui.gate import Gate, Superseded
 
 R = TypeVar("R")
 State = Literal["running", "finished", "cancelled", "failed"]
-
-
-class _Cancelled(Exception):
-    """Unwinds the work of a job that was cancelled."""
 
 
 class Job(Progress):
     """Calls `work(job)` on a thread of its own, at once.
 
     A job is the `Progress` of its work: each batch that goes through `map` or `run` waits until no
-    request does, and is where `cancel` takes effect. Work that must outlive the server is a
-    command instead: see `admin.process`.
+    request does, and is where `cancel`, or closing the gate, takes effect. Work that must outlive
+    the server is a command instead: see `admin.process`.
     """
 
     photos = 4  # A request waits for at most one batch.
@@ -33,7 +29,8 @@ class Job(Progress):
         self.cause = ""  # why it failed, in words that a visitor may see
         self._gate = gate
         self._cancelled = threading.Event()
-        self._thread = threading.Thread(target=self._carry_out, args=(work,), daemon=True)
+        # Python waits for this thread as it exits, since a job also computes between its batches.
+        self._thread = threading.Thread(target=self._carry_out, args=(work,), daemon=False)
         self._thread.start()
 
     @property
@@ -50,7 +47,7 @@ class Job(Progress):
 
     def run(self, stage: str, done: float, work: Callable[[], R]) -> R:
         if self._cancelled.is_set():
-            raise _Cancelled
+            raise Superseded
         self.stage, self.done = stage, done
         with self._gate.background():
             return work()
@@ -59,7 +56,7 @@ class Job(Progress):
         try:
             work(self)
             self.state = "finished"
-        except _Cancelled:
+        except Superseded:
             self.state = "cancelled"
         except UserError as error:
             self.cause, self.state = str(error), "failed"

@@ -12,7 +12,10 @@ QUIET_SECONDS = 0.25  # Requests come in bursts: an upload is followed by its ru
 
 
 class Superseded(Exception):
-    """Nobody waits for this answer: a newer request took its channel, or its client has left."""
+    """Nobody waits for this answer.
+
+    A newer request took its channel, its client has left, or the server is stopping.
+    """
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Gate:
         self._line: list[_Ticket] = []
         self._running: _Ticket | None = None
         self._quiet_from = 0.0
+        self._closed = False
 
     @property
     def waiting(self) -> int:
@@ -77,16 +81,28 @@ class Gate:
         with self._changed:
             while self._line or self._running or time.monotonic() < self._quiet_from:
                 self._changed.wait(QUIET_SECONDS / 4)
+            if self._closed:
+                raise Superseded
             self._running = ticket
         try:
-            with _hooked(lambda: None):
+            with _hooked(lambda: self._between_steps(ticket)):
                 yield
         finally:
             with self._changed:
                 self._release(ticket)
 
+    def close(self) -> None:
+        """Drop all work at its next step, refuse any more, and wait until nothing computes.
+
+        The process aborts if Python exits while another thread is inside torch.
+        """
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._line and self._running is None)
+
     def _between_steps(self, ticket: _Ticket) -> None:
-        if ticket.left and ticket.left.is_set():
+        if self._is_abandoned(ticket):
             raise Superseded
         if ticket.long and len(self._line) > 1:
             with self._changed:
@@ -104,7 +120,10 @@ class Gate:
     def _is_unwanted(self, ticket: _Ticket) -> bool:
         rivals = (other for other in self._line if other.channel == ticket.channel)
         newer = ticket.channel is not None and any(o.number > ticket.number for o in rivals)
-        return newer or bool(ticket.left and ticket.left.is_set())
+        return newer or self._is_abandoned(ticket)
+
+    def _is_abandoned(self, ticket: _Ticket) -> bool:
+        return self._closed or bool(ticket.left and ticket.left.is_set())
 
     def _release(self, ticket: _Ticket) -> None:
         if self._running is ticket:

@@ -105,4 +105,7 @@ def serve(
     if share:
         print(f"* Public link, open to anyone: {public or 'none could be made'}", flush=True)
     memory.keep_releasing()
-    page.block_thread()
+    try:
+        page.block_thread()
+    finally:
+        shared.gate.close()
