@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from PIL import Image
 
-from captionlab.data.dataset import Dataset, spread
+from captionlab.data.dataset import Dataset, Sample, spread
 from captionlab.data.photos import load_photo
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner
@@ -23,6 +23,8 @@ CREDITS = "credits.toml"
 GALLERY_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp")
 GALLERY_EXAMPLES, DATASET_EXAMPLES = 12, 8  # the most that are shown of each
 UPLOADS, UPLOAD_SECONDS = 64, 3600  # at most 3 MB each
+OF_DATASET = "data:"  # and then a sample's id
+KEPT_OF_DATASET = 32  # photos other than the examples, with their codes
 
 
 class Expired(UserError):
@@ -86,6 +88,17 @@ class Photos:
         # These are offered only while a model of their subject is open.
         self.made_up = {photo.id: photo for subject in subjects() for photo in _made_up(subject)}
         self._uploads: Lru[Photo] = Lru(UPLOADS, UPLOAD_SECONDS)
+        # A sweep shows photos of these two splits, and any of them can be opened from there.
+        self._held_out = (
+            {
+                OF_DATASET + sample.id: partial(_of_sample, dataset, split, sample)
+                for split, samples in (("validation", dataset.val), ("test", dataset.test))
+                for sample in samples
+            }
+            if dataset
+            else {}
+        )
+        self._opened: Lru[Photo] = Lru(KEPT_OF_DATASET)
 
     def get(self, photo_id: str | None, subject: str = "") -> Photo:
         """If no id is given: the first example of `subject`, or else the first of all."""
@@ -95,9 +108,15 @@ class Photos:
             return (own or list(known.values()))[0]
         if found := self._uploads.get(photo_id) or known.get(photo_id):
             return found
+        if photo_id in self._held_out:
+            return self._opened.get_or_make(photo_id, self._held_out[photo_id])
         if photo_id.startswith("upload:"):
-            raise Expired("The server no longer holds this photo. Choose it again in Explore.")
+            raise Expired("The server no longer holds this photo. Upload it again.")
         raise UserError(f"This server has no example {photo_id!r:.80}.")
+
+    def is_held_out(self, photo_id: str) -> bool:
+        """Whether it names a validation or test photo of the dataset."""
+        return photo_id in self._held_out
 
     def add(self, image: Image.Image, name: str, replaces: str = "") -> Photo:
         """Keep an upload in place of the same visitor's previous one."""
@@ -147,15 +166,15 @@ def _from_dataset(dataset: Dataset | None) -> list[Photo]:
     splits = {"test": dataset.test, "validation": dataset.val, "training": dataset.train}
     for split, samples in splits.items():
         if present := [s for s in spread(samples, DATASET_EXAMPLES) if s.path.is_file()]:
-            credit = f"A {split} photo of {dataset.root.name}"
-            return [
-                Photo(
-                    f"data:{sample.id}",
-                    sample.group or sample.path.name,
-                    sample.load,
-                    credit,
-                    dataset.cropped or sample.box is not None,
-                )
-                for sample in present
-            ]
+            return [_of_sample(dataset, split, sample) for sample in present]
     return []
+
+
+def _of_sample(dataset: Dataset, split: str, sample: Sample) -> Photo:
+    return Photo(
+        OF_DATASET + sample.id,
+        sample.group or sample.path.name,
+        sample.load,
+        f"A {split} photo of {dataset.root.name}",
+        dataset.cropped or sample.box is not None,
+    )
