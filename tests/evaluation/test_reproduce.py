@@ -1,16 +1,17 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import captionlab
 from captionlab.cli import main
 from captionlab.data.store import find_checkpoint
 from captionlab.evaluation.models import weights_digest
-from captionlab.evaluation.sweeps.curves import curves_of
+from captionlab.evaluation.sweeps.curves import curves_of, point_rows
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.grid import Grid, Point
-from captionlab.experiments.reproduce.claim import trades, verdict
+from captionlab.experiments.reproduce.claim import conclude, trades
 from tests.made_up import make_cub
 from tests.made_up_sweeps import row
 
@@ -50,13 +51,43 @@ def test_the_claim_is_read_off_the_other_curve_and_is_paired(gain, loss, saved, 
         ([(0.1, 1.5, 1)], "holds.", "pays 3.0 ± 0.0 BLEU-4 less"),
         ([(0.1, 1.5, 5)], "does not hold.", "pays 1.0 ± 0.0 BLEU-4 more"),
         ([(0.1, 0.2, 0)], "does not hold.", "gains 0.2"),  # It is cheaper, but gains far less.
-        ([(0.1, -1, 0), (0.9, 2, 1)], "holds at rate 0.9, but not", "0.1 has no clear gain"),
+        ([(0.1, -1, 0), (0.9, 2, 1)], "holds for masked, rate 0.9. It does not", "mask lowers"),
     ],
 )
-def test_the_verdict_follows_the_data(points, answer, reason):
-    found = verdict(with_masked(*points), "clipscore")
+def test_the_conclusion_follows_the_data(points, answer, reason):
+    found = conclude(with_masked(*points), "clipscore")
     assert found.answer.startswith(f"The claim {answer}") and reason in found.reason
     assert "gains 2.0 ± 0.0 CLIPScore at γ 3, where BLEU-4 falls by 6.0" in found.reason
+
+
+def noisy(guidance, gamma, gain, loss, noise):
+    """On 20 photos, each of which guidance moves by a chance amount of its own."""
+    own = np.random.default_rng(gamma + len(guidance)).normal(0, noise, (2, 20))
+    own -= own.mean(1, keepdims=True)
+    return row(guidance, gamma, 60 + gain + own[0], 30 - loss + own[1], 0.1)
+
+
+@pytest.mark.parametrize(
+    "gain, loss, noise, answer",
+    [
+        (0.4, 0, 4, "These curves cannot tell."),
+        (0.4, 0, 0.2, "The claim does not hold."),
+        (1.2, 0, 1.5, "These curves cannot tell."),  # Over half of the best gain, but not clearly.
+        (1.2, 0, 0.1, "The claim holds."),
+        (2, 5.8, 1, "These curves cannot tell."),  # The gain is clear, but the saving is not.
+    ],
+)
+def test_the_same_means_decide_nothing_when_their_intervals_are_wide(gain, loss, noise, answer):
+    curves = curves_of([*FREE, row("none", 1, 60, 30), noisy("masked", 2, gain, loss, noise)])
+    assert conclude(curves, "clipscore").answer == answer
+
+
+def test_another_mask_is_named_and_is_not_taken_for_the_thesis_s():
+    rows = [*FREE, row("none", 1, 60, 30), row("masked", 2, 62, 30, 0.1)]
+    header = {"model": "a", "settings": {"mask": "salient"}}
+    found = conclude(curves_of(point_rows(Sweep(Path(), header, rows, []))), "clipscore")
+    assert found.answer == "The claim holds for masked, salient, rate 0.1."
+    assert "is not in this sweep" in found.reason
 
 
 def test_the_report_pools_seeds_resumes_and_spares_a_persons_file(tmp_path, capsys):

@@ -13,7 +13,7 @@ import numpy as np
 from captionlab.evaluation.frames import Row
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.metrics.statistic import Estimate
-from captionlab.evaluation.sweeps import paired
+from captionlab.evaluation.sweeps import paired, published
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.grid import SWEPT
 from captionlab.evaluation.sweeps.table import sweep_rows
@@ -66,6 +66,12 @@ class Curve:
         return float(self.points[-1]["mask_rate"])
 
     @property
+    def masks_as_thesis(self) -> bool:
+        """Whether it is the curve of Table 5.4: Eq. 4.13 as printed, on a scattered tenth."""
+        mask = self.points[-1].seeds[0].get("mask", published.MASK)
+        return (self.rule, mask, self.mask_rate) == ("masked", published.MASK, published.MASK_RATE)
+
+    @property
     def start(self) -> CurvePoint:
         """The unguided point of a curve over γ, and otherwise the first."""
         unguided = (point for point in self.points if self.along == "gamma" and point.is_unguided)
@@ -95,10 +101,13 @@ class Curve:
 
 
 def point_rows(sweep: Sweep) -> list[Row]:
-    """Its points as rows. One that leaves a varied setting alone gets the sweep's own value."""
+    """Its points as rows, each with its mask and with every setting that the sweep varies."""
     varied = {key for point in sweep.points for key in point.get("changes", {})}
     shared = {key: value for key, value in sweep.header["settings"].items() if key in varied}
-    rows = sweep_rows(sweep)[: len(sweep.points)]
+    rows = [
+        {"mask": (sweep.header | point)["settings"].get("mask", published.MASK)} | row
+        for point, row in zip(sweep.points, sweep_rows(sweep), strict=False)
+    ]
     # Where the sampler varies, a point holds just the settings that its sampler reads.
     return [row if "sampler" in row else shared | row for row in rows]
 
@@ -179,10 +188,12 @@ def _from_unguided(
 
 
 def _name(curve: Curve, curves: Sequence[Curve], settings: Sequence[str]) -> str:
-    """The settings that tell it from the other curves."""
+    """The settings that tell it from the other curves, and its mask from the thesis's."""
     own = _telling(curve, settings)
     others = [_telling(other, settings) for other in curves]
-    always = ("guidance", "mask_rate") if curve.along == "gamma" else ()
+    always = ["guidance", "mask_rate"] if curve.along == "gamma" else []
+    if always and own.get("mask") != published.MASK:
+        always.append("mask")
     words = [
         in_words(key, value)
         for key, value in own.items()

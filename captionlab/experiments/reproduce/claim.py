@@ -3,6 +3,7 @@
 Each curve's gain and loss are taken from its own unguided captions. The classifier-free curve is
 read, by linear interpolation, at the gain of each masked point. All of it is done again for each
 seed in each bootstrap resample of the photos, so the interval is paired and covers that reading.
+The claim holds or fails only where those intervals say so, and is otherwise left open.
 """
 
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ import numpy as np
 
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.metrics.statistic import Estimate
-from captionlab.evaluation.sweeps import paired, published
+from captionlab.evaluation.sweeps import paired
 from captionlab.evaluation.sweeps.curves import Curve, CurvePoint, curves_of, point_rows
 from captionlab.evaluation.sweeps.file import Sweep
 
@@ -22,6 +23,7 @@ CLAIM = (
     "Guidance raises CLIPScore and costs BLEU-4. Masking a tenth of the photo, not all of it "
     "(classifier-free), gains about as much and costs less."
 )
+UNDECIDED = "These curves cannot tell."
 ABOUT_AS_MUCH = 0.5  # of classifier-free guidance's best gain
 
 
@@ -33,13 +35,14 @@ class Trade(NamedTuple):
     gain: Estimate
     loss: Estimate
     saved: Estimate
-    share: float  # of classifier-free guidance's best gain
+    over_best: Estimate  # `gain`, less classifier-free guidance's best
+    over_enough: Estimate  # `gain`, less `ABOUT_AS_MUCH` of that best
 
     @property
     def answer(self) -> str:
         if self.gain.low <= 0:
             return "lowers the score" if self.gain.high < 0 else "no clear gain"
-        if self.share > 1:
+        if self.over_best.low > 0:
             return "gains more"
         return (
             "loses less" if self.saved.low > 0 else "loses more" if self.saved.high < 0 else "tie"
@@ -47,10 +50,15 @@ class Trade(NamedTuple):
 
     @property
     def bears_out_claim(self) -> bool:
-        return self.gain.low > 0 and self.share >= ABOUT_AS_MUCH and self.saved.low > 0
+        return self.gain.low > 0 and self.over_enough.low > 0 and self.saved.low > 0
+
+    @property
+    def refutes_claim(self) -> bool:
+        """It clearly gains too little, or clearly costs more."""
+        return self.over_enough.high < 0 or self.saved.high < 0
 
 
-class Verdict(NamedTuple):
+class Conclusion(NamedTuple):
     answer: str
     reason: str
 
@@ -73,7 +81,7 @@ def trades(curves: Sequence[Curve], judged: str) -> list[Trade]:
         sign * np.stack([free.moved(point, key) for point in onward], -1)
         for key, sign in ((judged, 1), ("bleu4", -1))
     )
-    best_gain = max(float(gains[:, 0].mean(0).max()), 1e-9)
+    best = gains[..., gains[:, 0].mean(0).argmax()]
     loss_at = np.vectorize(_loss_at, signature="(),(n),(n)->()")
     found = []
     for curve in masked:
@@ -82,42 +90,55 @@ def trades(curves: Sequence[Curve], judged: str) -> list[Trade]:
             if len(gain) != len(gains):  # A sweep that is under way has reached only some seeds.
                 continue
             saved = loss_at(gain, gains, losses) - loss
-            first, second, third = map(paired.estimate, (gain, loss, saved))
-            found.append(Trade(curve, point, first, second, third, first.value / best_gain))
+            draws = gain, loss, saved, gain - best, gain - ABOUT_AS_MUCH * best
+            found.append(Trade(curve, point, *map(paired.estimate, draws)))
     return found
 
 
-def verdict(curves: Sequence[Curve], judged: str) -> Verdict | None:
-    """Whether any point bears the claim out, with the figures that decide it."""
+def conclude(curves: Sequence[Curve], judged: str) -> Conclusion | None:
+    """The answer for the thesis's own mask and for any other, with the figures that decide it."""
     free, found, label = _rivals(curves, judged)[0], trades(curves, judged), METRICS[judged].label
     if free is None or not found:
         return None
-    peak = max(free.points, key=lambda point: point[judged])
+    peak = max(free.points[free.points.index(free.start) :], key=lambda point: point[judged])
     gain, cost = free.change(peak, judged), free.change(peak, "bleu4")
     if gain.low <= 0:
         reason = f"Classifier-free guidance has no clear gain in {label} to compare with."
-        return Verdict("These curves cannot tell.", reason)
+        return Conclusion(UNDECIDED, reason)
     reasons = [
         f"Classifier-free guidance gains {with_reach(gain, judged)} {label} at {free.label(peak)}, "
         f"where BLEU-4 {moves(cost, 'bleu4')}."
     ]
-    of_thesis = [trade for trade in found if trade.curve.mask_rate == published.MASK_RATE]
-    others = [trade for trade in found if trade.curve.mask_rate != published.MASK_RATE]
+    of_thesis = [trade for trade in found if trade.curve.masks_as_thesis]
+    others = [trade for trade in found if not trade.curve.masks_as_thesis]
     if of_thesis:
-        best = _best(of_thesis)
-        reasons.append(f"The thesis's rate {published.MASK_RATE} {_outcome(best, judged)}.")
+        reasons.append(f"The thesis's mask {_outcome(_best(of_thesis), judged)}.")
+    else:
+        reasons.append("The thesis's mask, a scattered tenth under masked, is not in this sweep.")
     if others:
         best = _best(others)
-        reasons.append(f"Rate {best.curve.mask_rate:g} {_outcome(best, judged)}.")
-    held = sorted({trade.curve.mask_rate for trade in found if trade.bears_out_claim})
-    if published.MASK_RATE in held:
-        answer = "The claim holds."
-    elif held:
-        rates = " and ".join(f"{rate:g}" for rate in held)
-        answer = f"The claim holds at rate {rates}{', but not at the thesis’s' * bool(of_thesis)}."
-    else:
-        answer = "The claim does not hold."
-    return Verdict(answer, " ".join(reasons))
+        reasons.append(f"The best other ({best.curve.name}) {_outcome(best, judged)}.")
+    answer = _answer(of_thesis, others)
+    if answer.startswith(UNDECIDED):
+        reasons.append("The intervals allow either answer; more photos would narrow them.")
+    return Conclusion(answer, " ".join(reasons))
+
+
+def _answer(of_thesis: Sequence[Trade], others: Sequence[Trade]) -> str:
+    """One point is enough to bear the claim out, and every point is needed to refute it."""
+    if any(trade.bears_out_claim for trade in of_thesis):
+        return "The claim holds."
+    held = " and ".join(dict.fromkeys(t.curve.name for t in others if t.bears_out_claim))
+    refuted = all(trade.refutes_claim for trade in of_thesis or others)
+    if held:
+        as_printed = "It does not hold as printed." if refuted else "As printed, it is undecided."
+        return f"The claim holds for {held}." + f" {as_printed}" * bool(of_thesis)
+    if not refuted:
+        return UNDECIDED
+    if not of_thesis:
+        return "The claim does not hold for these masks."
+    is_settled = all(trade.refutes_claim for trade in others)
+    return "The claim does not hold." if is_settled else "The claim does not hold as printed."
 
 
 def with_reach(change: Estimate, key: str) -> str:
@@ -152,17 +173,19 @@ def _rivals(curves: Sequence[Curve], judged: str) -> tuple[Curve | None, list[Cu
 
 def _best(found: Sequence[Trade]) -> Trade:
     """The point that speaks most for the claim."""
-    return max(found, key=lambda trade: (trade.bears_out_claim, trade.gain.value))
+    return max(
+        found, key=lambda trade: (trade.bears_out_claim, not trade.refutes_claim, trade.gain.value)
+    )
 
 
 def _outcome(trade: Trade, judged: str) -> str:
+    if trade.gain.high < 0:
+        return f"lowers the score (at best {_signed(trade.gain, judged)})"
     if trade.gain.low <= 0:
         return f"has no clear gain (at best {_signed(trade.gain, judged)})"
-    gains = (
-        f"gains {with_reach(trade.gain, judged)} ({trade.curve.rule}, γ {trade.point['gamma']:g})"
-    )
+    gains = f"gains {with_reach(trade.gain, judged)} at {trade.curve.label(trade.point)}"
     if trade.saved.low <= 0 <= trade.saved.high:
-        return f"{gains}, at the same cost as classifier-free guidance, within the noise"
+        return f"{gains}, at no clearly different cost"
     side = "less" if trade.saved.value > 0 else "more"
     return f"{gains}, and pays {with_reach(trade.saved, 'bleu4')} BLEU-4 {side} for it"
 

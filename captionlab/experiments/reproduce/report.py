@@ -14,7 +14,7 @@ from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS, baseline
 from captionlab.evaluation.sweeps import figure, published
 from captionlab.evaluation.sweeps.curves import Curve
 from captionlab.evaluation.table import ENDS, TableFile, render
-from captionlab.experiments.reproduce.claim import CLAIM, FREE, trades, twin_curves, verdict
+from captionlab.experiments.reproduce.claim import CLAIM, FREE, conclude, trades, twin_curves
 from captionlab.experiments.reproduce.experiment import Findings
 
 EXAMPLES, REFERENCES = 5, 3
@@ -50,7 +50,7 @@ class Report:
     def write(self, found: Findings, samples: Sequence[Sample]) -> str:
         """Returns the answer to the thesis's claim."""
         judged, curves = JUDGE_METRICS[found.twins.header["judge"]][0], twin_curves(found.twins)
-        answer = str(verdict(curves, judged) or "There is no guided point to test the claim on.")
+        answer = str(conclude(curves, judged) or "There is no guided point to test the claim on.")
         shown = spread(samples, EXAMPLES)
         tables = _tables(found, curves, judged) | {"5.2": _examples(found, shown)}
         parts = [

@@ -16,7 +16,7 @@ from captionlab.evaluation.metrics.names import METRICS, baseline_label
 from captionlab.evaluation.sweeps.curves import Curve
 from captionlab.evaluation.sweeps.figure import LAYERS, bars_note, looks_of
 from captionlab.evaluation.table import render
-from captionlab.experiments.reproduce.claim import CLAIM, Verdict
+from captionlab.experiments.reproduce.claim import CLAIM, Conclusion
 from captionlab.models.guidance import RULES
 from captionlab.ui.messages import note
 from captionlab.ui.terms import meaning
@@ -75,7 +75,7 @@ def toolbar(
     return f'<div class="toolbar">{"".join(parts)}<div class="jumps">{"".join(jumps)}</div></div>'
 
 
-def claim_panel(found: Verdict, aside: str) -> str:
+def claim_panel(found: Conclusion, aside: str) -> str:
     """The thesis's claim, and the answer of the sweep on show."""
     return (
         f'<dl class="claim"><dt>The thesis</dt><dd>{escape(CLAIM)}</dd>'

@@ -12,7 +12,7 @@ from captionlab.evaluation.sweeps.curves import curves_of, point_rows
 from captionlab.evaluation.sweeps.grid import Point
 from captionlab.evaluation.sweeps.table import csv_frame
 from captionlab.evaluation.table import render
-from captionlab.experiments.reproduce.claim import twin_curves, verdict
+from captionlab.experiments.reproduce.claim import conclude, twin_curves
 from captionlab.models.guidance import RULES
 from captionlab.ui.lru import Lru
 from captionlab.ui.shared import Shared
@@ -146,7 +146,7 @@ def _headline(key: str, scene: Scene) -> str:
         return panels.heading(*ABOUT_PASSES)
     judged = scene.judged
     curves = twin_curves(scene.sweep) if key == TWINS else curves_of(point_rows(scene.sweep))
-    if not (judged and (found := verdict(curves, judged))):
+    if not (judged and (found := conclude(curves, judged))):
         return panels.heading(*ABOUT_GUIDANCE)
     aside = ABOUT_TWINS if key == TWINS else _of_twins() if key in shelf() else ""
     return panels.claim_panel(found, aside)
@@ -156,7 +156,7 @@ def _headline(key: str, scene: Scene) -> str:
 def _of_twins() -> str:
     """One model answers for both rules in a subject's sweep. The twins are the stricter test."""
     found = (
-        verdict(twin_curves(shelf()[TWINS].sweeps[0]), "clipscore") if TWINS in shelf() else None
+        conclude(twin_curves(shelf()[TWINS].sweeps[0]), "clipscore") if TWINS in shelf() else None
     )
     return f"With a model trained for each rule (Twins): {found.answer.lower()}" if found else ""
 
