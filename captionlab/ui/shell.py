@@ -87,7 +87,7 @@ def serve(
             root_path=root_path,
             share=share,  # Unset, Gradio makes a public link by itself on Kaggle and SageMaker.
             theme=gradio_theme(),
-            css_paths=STATIC / "shell.css",
+            css_paths=[STATIC / "shell.css", STATIC / "tradeoff.css"],
             favicon_path=STATIC / "icon.svg",
             head='<link rel="icon" href="favicon.ico">',  # relative, for a sub-path
             footer_links=["api"],
