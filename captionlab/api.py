@@ -98,7 +98,7 @@ def sweep(
     from captionlab.evaluation.models import as_model
     from captionlab.evaluation.sweeps.file import sweep_output
     from captionlab.evaluation.sweeps.grid import SWEPT, Grid
-    from captionlab.evaluation.sweeps.run import entrants, run_sweep
+    from captionlab.evaluation.sweeps.run import dataset_to_resume, entrants, run_sweep
     from captionlab.evaluation.sweeps.table import scored_rows
 
     output = sweep_output(Path(out)) if out else None
@@ -116,7 +116,8 @@ def sweep(
         own = (axes.get(key, [getattr(base, key)]) for key in ("guidance", "gamma", "mask_rate"))
         modes, gammas, rates = own
         points += Grid(modes, gammas, rates, seeds, vary, [name]).points()
-    testbed = _testbed(data, split, limit).measuring(named[""][0])
+    dataset = dataset_to_resume(output.path, _dataset(data)) if output else data
+    testbed = _testbed(dataset, split, limit).measuring(named[""][0])
     scorer = testbed.scorer(judge, java)
     with tempfile.TemporaryDirectory() as folder:
         path = output.path if output else Path(folder) / "sweep.jsonl"
@@ -178,7 +179,11 @@ def _testbed(data: Data, split: str, limit: int | None) -> "Testbed":
 
     if split not in ("val", "test"):
         raise UserError(f"The split is val or test, not {split!r:.40}.")
-    return Testbed.choose(data if isinstance(data, Dataset) else load_dataset(data), split, limit)
+    return Testbed.choose(_dataset(data), split, limit)
+
+
+def _dataset(data: Data) -> Dataset:
+    return data if isinstance(data, Dataset) else load_dataset(data)
 
 
 def _is_axis(key: str, value: Any) -> bool:

@@ -14,7 +14,7 @@ BIRD_WORDS = re.compile(
     r"bird|beak|plumage|feather|locator|species|(?<![a-z])(?:cub|wings?|crown|belly)(?![a-z])", re.I
 )
 # These read stored configs and recipes that say `birds`.
-READERS = {"models/first_format.py", "train/recipe.py"}
+READERS = {"data/migrations.py", "train/recipe.py"}
 
 
 def test_only_the_readers_of_stored_files_name_birds():

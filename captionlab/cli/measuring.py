@@ -40,11 +40,14 @@ def add_table_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--table", type=Path, metavar="FILE", help=about)
 
 
-def chosen_photos(args: argparse.Namespace) -> "Testbed":
+def chosen_photos(args: argparse.Namespace, sweep: Path | None = None) -> "Testbed":
+    """`sweep` is the file that they are for, which may have been begun already."""
+    from captionlab.evaluation.sweeps.run import dataset_to_resume
     from captionlab.evaluation.testbed import Testbed
 
     require_judge(args.judge)
-    return Testbed.choose(read_dataset(args), args.split, args.limit, args.ignore_boxes)
+    dataset = dataset_to_resume(sweep, read_dataset(args)) if sweep else read_dataset(args)
+    return Testbed.choose(dataset, args.split, args.limit, args.ignore_boxes)
 
 
 def read_dataset(args: argparse.Namespace) -> "Dataset":

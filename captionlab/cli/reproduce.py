@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         mask_rates=args.mask_rates or (published.MASK_RATE, 0.5, 0.9),
         changes={} if args.steps is None else {"steps": args.steps},
     )
-    testbed = chosen_photos(args)
+    testbed = chosen_photos(args, sweep.path)
     scorer = testbed.scorer(args.judge, not args.no_java)
     print(*testbed.notes, *missing_metrics(scorer.unavailable), sep="\n", file=sys.stderr)
     print(report.write(experiment.measure(sweep.path, testbed, scorer), testbed.samples))

@@ -112,7 +112,7 @@ def _sample(args: argparse.Namespace) -> "Sweep":
         if not values:
             raise UserError("--vary takes a setting and its values, as in --vary top_p 0.5 1.")
         vary.setdefault(setting.replace("-", "_"), []).extend(values)
-    testbed = chosen_photos(args)
+    testbed = chosen_photos(args, args.out)
     models = [*map(own_first, vary.pop("model", []))] or [args.model or testbed.fitting_models[0]]
 
     from captionlab.evaluation.models import as_model

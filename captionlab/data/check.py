@@ -13,6 +13,7 @@ import PIL
 
 from captionlab.data.cache import Cache
 from captionlab.data.dataset import Dataset, Sample
+from captionlab.data.digests import originals
 from captionlab.data.photos import PhotoError, verify_photo
 from captionlab.data.scan import could_be_photo
 from captionlab.data.text import BY_CHARACTER, is_unspaced, spaced, whole_words
@@ -128,7 +129,23 @@ def check_dataset(dataset: Dataset, length: int) -> Report:
     usable_part = replace(dataset, train=kept["train"], val=kept["val"], test=kept["test"])
     foreign = {problem.kind for problem in problems if not problem.file.isascii()}
     warnings = (CODE_PAGE,) if {"missing", "uncaptioned"} <= foreign else ()
-    return Report(dataset, usable_part, problems, length, warnings)
+    return Report(dataset, usable_part, problems, length, (*warnings, *_leaks(usable_part)))
+
+
+def _leaks(dataset: Dataset) -> list[str]:
+    """A warning for each split that holds copies of training photos, as named splits can."""
+    outcomes = {"val": "They take no part in a verdict.", "test": "They flatter a model's scores."}
+    if not (dataset.val or dataset.test):
+        return []
+    copies = originals([*dataset.train, *dataset.val, *dataset.test])
+    trained_on, warnings = {sample.id for sample in dataset.train}, []
+    for split, outcome in outcomes.items():
+        if found := [s.id for s in getattr(dataset, split) if copies.get(s.id) in trained_on]:
+            warnings.append(
+                f"{SPLITS[split].capitalize()} photos that are copies of training photos: "
+                f"{len(found):,}, as {found[0]} is of {copies[found[0]]}. {outcome}"
+            )
+    return warnings
 
 
 def _count_words(caption: str) -> int:

@@ -42,6 +42,8 @@ class Dataset:
     counted: bool = False  # whether those ids only count the rows
     tables: Mapping[Path, Sequence[str]] = field(default_factory=dict)  # their captions' columns
     subject: str = ""  # the name of its subject, where the layout tells
+    # Where splits were drawn around copies: the three as names alone give them, for `migrations`.
+    splits_by_name: tuple[Sequence[Sample], ...] | None = None
 
     def by_id(self) -> dict[str, Sample]:
         """The photos of all three splits."""

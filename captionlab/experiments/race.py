@@ -11,6 +11,8 @@ from typing import Any
 import pandas as pd
 import torch
 
+from captionlab.data.digests import contents_digest
+from captionlab.data.migrations import with_contents
 from captionlab.data.output import Output
 from captionlab.data.store import bundled, find_checkpoint, read_stored
 from captionlab.errors import UserError
@@ -59,13 +61,14 @@ class Point(Schema):
 
 
 class Race(Schema):
-    """All points share the same photos, of which `sample` is a digest."""
+    """All points share the same photos, whose names and captions `sample` is a digest of."""
 
     format: int = FORMAT
     dataset: str
     split: str
     photos: int
     sample: str
+    photo_contents: str = ""
     constant: dict[str, Estimate] = {}  # the scores of the best constant caption
     points: tuple[Point, ...] = ()
 
@@ -165,16 +168,19 @@ def race_frame(points: Sequence[Point]) -> pd.DataFrame:
 
 def _open(output: Output, testbed: Testbed) -> Race:
     sample = _digest(repr([(s.id, s.captions) for s in testbed.samples]))
+    contents = contents_digest(testbed.samples, testbed.dataset.cropped)
     if output.has_content():
-        found = read_race(output.path)
-        if found.sample != sample:
+        found = Race.parse(with_contents(read_race(output.path).model_dump(), contents))
+        if (found.sample, found.photo_contents) != (sample, contents):
             raise UserError(
                 f"{output.path} holds other photos ({found.photos:,} {found.split} photos of "
-                f"{found.dataset}). Choose the same ones, or another --out."
+                f"{found.dataset}). Choose the same ones, as they were then, or another --out."
             )
         return found
     name, photos = testbed.dataset.root.name, len(testbed.samples)
-    return Race(dataset=name, split=testbed.split, photos=photos, sample=sample)
+    return Race(
+        dataset=name, split=testbed.split, photos=photos, sample=sample, photo_contents=contents
+    )
 
 
 def _scores(scorer: Scorer, captions: Sequence[str], keys: Sequence[str]) -> dict[str, Estimate]:

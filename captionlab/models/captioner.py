@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from captionlab.budget import fitting_weights
+from captionlab.data.migrations import upgraded
 from captionlab.data.photos import PhotoSource
 from captionlab.data.store import (
     bundled,
@@ -27,7 +28,6 @@ from captionlab.models.card import card_text, read_card, write_card
 from captionlab.models.choice import choose, expected_colours
 from captionlab.models.code_reader import EmbeddedCodes
 from captionlab.models.config import HUMAN
-from captionlab.models.first_format import upgraded
 from captionlab.models.network import Decoded, Frames, Network, NetworkConfig
 from captionlab.models.noise import Noise
 from captionlab.models.readers import PartReader

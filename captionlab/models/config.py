@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from captionlab.models.first_format import STYLES
+from captionlab.data.migrations import STYLES
 from captionlab.schema import Schema
 
 HUMAN = "human"  # the style of people's own captions, which every model has

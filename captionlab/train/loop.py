@@ -17,7 +17,9 @@ import torch
 from captionlab.data.check import Report
 from captionlab.data.columns import NO_HINTS, Hints
 from captionlab.data.dataset import Sample
+from captionlab.data.digests import contents_digest
 from captionlab.data.layouts import load_dataset
+from captionlab.data.migrations import split_as_begun
 from captionlab.errors import UserError, reason
 from captionlab.train.keeper import Keeper
 from captionlab.train.plan import checked, describe, resumed, settled
@@ -44,7 +46,9 @@ def train(recipe: Recipe, data: Any, out: str | Path, hints: Hints = NO_HINTS) -
     if recipe.train.batch_size < parts:
         raise UserError(f"train.batch_size should be at least processes × accumulation, {parts}.")
     dataset = load_dataset(data, hints)
-    if not resuming:
+    if resuming:
+        dataset = split_as_begun(dataset, run.info())
+    else:
         recipe = settled(recipe, dataset)
         if accelerator.is_main_process:
             say(describe(recipe))
@@ -68,6 +72,7 @@ def train(recipe: Recipe, data: Any, out: str | Path, hints: Hints = NO_HINTS) -
             details = _details(trainer, report) | {"reading": asdict(hints)}
             if not resuming:
                 details |= {"recipe": shipped_name, "plan": describe(recipe)}
+                details["copies_together"] = True
             return _loop(trainer, run, details)
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -117,6 +122,7 @@ def _details(trainer: Trainer, report: Report) -> dict[str, Any]:
     return {
         "data": str(dataset.root),
         "data_digest": _digest([*dataset.train, *dataset.val]),
+        "photo_contents": contents_digest([*dataset.train, *dataset.val], dataset.cropped),
         "val_digest": _digest(dataset.val),
         "photos": {"train": len(task.train), "val": len(dataset.val)},
         "batch_size": trainer.config.batch_size,

@@ -14,6 +14,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from captionlab.data.columns import Hints
+from captionlab.data.migrations import kept_steps, with_contents
 from captionlab.data.store import WEIGHTS, atomic, read_stored, require_format, write_text
 from captionlab.errors import UserError
 from captionlab.train.recipe import Recipe, load_recipe
@@ -60,11 +61,7 @@ class Run:
         """The step whose weights are in `best` and in `last`."""
         if "kept" in (info := self.info()):
             return dict(info["kept"])
-        # Earlier releases did not record it. They kept the first of equal scores.
-        records = self.metrics()
-        scores = {record["step"]: record["val"]["score"] for record in records if "val" in record}
-        steps = {"best": max(scores, key=scores.__getitem__, default=0)}
-        steps["last"] = records[-1]["step"] if records else 0
+        steps = kept_steps(self.metrics())
         return {name: steps[name] for name in self.checkpoints()}
 
     def verdict(self) -> Verdict | None:
@@ -117,14 +114,14 @@ class Run:
 
     def begin(self, step: int, details: Mapping[str, Any]) -> None:
         """Record the set-up, and drop the metrics of steps after `step`, which will be redone."""
-        if step and self.info()["data_digest"] != details["data_digest"]:
+        earlier = with_contents(self.info(), details["photo_contents"]) if step else {}
+        if step and any(earlier[key] != details[key] for key in ("data_digest", "photo_contents")):
             raise UserError(
-                f"{self.folder} was begun on other photos or captions ({self.info()['data']}). "
+                f"{self.folder} was begun on other photos or captions ({earlier['data']}). "
                 "Resume with those, or use another --out."
             )
         versions = {name: version(name) for name in ("torch", "accelerate", "numpy")}
         versions |= {"captionlab": __version__, "python": platform.python_version()}
-        earlier = self.info() if step else {}
         self._write_info(earlier | {"format": FORMAT, **details, "versions": versions})
         kept = [record for record in self.metrics() if record["step"] <= step]
         write_text(self._metrics, "".join(json.dumps(record) + "\n" for record in kept))

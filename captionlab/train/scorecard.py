@@ -12,7 +12,7 @@ from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.metrics.statistic import Statistic
 from captionlab.subject import Subject
 from captionlab.train.task import Validation
-from captionlab.train.verdict import Verdict, weigh
+from captionlab.train.verdict import Verdict, weigh, witnesses
 
 SAMPLES = 6  # photos whose captions a run stores
 SHUFFLES = 8
@@ -56,7 +56,9 @@ class Scorecard:
             moved = (result.captions[turn:] + result.captions[:turn] for turn in sorted(turns))
             shuffled = np.mean([self._by_photo(self._measure(each)) for each in moved], 0)
             rivals["its captions on the wrong photos"] = shuffled
-        return weigh(np.array(result.by_photo), rivals, tried)
+        counted = witnesses(self.dataset)
+        rivals = {name: scores[counted] for name, scores in rivals.items()}
+        return weigh(np.array(result.by_photo)[counted], rivals, tried)
 
     @cached_property
     def _constant(self) -> np.ndarray:

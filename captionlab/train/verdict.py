@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from captionlab.data.check import Report
+from captionlab.data.dataset import Dataset
+from captionlab.data.digests import originals
 
 FEWEST = 10  # validation photos, for any verdict
 ENOUGH = 100  # on so many, a gain within the noise is too small to count
@@ -48,9 +50,15 @@ def weigh(scores: np.ndarray, rivals: Mapping[str, np.ndarray], tried: int) -> V
     return Verdict("too few photos to tell" if ahead and photos < ENOUGH else "no better", reason)
 
 
+def witnesses(dataset: Dataset) -> list[int]:
+    """The places of the validation photos that repeat neither a training photo nor each other."""
+    copies = originals([*dataset.train, *dataset.val])
+    return [place for place, sample in enumerate(dataset.val) if sample.id not in copies]
+
+
 def with_verdict_warning(report: Report) -> Report:
     """A dataset's check, which says so if the dataset can train and is too small for a verdict."""
-    photos = len(report.usable.val)
+    photos = len(witnesses(report.usable))
     if photos >= FEWEST or not report.trainable:
         return report
     return replace(report, warnings=(*report.warnings, _too_few(photos)))
@@ -59,7 +67,8 @@ def with_verdict_warning(report: Report) -> Report:
 def _too_few(photos: int) -> str:
     return (
         f"A verdict on whether training helped needs {FEWEST} validation photos, and this has "
-        f"{photos}. A dataset that names no splits needs {10 * FEWEST} photos for that."
+        f"{photos}, not counting copies. A dataset that names no splits needs {10 * FEWEST} "
+        "photos for that."
     )
 
 

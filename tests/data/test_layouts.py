@@ -17,7 +17,7 @@ def lay_out(root, files):
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         if content is None:
-            draw_shape(0, (16, 12))[0].save(path, "JPEG")
+            draw_shape(0, (16, 12))[0].save(path, "JPEG", comment=ascii(name))  # so no copy
         else:
             content = content if isinstance(content, str | bytes) else json.dumps(content)
             path.write_bytes(content.encode() if isinstance(content, str) else content)

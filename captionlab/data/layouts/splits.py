@@ -5,14 +5,17 @@ import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from captionlab.data.dataset import Dataset, Sample
+from captionlab.data.digests import originals
 from captionlab.data.layouts.index import PhotoIndex
 from captionlab.data.names import SPLIT_NAMES
 
 SHARE, MOST = 10, 5000  # a made split holds one photo in ten, and no more than Karpathy's do
 MADE = "The dataset names no {} photos, so they were drawn by a hash of their names."
+COPIES = "Photos that are copies of others: {:,} (kept in one split), as {} is of {}"
 
 
 def split_named(*names: str) -> str:
@@ -32,32 +35,41 @@ def split_up(
     train, val, test = splits["train"] + splits[""], splits["val"], splits["test"]
     if not _any_captioned(train):
         train, val = train + val, []  # Only COCO's val2017, say.
+    dataset = Dataset(index.root, "", train, val, test, cropped=False)
     if _any_captioned(val):
-        return Dataset(index.root, "", train, val, test, cropped=False)
-    has_none = not _any_captioned(splits["train"] + test)
-    train, made, drawn = hold_out(train, test=has_none)
-    note = MADE.format("validation and test" if has_none else "validation")
-    return Dataset(index.root, "", train, val + made, test + drawn, cropped=False, notes=(note,))
+        return dataset
+    return hold_out(dataset, test=not _any_captioned(splits["train"] + test))
 
 
-def hold_out(
-    samples: Sequence[Sample], test: bool
-) -> tuple[list[Sample], list[Sample], list[Sample]]:
-    """Training, validation and test photos: the last two have the lowest and highest name hashes.
+def hold_out(dataset: Dataset, test: bool) -> Dataset:
+    """Move some training photos to validation, and as many to the test split if asked.
 
-    The choice ignores the order of rows and the folder's place, and new photos barely move it.
+    They are those with the lowest and highest name hashes, so the choice ignores the order of rows
+    and the folder's place, and new photos barely move it. A copy follows the first of its names.
     """
     # Path.is_file would raise for a name that is too long.
-    usable = (s.id for s in samples if any(s.captions) and os.path.isfile(s.path))  # noqa: PTH113
-    ranked = sorted(usable, key=_hash)
+    usable = [s for s in dataset.train if any(s.captions) and os.path.isfile(s.path)]  # noqa: PTH113
+    names = [sample.id for sample in usable]
+    copies = originals(sorted(usable, key=lambda sample: sample.id))
+    notes = [MADE.format("validation and test" if test else "validation")]
+    if copies:
+        notes.append(COPIES.format(len(copies), *min(copies.items())))
+        dataset = replace(dataset, splits_by_name=_drawn(dataset, names, {}, test))
+    train, val, tested = _drawn(dataset, names, copies, test)
+    return replace(dataset, train=train, val=val, test=tested, notes=(*dataset.notes, *notes))
+
+
+def _drawn(
+    dataset: Dataset, names: Sequence[str], copies: Mapping[str, str], test: bool
+) -> tuple[list[Sample], ...]:
+    ranked = sorted((name for name in names if name not in copies), key=_hash)
     count = min(max(len(ranked) // SHARE, 1), MOST)
-    to_val = set(ranked[:count]) if len(ranked) > 1 else set()
-    to_test = set(ranked[-count:]) if test and len(ranked) > 2 else set()
-    return (
-        [s for s in samples if s.id not in to_val and s.id not in to_test],
-        [s for s in samples if s.id in to_val],
-        [s for s in samples if s.id in to_test],
-    )
+    train, val, tested = list[Sample](), list(dataset.val), list(dataset.test)
+    homes = dict.fromkeys(ranked[:count] if len(ranked) > 1 else (), val)
+    homes |= dict.fromkeys(ranked[-count:] if test and len(ranked) > 2 else (), tested)
+    for sample in dataset.train:
+        homes.get(copies.get(sample.id, sample.id), train).append(sample)
+    return train, val, tested
 
 
 def _any_captioned(samples: Sequence[Sample]) -> bool:

@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from captionlab.data.dataset import Dataset
+from captionlab.data.digests import contents_digest
+from captionlab.data.migrations import split_as_begun, with_contents
 from captionlab.data.names import some
 from captionlab.data.output import Output
+from captionlab.data.store import bundled
 from captionlab.errors import UserError
 from captionlab.evaluation.baselines import Baseline, caption_key, training_captions
 from captionlab.evaluation.frames import Row, metric_of
@@ -21,11 +24,20 @@ from captionlab.progress import Progress
 
 def testbed_of(sweep: Sweep, dataset: Dataset, progress: Progress) -> Testbed:
     """The photos that `sweep` was made on."""
+    dataset = split_as_begun(dataset, sweep.header)
     known = dataset.by_id()
     wanted: Sequence[str] = sweep.header["photos"]
     samples = usable(dataset, [known[key] for key in wanted if key in known], progress)
     if missing := sorted(set(wanted) - {sample.id for sample in samples}):
         raise UserError(f"{dataset.root} lacks the sweep's photos {some(missing)}.")
+    contents = contents_digest(samples, dataset.cropped)
+    # A shipped sweep is of a public dataset, of which people hold copies in several sizes.
+    is_shipped = sweep.path.resolve().is_relative_to(bundled("checkpoints"))
+    if not is_shipped and with_contents(sweep.header, contents)["photo_contents"] != contents:
+        raise UserError(
+            f"The captions in {sweep.path} were written for other photos than {dataset.root} "
+            "holds under those names. Give the photos as they were, or make a new sweep."
+        )
     header: dict[str, Any] = {"ignore_boxes": False, "subject": ""} | sweep.header
     testbed = Testbed(dataset, header["split"], samples, progress, header["ignore_boxes"])
     return replace(testbed, models_subject=header["subject"])
@@ -60,6 +72,7 @@ def rescored(sweep: Sweep, testbed: Testbed, scorer: Scorer) -> Iterator[Row]:
     same_references = references == sweep.header.get("references")
     kept = set(sweep.metrics) if same_references else set(sweep.metrics) & without_references()
     header = sweep.header | rows.scorer_columns(scorer) | {"references": references}
+    header["photo_contents"] = contents_digest(testbed.samples, testbed.dataset.cropped)
     header["judge"] = judge = header["judge"] or sweep.header["judge"]
     header["unavailable"] = {k: why for k, why in scorer.unavailable.items() if k not in kept}
     yield header

@@ -6,6 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from captionlab.data.dataset import Dataset
+from captionlab.data.digests import contents_digest
+from captionlab.data.migrations import split_as_begun, with_contents
 from captionlab.data.output import Output
 from captionlab.errors import UserError
 from captionlab.evaluation.code import model_code
@@ -22,7 +25,7 @@ from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.version import __version__
 
 # A sweep resumes only if these are unchanged.
-IDENTITY = ("weights", "photos", "references", "ignore_boxes", "settings")
+IDENTITY = ("weights", "photos", "photo_contents", "references", "ignore_boxes", "settings")
 Entrant = tuple[Model, Settings]
 
 
@@ -37,6 +40,12 @@ def entrants(models: Iterable[Model], changes: Mapping[str, Any]) -> dict[str, E
         taken.add(name)
         found[name if found else ""] = model, model.defaults.replace(**changes)
     return found
+
+
+def dataset_to_resume(path: Path, dataset: Dataset) -> Dataset:
+    """`dataset`, split as it was when the sweep at `path` was begun, if there is one."""
+    is_begun = sweep_output(path).has_content()
+    return split_as_begun(dataset, Sweep.read(path).header) if is_begun else dataset
 
 
 def run_sweep(
@@ -122,6 +131,8 @@ def _header(name: str, identity: Row, testbed: Testbed, scorer: Scorer) -> Row:
         "split": testbed.split,
         "ignore_boxes": testbed.ignore_boxes,
         "references": rows.references_digest(testbed.samples),
+        "photo_contents": contents_digest(testbed.samples, testbed.dataset.cropped),
+        "copies_together": True,
         **rows.scorer_columns(scorer),
         "photos": testbed.ids,
     }
@@ -132,12 +143,14 @@ def _resume(output: Output, header: Row, identities: Mapping[str, Row]) -> Sweep
     if not output.has_content():
         write_lines(output, [header])
     sweep = Sweep.read(output.path)
-    _require_same(output.path, sweep.header, header, IDENTITY)
+    stored = with_contents(sweep.header, header["photo_contents"])
+    _require_same(output.path, stored, header, IDENTITY)
     for row in sweep.points:
         if row.get("other_model") in identities:
             _require_same(output.path, row, identities[row["other_model"]], ("weights", "settings"))
-    if not output.path.read_bytes().endswith(b"\n"):  # A kill has torn the last line.
-        write_lines(output, [sweep.header, *sweep.lines()])
+    is_torn = not output.path.read_bytes().endswith(b"\n")  # by a kill, within its last line
+    if is_torn or stored != sweep.header:
+        write_lines(output, [stored, *sweep.lines()])
         return Sweep.read(output.path)
     return sweep
 
@@ -148,7 +161,7 @@ def _require_same(path: Path, stored: Row, wanted: Row, keys: Sequence[str]) -> 
     if changed := [key for key in keys if stored.get(key) != wanted[key]]:
         raise UserError(
             f"{path} is a sweep that differs in its {' and '.join(changed).replace('_', ' ')}. "
-            "Resume it with the options that started it, or write to another file."
+            "Resume it with the photos and options that started it, or write to another file."
         )
 
 

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts.sidecar import MAX_BYTES
-from captionlab.data.layouts.splits import MADE, hold_out
+from captionlab.data.layouts.splits import hold_out
 from captionlab.data.photos import Box, PhotoError, photo_size
 from captionlab.data.scan import could_be_photo, walk
 from captionlab.data.sources import Source, describe
@@ -62,15 +63,13 @@ def read(root: Path, encoding: str = "") -> Dataset:
     notes = describe(sources, root)
     if unlisted := present.difference(*listed):
         notes.append(f"Photos in no split file: {len(unlisted):,} (left out), as {min(unlisted)}")
-    species = sorted({sample.group for sample in train})
-    held_out = set(species[4::10])
-    if held_out and held_out.isdisjoint(sample.group for sample in test):
-        val = [sample for sample in train if sample.group in held_out]
-        train = [sample for sample in train if sample.group not in held_out]
-    else:  # Too few species, or a split by photo, where no species is new at test time.
-        train, val, _ = hold_out(train, test=False)
-        notes.append(MADE.format("validation"))
-    return Dataset(root, "cub", train, val, test, cropped=not boxes, notes=tuple(notes))
+    dataset = Dataset(root, "cub", train, [], test, cropped=not boxes, notes=tuple(notes))
+    held_out = set(sorted({sample.group for sample in train})[4::10])
+    if not held_out or not held_out.isdisjoint(sample.group for sample in test):
+        # Too few species, or a split by photo, where no species is new at test time.
+        return hold_out(dataset, test=False)
+    val = [sample for sample in train if sample.group in held_out]
+    return replace(dataset, train=[s for s in train if s.group not in held_out], val=val)
 
 
 def read_names(path: Path) -> set[str]:
