@@ -67,7 +67,7 @@ def _archives(
     official: Sequence["Archive"], args: argparse.Namespace, dataset: str, kind: str
 ) -> list["Archive"]:
     """The `official` archives, with the sources and sums that the person gives in their place."""
-    archives = list(official)
+    archives = [replace(archive, md5_flag=f"--{kind}-md5") for archive in official]
     for field, option in {"source": kind, "md5": f"{kind}_md5"}.items():
         variable = os.environ.get(f"CAPTIONLAB_CUB_{option.upper()}") if dataset == "cub" else None
         if not (given := getattr(args, option) or ([variable] if variable else [])):

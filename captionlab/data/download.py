@@ -25,6 +25,7 @@ class Archive:
     name: str
     source: str
     md5: str = ""
+    md5_flag: str = ""  # the command's flag for another sum
 
 
 @contextmanager
@@ -54,13 +55,15 @@ def fetch(archive: Archive, folder: Path) -> Path:
     path = folder / archive.name if remote else Path(archive.source).expanduser()
     if path.exists() or not remote:
         if fault := _fault(path, archive):
-            raise UserError(f"{path} {fault}. Get it again, or remove it to have it downloaded.")
+            again = "Remove it to have it downloaded" if remote else "Get it again"
+            raise UserError(f"{path} {fault}. {again}.{_other_sum(archive)}")
         return path
     partial = path.with_name(f"{path.name}.part")
     _download(archive, partial)
     if fault := _fault(partial, archive):
         partial.unlink()
-        raise UserError(f"The download of {archive.name} {fault}. {_by_hand(archive, folder)}")
+        remedies = _by_hand(archive, folder) + _other_sum(archive)
+        raise UserError(f"The download of {archive.name} {fault}. {remedies}")
     return partial.rename(path)
 
 
@@ -111,6 +114,12 @@ def _download_rest(archive: Archive, partial: Path) -> None:
             for chunk in response.iter_raw():
                 progress.update(file.write(chunk))
                 file.flush()  # Admin reads the progress from the file's size.
+
+
+def _other_sum(archive: Archive) -> str:
+    """A mirror that packed the same files anew has another sum."""
+    remedy = f" If it is another packing that you trust, give its sum with {archive.md5_flag}."
+    return remedy if archive.md5 and archive.md5_flag else ""
 
 
 def _by_hand(archive: Archive, folder: Path) -> str:

@@ -7,7 +7,8 @@ backslashes, as a path on another machine, or as a number whose zeros a spreadsh
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from captionlab.errors import UserError
@@ -17,6 +18,8 @@ _EXTENSION = re.compile(
 )
 _COCO = re.compile(r"coco_(?:[a-z]+\d+_)?0*(?=\d+$)")  # before the number that is the photo's id
 _UPLOAD = re.compile(r"(?:^|/)upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)$")  # as Label Studio renames
+_NUMBERED = re.compile(r"(.+?)(?:#[a-z]+)?#\d+")  # with the caption's number, as Flickr8k has it
+_ELSEWHERE = re.compile(r"\s*(?:[/\\~]|\w+:[/\\])")  # a full path, or an address
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training", "trainval", "restval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval"), "val"),
@@ -83,6 +86,41 @@ class Names:
                     yield ending
 
 
+def astray(found: Mapping[str, str], home: str = "") -> set[str]:
+    """The names that found only a look-alike, in a list that is to be taken at its word.
+
+    `found` gives the stored name for each written one. Where most of them say exactly where their
+    photo is, from the top or from the folder `home`, nothing was moved or renamed, and so a name
+    that had to be bent to fit is that of a missing photo. Nobody can take a full path at its word.
+    """
+    pairs = [pair for pair in found.items() if not _ELSEWHERE.match(pair[0])]
+    readings = (
+        {name for name, stored in pairs if not _says_where(f"{start}/{name}", stored)}
+        for start in dict.fromkeys(("", home))
+    )
+    bent = min(readings, key=len)
+    return bent if 2 * len(bent) <= len(pairs) else set()
+
+
+def outdone(found: Mapping[str, str]) -> set[str]:
+    """The names that found a photo which another name fits as well or better.
+
+    Two names in one list are two photos: beside 1.jpg, dogs/1.jpg and 01.jpg are not that file.
+    """
+    rivals = defaultdict(list)
+    for name, stored in found.items():
+        rivals[stored].append(name)
+    losers: set[str] = set()
+    for stored, names in rivals.items():
+        if names[1:]:
+            fits = {name: _fit(name, stored) for name in names}
+            best = max(fits.values())
+            winners = {name for name in names if fits[name] == best}
+            is_tie = len(set(map(_spelling, winners))) > 1
+            losers.update(name for name in names if is_tie or name not in winners)
+    return losers
+
+
 def parts_of(name: str) -> list[str]:
     """Its folders and its file, whichever slash it has."""
     parts = name.strip().replace("\\", "/").split("/")
@@ -95,9 +133,19 @@ def extension_of(name: str) -> str:
 
 
 def photo_named(cell: object) -> str:
-    """The photo's name that `cell` is, less Flickr's "#0" for the caption's number; or nothing."""
-    name = re.sub(r"#\d+$", "", cell.strip()) if isinstance(cell, str) else ""
-    return name if extension_of(name) else ""
+    """The photo's name that `cell` is, less Flickr's "#0" for the caption's number; or nothing.
+
+    Without an extension the number stays, since it may be part of the name.
+    """
+    text = cell.strip() if isinstance(cell, str) else ""
+    if extension_of(name := unnumbered(text)):
+        return name
+    return text if name != text and len(text.split()) == 1 else ""
+
+
+def unnumbered(name: str) -> str:
+    """`name` without a caption's number, such as "#0" or Flickr8k-CN's "#zhc#1"."""
+    return numbered[1] if "#" in name and (numbered := _NUMBERED.fullmatch(name)) else name
 
 
 def plain_id(value: object) -> str:
@@ -126,3 +174,25 @@ def _stems(leaf: str) -> list[str]:
 def _likeness(written: str, stored: str) -> tuple[bool, bool, bool]:
     bare = (_EXTENSION.sub("", leaf) for leaf in (written, stored))
     return written == stored, _fold(written) == _fold(stored), len(set(bare)) == 1
+
+
+def _spelling(name: str) -> tuple[str, ...]:
+    """What is left of a name when its slashes, Unicode form and extension's case are set aside."""
+    text = unicodedata.normalize("NFC", name.strip())
+    return tuple(parts_of(_EXTENSION.sub(lambda found: found[0].lower(), text)))
+
+
+def _fit(written: str, stored: str) -> tuple[int, ...]:
+    """Higher for more shared folders, then for fewer others, and then for a closer file name."""
+    (*ours, leaf), (*theirs, stored_leaf) = _spelling(written), _spelling(stored)
+    pairs = zip(reversed(ours), reversed(theirs), strict=False)
+    shared = len(list(takewhile(lambda pair: _fold(pair[0]) == _fold(pair[1]), pairs)))
+    return shared, -len(ours), *_likeness(leaf, stored_leaf), ours == theirs
+
+
+def _says_where(written: str, stored: str) -> bool:
+    """Whether it has the stored folders and file name. A bare number may have lost its zeros."""
+    *ours, leaf = parts_of(_fold(written))
+    *theirs, stored_leaf = parts_of(_fold(stored))
+    spellings = (stored_leaf, stored_leaf.rpartition(".")[0], *_stems(stored_leaf))
+    return ours == theirs and "." in stored_leaf and leaf in spellings

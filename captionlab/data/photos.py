@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
 from captionlab.errors import UserError, too_large
@@ -37,6 +37,8 @@ pillow_heif.register_heif_opener()
 # Pillow warns above this figure and raises above twice it; `_open` enforces the limit itself.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# Pillow allows a PNG 1 MB for a colour profile or an editor's notes, and real ones have more.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 PhotoSource = str | os.PathLike[str] | Image.Image | np.ndarray
 Extent = tuple[float, float, float, float]
@@ -189,6 +191,9 @@ def _too_many_pixels(path: Path) -> PhotoError:
 
 
 def _damaged(path: Path, error: Exception) -> PhotoError:
+    if "MAX_TEXT" in str(error):
+        limit = PngImagePlugin.MAX_TEXT_MEMORY // 2**20
+        return PhotoError(f"{path.name} has over {limit} MB of metadata. Save it without that.")
     return PhotoError(f"{path.name} is cut off or damaged ({' '.join(str(error).split())}).")
 
 

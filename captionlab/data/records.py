@@ -9,6 +9,7 @@ from captionlab.data.cells import answers_in, are_words, name_in, parsed, texts_
 from captionlab.data.columns import DATASET_COLUMNS, Hints, Sheet, column_name, is_phrase, quoted
 from captionlab.data.dataframes import frame_rows
 from captionlab.data.json_shapes import json_rows
+from captionlab.data.names import unnumbered
 from captionlab.data.sources import Source
 from captionlab.data.table import csv_rows
 from captionlab.data.textfile import json_values, read_and_guess
@@ -24,6 +25,7 @@ class Record(NamedTuple):
     texts: list[str] | None
     split: str
     error: bool  # it has an error in place of a caption
+    number: str = ""  # the "#0" that followed a name without an extension
 
 
 class Table(NamedTuple):
@@ -65,6 +67,8 @@ def read_table(
         texts = list(filter(None, said)) or ([""] if values and not error else None)
         identity, split = _first_name(cells, ids), _first_name(cells, splits)
         records.append(Record(where, photo, identity, texts, split, error))
+    if all(unnumbered(record.photo) != record.photo for record in records):
+        records = list(map(_without_number, records))
     if all(record.texts is None and not record.error for record in records):
         raise sheet.ask(f"has no “{hints.caption_column or 'caption'}” for any photo", "caption")
     _require_sentences(sheet, columns, records, of_a_model, is_named=bool(hints.caption_column))
@@ -85,12 +89,12 @@ def _sheet(given: Any, hints: Hints, names: Sequence[str]) -> tuple[Source, str,
     if isinstance(given, Path):
         text, source.guessed_encoding = read_and_guess(path, encoding=hints.encoding)
         if suffix in (".json", ".jsonl") or suffix != ".csv" and re.match(r"\s*[\[{]", text):
-            shape, rows = json_rows(json_values(text, path), path, photo_key, key)
+            shape, rows = json_rows(json_values(text, path), path, hints)
         else:
             rows = csv_rows(text, path, {photo_key, *names, column_name(key)})
     elif isinstance(given, Mapping | list):
         document = given if isinstance(given, list) else {str(k): v for k, v in given.items()}
-        shape, rows = json_rows([document], path, photo_key, key)
+        shape, rows = json_rows([document], path, hints)
     else:
         rows = ((f"row {n}", cells) for n, cells in enumerate(frame_rows(given)))
     found = list(rows)
@@ -99,6 +103,13 @@ def _sheet(given: Any, hints: Hints, names: Sequence[str]) -> tuple[Source, str,
             answers = max((answers_in(parsed(c)) for c in cells.values()), key=len, default=[])
             cells.setdefault(key, answers[int(turn[1]) - 1 :][:1] or None)
     return source, shape, Sheet(path, found)
+
+
+def _without_number(record: Record) -> Record:
+    """COCO-CN numbers each photo's captions, as in NAME#0, and gives the names no extension."""
+    name = unnumbered(record.photo)
+    identity = name if record.id == record.photo else record.id
+    return record._replace(photo=name, id=identity, number=record.photo.removeprefix(name))
 
 
 def _first_name(cells: Mapping[str, Any], columns: Sequence[str]) -> str:

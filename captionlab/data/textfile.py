@@ -16,6 +16,7 @@ ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
     *("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "gb18030", "big5", "cp932", "cp949"),
 )
+_LINE_END = re.compile(r"\r*\n|\r")
 _FILLED = re.compile(r"[^\s\ufeff]")
 
 
@@ -29,19 +30,28 @@ def read_and_guess(path: Path, max_bytes: int = MAX_BYTES, encoding: str = "") -
     data = _read_bytes(path, max_bytes)
     guess = detect(data, include_encodings=ENCODINGS, max_bytes=max_bytes, compat_names=False)
     taken = encoding or guess["encoding"] or "utf-8"
+    stray = None
     try:
-        text = data.decode(taken).lstrip("\ufeff").rstrip("\0\x1a")  # DOS ends a file with Ctrl-Z.
-    except LookupError:
+        text = data.decode(taken)
+    except UnicodeDecodeError as error:
+        text, stray = data.decode(taken, "replace"), error
+    except (LookupError, UnicodeError):
         raise UserError(f"There is no text encoding named {encoding!r:.40}.") from None
-    except UnicodeError:
-        text = "\0"
+    text = text.lstrip("\ufeff").rstrip("\0\x1a")  # DOS ends a file with Ctrl-Z.
     if "\0" in text or text.startswith(("PK\x03\x04", "%PDF-", "{\\rtf")):
         raise UserError(
-            f"{path} is cut off, or is not plain text in {taken}: an Excel workbook, say, or text "
-            "with NUL characters. Save it as text or CSV in UTF-8, or name its --encoding."
+            f"{path} is not plain text in {taken}: an Excel workbook, say, or text with NUL "
+            "characters. Save it as text or CSV in UTF-8, or name its --encoding."
+        )
+    if stray:
+        lines = _LINE_END.split(stray.object[: stray.start].decode(taken, "replace"))
+        fault = "is cut off, or has" if stray.end == len(stray.object) else "has"
+        raise UserError(
+            f"{path}, line {len(lines)}, {fault} a character that is not {taken}, after "
+            f"{lines[-1][-40:]!r}. Type it again and save the file, or name another --encoding."
         )
     is_sure = encoding or taken.startswith("utf") or text.isascii()
-    return re.sub(r"\r+\n|\r", "\n", text), "" if is_sure else taken
+    return _LINE_END.sub("\n", text), "" if is_sure else taken
 
 
 def json_values(text: str, path: Path) -> list[Any]:

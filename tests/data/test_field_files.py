@@ -165,3 +165,73 @@ def test_a_zip_with_names_in_a_windows_code_page_or_too_deep_is_explained(tmp_pa
         zipped.writestr("a/" * 1100 + "1.jpg", "x")
     with pytest.raises(UserError, match="folders more than 100 deep"):
         unzip(archive, tmp_path / "deep")
+
+
+@pytest.mark.parametrize("header", ["", "image\tcaption\n"])
+@pytest.mark.parametrize("row", ["{}#{n}\t{}", "{}#zhc#{n} {}"])
+def test_captions_may_be_numbered_after_a_name_without_an_extension(tmp_path, header, row):
+    header = header.replace("\t", " ") if " " in row else header
+    text = table(header, row, [(name[0], text) for name, text in QUOTED])
+    path = lay_out(tmp_path, PHOTOS | {"written-caption.txt": text}) / "written-caption.txt"
+    assert captions(load_dataset(tmp_path)) == {f"img/{k}": texts for k, texts in TEXTS.items()}
+    assert read_references(path).texts == {k[0]: texts for k, texts in TEXTS.items()}
+
+
+def test_a_number_that_is_part_of_the_photos_names_stays(tmp_path):
+    files = dict.fromkeys(["a.jpg", "a#1.jpg", "a#2.jpg"]) | {
+        "c.csv": "image,text\na#1,x y\na#2,y z"
+    }
+    found = captions(load_dataset(lay_out(tmp_path, files)))
+    assert found == {"a.jpg": [], "a#1.jpg": ["x y"], "a#2.jpg": ["y z"]}
+
+
+def with_second_field(shape):
+    """A file whose captions have an upper-case twin in the field `shout`."""
+    said = {k: [{"caption": t, "shout": t.upper()} for t in texts] for k, texts in TEXTS.items()}
+    images = [{"id": n, "file_name": k, "url": f"http://x/img/{k}"} for n, k in enumerate(TEXTS, 1)]
+    entries = [{"image_id": i["id"]} | entry for i in images for entry in said[i["file_name"]]]
+    bare = [{"image_id": e["image_id"], "text": e["caption"], "shout": e["shout"]} for e in entries]
+    rows = [{"filename": k, "url": f"http://x/img/{k}", "sentences": v} for k, v in said.items()]
+    return {
+        "coco": {"images": images, "annotations": entries},
+        "coco without caption": {"images": images, "annotations": bare},
+        "karpathy": {"images": rows},
+        "map": said,
+    }[shape]
+
+
+@pytest.mark.parametrize("shape", ["coco", "coco without caption", "karpathy", "map"])
+def test_a_named_field_is_read_or_refused_in_every_shape(tmp_path, shape):
+    path = lay_out(tmp_path, PHOTOS | {"captions.json": with_second_field(shape)}) / "captions.json"
+    shouted = {f"img/{k}": [text.upper() for text in texts] for k, texts in TEXTS.items()}
+    assert captions(load_dataset(tmp_path)) == {f"img/{k}": v for k, v in TEXTS.items()}
+    for photo_column in ("", "file_name" if shape == "map" else "url"):
+        hints = Hints(photo_column=photo_column, caption_column="Shout")
+        assert captions(load_dataset(tmp_path, hints)) == shouted
+        assert list(read_references(path, hints).texts.values()) == list(shouted.values())
+    for hints in (Hints(caption_column="whisper"), Hints(photo_column="whisper")):
+        with pytest.raises(UserError, match="“whisper”.*It has.*“shout”"):
+            load_dataset(tmp_path, hints)
+
+
+@pytest.mark.parametrize(
+    "files, hints, message",
+    [
+        ({"a.json": TEXTS}, Hints(caption_column="blurb"), "has no “blurb”"),
+        ({"img/1.txt": "a gull"}, Hints(caption_column="blurb"), "no table with a column “blurb”"),
+        ({"img/1.txt": "a gull"}, Hints(photo_column="pic"), "no table with a column “pic”"),
+        ({"img/1.txt": "a gull"}, Hints(caption_per="page"), "not 'page'"),
+        ({"a.json": TEXTS}, Hints(caption_per="file"), "caption_per is for a text file"),
+        (None, Hints(caption_column="blurb"), "drawn-birds layout, which has no columns"),
+    ],
+)
+def test_a_hint_that_cannot_be_obeyed_is_refused(tmp_path, files, hints, message):
+    with pytest.raises(UserError, match=message):
+        load_dataset(lay_out(tmp_path, PHOTOS | files) if files else "drawn-birds", hints)
+
+
+def test_a_named_column_chooses_the_table_over_text_files(tmp_path):
+    texts = {f"img/{name[0]}.txt": "from a file" for name in TEXTS}
+    lay_out(tmp_path, PHOTOS | texts | {"mine.csv": table("image,blurb\n", "{},{}", QUOTED)})
+    found = captions(load_dataset(tmp_path, Hints(caption_column="blurb")))
+    assert found == {f"img/{name}": texts for name, texts in TEXTS.items()}

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import Image, ImageCms, ImageDraw, ImageFile, ImageOps
+from PIL import Image, ImageCms, ImageDraw, ImageFile, ImageOps, PngImagePlugin
 
 from captionlab.data.photos import Box, PhotoError, crop, load_photo, verify_photo
 from captionlab.data.scan import find_photos
@@ -216,3 +216,14 @@ def test_a_jpeg_with_every_pixel_needs_no_end_marker(tmp_path, trailer):
     path.write_bytes(whole.read_bytes()[:-40])
     with pytest.raises(PhotoError, match="cut off"):
         load_photo(path)
+
+
+def test_a_png_may_have_megabytes_of_metadata(tmp_path, monkeypatch):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes() + bytes(2_000_000)
+    notes = PngImagePlugin.PngInfo()
+    notes.add_itxt("XML:com.adobe.xmp", "layer " * 500_000, zip=True)
+    for options in ({"icc_profile": profile}, {"pnginfo": notes}):
+        assert distance(saved(scene(), tmp_path / "a.png", **options), scene()) < 0.5
+    monkeypatch.setattr(PngImagePlugin, "MAX_TEXT_MEMORY", 2**21)
+    with pytest.raises(PhotoError, match="has over 2 MB of metadata"):
+        load_photo(tmp_path / "a.png")

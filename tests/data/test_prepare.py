@@ -126,6 +126,13 @@ def test_a_wrong_sum_discards_a_download_but_never_a_persons_file(
     assert not list(tmp_path.glob("CUB*")) and (archives / "photos.tgz").exists()
 
 
+def test_the_remedy_for_a_persons_file_with_another_sum_works(command, archives, capsys):
+    assert command(base=archives, md5=None) == 1
+    told = capsys.readouterr().err
+    assert "give its sum with --photos-md5" in told and "emove" not in told
+    assert command(base=archives, md5=told.partition("MD5 sum ")[2][:32]) == 0
+
+
 @pytest.mark.parametrize(
     "name, message",
     [("quota.html", "not a zip"), ("gone.zip", "HTTP 404"), ("text.zip", "it has no train")],

@@ -60,3 +60,12 @@ def test_one_windows_line_among_many_is_read_and_told(tmp_path, line):
     (tmp_path / "a").write_bytes(text.encode("cp1252"))
     assert read_and_guess(tmp_path / "a") == (text, "cp1252")
     assert read_and_guess(tmp_path / "a", encoding="cp1252") == (text, "")
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("start, encoding", [(b"", "utf-8"), (b"\xef\xbb\xbf", "utf-8-sig")])
+def test_a_stray_byte_is_named_by_its_line(tmp_path, newline, start, encoding):
+    lines = [start + "größer".encode(), b"", b"the gull\x92s bill", b"a tern"]
+    (tmp_path / "a").write_bytes(newline.join(lines))
+    with pytest.raises(UserError, match=f"line 3, has a .* not {encoding}, after 'the gull'"):
+        read_text(tmp_path / "a", encoding=encoding)

@@ -38,7 +38,7 @@ def load_dataset(root: Given, hints: Hints = NO_HINTS, *, images: str | Path = "
             home = _home_of(given.resolve())
             cropped, hints = _read_options(home, hints)
             index = PhotoIndex(home, walk(home))
-            dataset = collect([place(read_table(given.resolve(), hints), index)], index)
+            dataset = collect([place(read_table(given.resolve(), hints), index)], index, hints)
     else:
         cropped, dataset = _read_directory(given, hints)
     return dataset if cropped is None else replace(dataset, cropped=cropped)
@@ -63,6 +63,11 @@ def _read_layout(name: str, folder: Path, hints: Hints) -> Dataset | None:
         dataset = read(folder, hints.encoding)
     if not isinstance(dataset, Dataset | None):
         raise returned(LAYOUTS.noun, name, dataset, "a Dataset, or None")
+    if dataset and (hints.photo_column or hints.caption_column or hints.caption_per):
+        raise UserError(
+            f"{folder} is in the {name} layout, which has no columns and takes no caption_per. "
+            "Leave those out, or give a table's path as the dataset."
+        )
     return dataset
 
 

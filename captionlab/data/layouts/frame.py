@@ -25,8 +25,8 @@ def read_apart(given: Given, images: str | Path, hints: Hints) -> Dataset:
     if images:
         folder = Path(images).expanduser().resolve()
         index = PhotoIndex(folder, walk(folder))
-        return collect([place(table, index)], index)
-    written = (Path(record.photo).expanduser().absolute() for record in table.records)
+        return collect([place(table, index)], index, hints)
+    written = (Path(r.photo + r.number).expanduser().absolute() for r in table.records)
     paths = [Path(os.path.normpath(path)) for path in written]
     if not (present := [path for path in dict.fromkeys(paths) if path.is_file()]):
         raise UserError(
@@ -34,4 +34,4 @@ def read_apart(given: Given, images: str | Path, hints: Hints) -> Dataset:
             "paths. Name their folder: captionlab.load_dataset(table, images=FOLDER)."
         )
     index = PhotoIndex(Path(os.path.commonpath([path.parent for path in paths])), present)
-    return collect([Placed(table, index.root / table.source.path, paths, "")], index)
+    return collect([Placed(table, index.root / table.source.path, paths, "")], index, hints)

@@ -33,13 +33,14 @@ def read_folder(root: Path, hints: Hints) -> Dataset:
     files = list(walk(root))
     index = PhotoIndex(root, files)
     pairs = sidecar.pair(files, index)
-    has_sidecars = 2 * len(set(pairs.values()) - {None}) > len(index.photos)
+    column = hints.caption_column or hints.photo_column  # To name one is to ask for a table.
+    has_sidecars = not column and 2 * len(set(pairs.values()) - {None}) > len(index.photos)
     metadata, usual, others = _groups([path for path in files if not pairs.get(path)])
     faults: list[UserError] = []
     for group in (metadata, usual, [] if has_sidecars else others):
         tables = [t for path in group if (t := _read(path, index, hints, faults))]
         # A table whose photos are all missing is read too, so that the check names them.
-        meant = [t for t in tables if t.path.suffix in TABLES or t.table.shape == "coco"]
+        meant = [t for t in tables if _says_captions(t.path) or t.table.shape == "coco"]
         if found := [t for t in tables if any(map(index.holds, t.photos))] or meant:
             break
     if found and has_sidecars and group is usual:
@@ -51,10 +52,16 @@ def read_folder(root: Path, hints: Hints) -> Dataset:
             "go in a metadata.csv with the columns file_name and caption, or in a.txt for a.jpg."
         )
         raise faults[0] if faults else nothing
+    if column and not found:
+        no_table = UserError(
+            f"{root} has a text file for each photo, and no table with a column “{column}”. "
+            "To read the text files, name no column."
+        )
+        raise next((fault for fault in faults if isinstance(fault, WhichColumn)), no_table)
     if any(placed.table.shape == "karpathy" for placed in found):  # It splits COCO's photos anew.
         found = [placed for placed in found if placed.table.shape != "coco"]
     _require_one_source(found, index)
-    dataset = collect(found, index) if found else sidecar.read(pairs, index, hints)
+    dataset = collect(found, index, hints) if found else sidecar.read(pairs, index, hints)
     left = [p for p in metadata + usual + others if p not in dataset.tables and p.suffix != ".txt"]
     notes = [f"Not read: {listed(left, root)}."] if left else []
     return replace(dataset, notes=(*dataset.notes, *notes))
@@ -75,6 +82,11 @@ def _groups(files: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path]]:
 
 def _is_usual(path: Path) -> bool:
     return bool(_USUAL.fullmatch(path.stem) or path.suffix != ".txt" and split_named(path.stem))
+
+
+def _says_captions(path: Path) -> bool:
+    """Whether its name alone shows that it is meant as a table of captions."""
+    return path.suffix in TABLES or bool(_ABOUT_CAPTIONS.search(path.name))
 
 
 def _read(path: Path, index: PhotoIndex, hints: Hints, faults: list[UserError]) -> Placed | None:

@@ -1,6 +1,7 @@
 """Photos with a text file each, one caption a line."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,12 +24,14 @@ _PARAGRAPHS = re.compile(r"\n\s*\n|\n\s*(?:[-*•#]|\d+\. )|:\**\n")  # or a lis
 def pair(files: Sequence[Path], index: PhotoIndex) -> dict[Path, Path | None]:
     """Each text file's photo. In a tree such as `captions/`, the folders may be all its own."""
     texts = [p for p in files if p.suffix.lower() in SUFFIXES and p.stem.lower() not in NOTES]
-    pairs = {text: _photo_of(text, index, by_folder=True) for text in texts}
-    return pairs if any(pairs.values()) else {t: _photo_of(t, index, False) for t in texts}
+    pairs = _photos_of(texts, index, by_folder=True)
+    return pairs if any(pairs.values()) else _photos_of(texts, index, by_folder=False)
 
 
 def read(pairs: Mapping[Path, Path | None], index: PhotoIndex, hints: Hints) -> Dataset:
     """A file without a photo stands in for it, so that the check names it."""
+    if hints.caption_per not in ("", "file", "line"):
+        raise UserError(f'caption_per is "file" or "line", not {hints.caption_per!r:.40}.')
     captions, sources, texts = dict[Path, list[str]](), dict[Path, Source](), dict[Path, str]()
     for path, photo in pairs.items():
         captions[photo or path] = []
@@ -42,7 +45,7 @@ def read(pairs: Mapping[Path, Path | None], index: PhotoIndex, hints: Hints) -> 
         texts[path] = text.strip()
         lines = [text] if hints.caption_per == "file" else text.split("\n")
         captions[photo] = [said for t in lines if (said := source.caption(t, index.name(photo)))]
-    if hints.caption_per not in ("file", "line"):
+    if not hints.caption_per:
         _require_captions(texts, index.root)
     dataset = split_up(index, captions | {p: [] for p in index.photos if p not in captions}, {})
     notes = (*describe(list(sources.values()), index.root), *dataset.notes)
@@ -61,13 +64,22 @@ def _require_captions(texts: Mapping[Path, str], root: Path) -> None:
         raise UserError(f"{odd[0]} has no sentences, but {texts[odd[0]]!r:.60}. To use it, {how}")
 
 
-def _photo_of(text: Path, index: PhotoIndex, by_folder: bool) -> Path | None:
+def _photos_of(
+    texts: Sequence[Path], index: PhotoIndex, by_folder: bool
+) -> dict[Path, Path | None]:
     """`a.txt` or `a.jpg.txt` lies beside `a.jpg`, or in a tree of its own such as `captions/`."""
-    *folders, _ = index.name(text).split("/")
-    at = next((i for i, folder in enumerate(folders) if folder.lower() in _TEXT_FOLDERS), None)
-    if at is None:
-        photo = index.find(text.stem, text.parent, nearby=True)
-    else:  # In `train/captions/a.txt`, the photo is somewhere under `train/`.
-        name = "/".join([*folders[at + 1 :], text.stem]) if by_folder else text.stem
-        photo = index.find(name, index.root.joinpath(*folders[:at]))
-    return photo if index.holds(photo) else None
+    names: dict[Path, tuple[str, str]] = {}  # each file's tree, and the name that it gives
+    trees = defaultdict[str, dict[str, list[Path]]](dict)
+    for text in texts:
+        *folders, _ = index.name(text).split("/")
+        at = next((i for i, folder in enumerate(folders) if folder.lower() in _TEXT_FOLDERS), None)
+        if at is None:
+            tree, photos = "", index.candidates(text.stem, text.parent, nearby=True)
+        else:  # In `train/captions/a.txt`, the photo is somewhere under `train/`.
+            tree = "/".join([*folders[:at], folders.pop(at)])
+            inner = "/".join([*folders[at:], text.stem]) if by_folder else text.stem
+            photos = index.candidates(inner, index.root.joinpath(*folders[:at]))
+        names[text] = tree, "/".join([*folders, text.stem])
+        trees[tree][names[text][1]] = photos
+    found = {tree: index.settle(candidates, index.root) for tree, candidates in trees.items()}
+    return {text: found[tree].get(name) for text, (tree, name) in names.items()}

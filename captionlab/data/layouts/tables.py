@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+from captionlab.data.columns import Hints
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts.index import PhotoIndex
 from captionlab.data.layouts.splits import split_named, split_up
@@ -29,20 +29,29 @@ def place(table: Table, index: PhotoIndex) -> Placed:
     """Find each row's photo."""
     path = table.source.path
     path = path if path.is_relative_to(index.root) else index.root / path.name
-    beside = index.root if table.shape == "karpathy" else path.parent
-    find = cache(partial(index.find, beside=beside))
-    photos = [find(record.photo) for record in table.records]
-    if table.shape == "karpathy":  # Its folders are often merged into one.
-        return Placed(table, path, [p if index.holds(p) else find(p.name) for p in photos], "")
+    is_karpathy = table.shape == "karpathy"  # Its folders are often merged into one.
+    beside = index.root if is_karpathy else path.parent
+    written = [record.photo + record.number for record in table.records]
+    if table.records[0].number and not any(index.candidates(name, beside) for name in written):
+        written = [record.photo for record in table.records]  # No photo is itself named a#1.jpg.
+    found = index.find_all(written, beside, merged=is_karpathy)
+    photos = [found[name] for name in written]
+    if is_karpathy:
+        return Placed(table, path, photos, "")
     names = index.name(path).split("/") if table.shape == "coco" else [path.stem]
     return Placed(table, path, photos, split_named(*reversed(names)))
 
 
-def collect(found: Sequence[Placed], index: PhotoIndex) -> Dataset:
+def collect(found: Sequence[Placed], index: PhotoIndex, hints: Hints) -> Dataset:
     """A photo may have several rows, several caption columns, or a list of captions."""
+    if hints.caption_per:
+        raise UserError(
+            f"caption_per is for a text file beside each photo, but the captions are in "
+            f"{found[0].table.source.path}. Leave it out."
+        )
     captions, ids = defaultdict[Path, list[str]](list), {}
     layout = shape if (shape := found[0].table.shape) in ("coco", "karpathy") else "metadata"
-    splits = _split_lists({placed.path.parent for placed in found}, index)
+    splits = _split_lists({placed.path.parent for placed in found}, index, hints.encoding)
     for table, path, photos, named in found:
         for record, photo in zip(table.records, photos, strict=True):
             captions[photo] += record.texts or ([] if shape == "coco" else [""])
@@ -69,10 +78,11 @@ def collect(found: Sequence[Placed], index: PhotoIndex) -> Dataset:
     )
 
 
-def _split_lists(folders: set[Path], index: PhotoIndex) -> dict[Path, str]:
+def _split_lists(folders: set[Path], index: PhotoIndex, encoding: str) -> dict[Path, str]:
     """Flickr8k lists each split's photos in a file such as Flickr_8k.devImages.txt."""
     splits: dict[Path, str] = {}
     for path in sorted(path for folder in folders for path in folder.glob("*Images.txt")):
         if split := split_named(path.stem.removesuffix("Images")):
-            splits |= {index.find(name, path.parent): split for name in read_text(path).split()}
+            names = read_text(path, encoding=encoding).split()
+            splits |= dict.fromkeys(index.find_all(names, path.parent).values(), split)
     return splits

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from captionlab.data.dataset import Dataset, Sample
-from captionlab.data.names import Names, extension_of, plain_id, some
+from captionlab.data.names import Names, astray, extension_of, outdone, plain_id, some
 from captionlab.data.scan import find_photos
 from captionlab.errors import UserError
 from captionlab.evaluation.caption_files.reading import CaptionFile
@@ -37,6 +37,11 @@ def _meanings(captions: CaptionFile, references: CaptionFile) -> dict[str, str |
         is_key = name in references.texts
         by_name[name] = name if is_key else files.find(name) or keys.find(name)
         by_id[name] = stated.get(plain_id(own.get(name, name)))
+    keyed = {name: key for name, key in by_name.items() if key}
+    stored = {
+        n: key if extension_of(key) else references.files.get(key, key) for n, key in keyed.items()
+    }
+    by_name |= dict.fromkeys(astray(stored) - references.texts.keys())
     if all(by_name.values()) != all(by_id.values()):
         return by_id if all(by_id.values()) else by_name
     for name, key in by_name.items():
@@ -58,10 +63,12 @@ def with_photos(keys: Iterable[str], references: CaptionFile, folder: Path) -> l
         raise UserError(f"{folder} is not a folder.")
     files = [path.relative_to(folder).as_posix() for path in find_photos([folder])]
     names = Names(((name, name) for name in files), folder)
-    found = {key: names.find(references.files.get(key, key)) for key in keys}
-    if missing := [key for key, name in found.items() if name is None]:
+    written = {key: references.files.get(key, key) for key in keys}
+    found = {name: file for name in written.values() if (file := names.find(name))}
+    present = found.keys() - astray(found) - outdone(found)
+    if missing := [key for key, name in written.items() if name not in present]:
         raise UserError(f"{folder} has no photo for {some(missing)}.")
-    return [Sample(k, folder / str(name), tuple(references.texts[k])) for k, name in found.items()]
+    return [Sample(k, folder / found[n], tuple(references.texts[k])) for k, n in written.items()]
 
 
 def as_references(samples: Iterable[Sample], root: Path) -> CaptionFile:

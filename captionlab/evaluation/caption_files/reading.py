@@ -55,7 +55,7 @@ def _by_photo(table: Table) -> CaptionFile:
     path = table.source.path
     found = CaptionFile(path, tables={path: table.columns}, notes=describe([table.source]))
     for record in table.records:
-        key = record.id if table.shape == "coco" else record.photo
+        key = record.id if table.shape == "coco" and record.id else record.photo
         if record.texts is not None:
             found.texts.setdefault(key, []).extend(record.texts)
         elif record.error:

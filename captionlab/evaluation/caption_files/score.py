@@ -127,6 +127,11 @@ def _is_one_file(first: object, second: object) -> bool:
 
 
 def _read_references(given: Any, hints: Hints) -> tuple[Dataset | None, CaptionFile]:
+    if isinstance(given, Dataset) and (hints.caption_column or hints.photo_column):
+        raise UserError(
+            "The references are a dataset that has been read already, so it has no columns to "
+            "name. Give its folder or its table."
+        )
     try:
         if isinstance(given, Path) and (given.is_dir() or str(given) in LAYOUTS):
             given = load_dataset(given, hints)
