@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from statistics import median
+from statistics import fmean, median
 from time import perf_counter
 
 import torch
@@ -18,6 +18,7 @@ from captionlab.models.settings import Settings
 from captionlab.vision.encoder import Encoded
 
 REPEATS = 5
+RACE_ROUNDS = 7
 ENOUGH_MS = 100  # Longer calls vary little, and a person may be waiting for them.
 
 
@@ -42,6 +43,39 @@ def milliseconds(call: Callable[[], object], repeats: int | None = None) -> floa
         with timed(times):
             call()
     return median(times)
+
+
+def in_turns(
+    calls: Sequence[Callable[[], object]], rounds: int, enough_ms: float = math.inf
+) -> list[float]:
+    """Each call's shortest time. They take turns, so that a busy spell slows them all alike.
+
+    Other work can only add to a time, which is why the shortest counts. No new round starts after
+    `enough_ms`.
+    """
+    times: list[list[float]] = [[] for _ in calls]
+    for _ in range(rounds):
+        for call, own in zip(calls, times, strict=True):
+            with timed(own):
+                call()
+        if sum(map(sum, times)) > enough_ms:
+            break
+    return list(map(min, times))
+
+
+def racing_ms(runs: Sequence[tuple[Captioner, Settings, Sequence[Encoded]]]) -> list[float]:
+    """For each of `runs`, from codes to text at batch 1: the mean over its photos.
+
+    All have the same photos, each as its own model encodes them.
+    """
+    by_run = [
+        [partial(captioner.generate, [photo], settings) for photo in photos]
+        for captioner, settings, photos in runs
+    ]
+    # A round goes through every photo, so the tries of one call lie seconds apart.
+    calls = [call for of_photo in zip(*by_run, strict=True) for call in of_photo]
+    times = in_turns(calls, RACE_ROUNDS)
+    return [fmean(times[index :: len(runs)]) for index in range(len(runs))]
 
 
 def decoding_ms(

@@ -4,13 +4,15 @@ import hashlib
 import platform
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
 
+from captionlab.data.dataset import spread
 from captionlab.data.digests import contents_digest
 from captionlab.data.migrations import with_contents
 from captionlab.data.output import Output
@@ -24,7 +26,7 @@ from captionlab.evaluation.metrics.statistic import Estimate, estimates
 from captionlab.evaluation.models import load_named, weights_digest
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.testbed import Testbed
-from captionlab.experiments.latency import decoding_ms
+from captionlab.experiments.latency import racing_ms
 from captionlab.models.captioner import Captioner
 from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.schema import Schema
@@ -32,7 +34,7 @@ from captionlab.schema import Schema
 FORMAT = 1
 SHIPPED_FILE = bundled("checkpoints") / "race.json"
 SCORES = ("facts", "cider", "colour_f1", "bleu4", "distinct", "flawed", "repeats")
-TIMED_PHOTOS = 20
+TIMED_PHOTOS = 10
 STEPS = (1, 2, 4, 8, 16, 32, 100)
 # Laid over a model's defaults, with one sample. A kind that is not listed gets one point.
 VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
@@ -45,7 +47,7 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-class Point(Schema):
+class RacePoint(Schema):
     """One model at one setting."""
 
     model: str
@@ -70,9 +72,9 @@ class Race(Schema):
     sample: str
     photo_contents: str = ""
     constant: dict[str, Estimate] = {}  # the scores of the best constant caption
-    points: tuple[Point, ...] = ()
+    points: tuple[RacePoint, ...] = ()
 
-    def with_point(self, new: Point) -> "Race":
+    def with_point(self, new: RacePoint) -> "Race":
         """Points of the same model's earlier weights are dropped."""
         kept = {
             (point.model, point.label): point
@@ -81,6 +83,11 @@ class Race(Schema):
         }
         return self.model_copy(update={"points": tuple(kept.values())})
 
+    def point_of(self, variant: "Variant") -> RacePoint | None:
+        """Its stored point, if that has the same weights, settings and plugins."""
+        identity = variant.identity(self)
+        return next((p for p in self.points if p.model_dump(include={*identity}) == identity), None)
+
     def name_for(self, name: str, source: str, digest: str) -> str:
         """`name`, marked if another folder's other weights have points under it."""
         others = (p for p in self.points if p.source not in ("", source) and p.checkpoint != digest)
@@ -88,6 +95,27 @@ class Race(Schema):
         while name in taken:
             name += "+"
         return name
+
+
+class Variant(NamedTuple):
+    """One model at one setting, before it is measured."""
+
+    model: Captioner
+    source: str
+    digest: str
+    label: str
+    settings: Settings
+    code: str
+
+    def identity(self, race: Race) -> dict[str, Any]:
+        """The fields of its point that say what was measured."""
+        return {
+            "model": race.name_for(self.model.name, self.source, self.digest),
+            "label": self.label,
+            "checkpoint": self.digest,
+            "settings": self.settings.model_dump(mode="json", exclude_defaults=True),
+            "code": self.code,
+        }
 
 
 def read_race(path: Path) -> Race:
@@ -107,11 +135,11 @@ def race_output(path: Path) -> Output:
 
 def run_race(
     testbed: Testbed, models: Sequence[str], path: Path, retime: bool = False, judge: str = "none"
-) -> Iterator[Point]:
+) -> Iterator[RacePoint]:
     """Yield each point of `models`, measuring and saving those that `path` lacks.
 
-    A point without the `judge`'s score is scored again, and `retime` measures every latency again.
-    Other models' points are left as they are.
+    A point without the `judge`'s score is scored again. Times of different moments do not compare,
+    so if any point is new, or with `retime`, all are timed. Other models' points stay as they are.
     """
     if len(testbed.samples) < 2:
         raise UserError("CIDEr needs at least two photos.")
@@ -122,29 +150,22 @@ def run_race(
         if keys - race.constant.keys() and (pool := training_captions(testbed.dataset)):
             same = [best_constant(pool, testbed.dataset)] * race.photos
             race = race.model_copy(update={"constant": race.constant | _scores(scorer, same, keys)})
-        for given in models:
-            model, source = load_named(given), _source(given)
-            digest = weights_digest(model)
-            name = race.name_for(model.name, source, digest)
-            for label, settings in variants(model).items():
-                about = {"model": name, "label": label, "checkpoint": digest}
-                chosen = settings.model_dump(mode="json", exclude_defaults=True)
-                identity = about | {"settings": chosen, "code": model_code(model, settings)}
-                same_points = (
-                    p for p in race.points if p.model_dump(include={*identity}) == identity
+        entered = [variant for name in models for variant in _variants_of(name)]
+        is_timed = not retime and all(map(race.point_of, entered))
+        timings = [{}] * len(entered) if is_timed else _timings(entered, testbed)
+        for variant, timing in zip(entered, timings, strict=True):
+            stored = race.point_of(variant)
+            found: dict[str, Any] = stored.model_dump() if stored else {"scores": {}}
+            found |= variant.identity(race) | timing | {"source": variant.source}
+            if keys - found["scores"].keys():
+                written = testbed.write(
+                    variant.model, variant.settings, DEFAULT_SEED, variant.label
                 )
-                stored = next(same_points, None)
-                found: dict[str, Any] = stored.model_dump() if stored else {"scores": {}}
-                found |= identity
-                if keys - found["scores"].keys():
-                    captions, passes = testbed.write(model, settings, DEFAULT_SEED, label)
-                    found["scores"] |= _scores(scorer, captions, keys)
-                    found["passes"] = round(mean(passes), 2)
-                if retime or not stored:
-                    found |= _timing(model, settings, testbed)
-                race = race.with_point(point := Point.parse(found | {"source": source}))
-                output.write(race.model_dump_json(indent=1) + "\n")
-                yield point
+                found["scores"] |= _scores(scorer, written.captions, keys)
+                found["passes"] = round(mean(written.passes), 2)
+            race = race.with_point(point := RacePoint.parse(found))
+            output.write(race.model_dump_json(indent=1) + "\n")
+            yield point
 
 
 def variants(captioner: Captioner) -> dict[str, Settings]:
@@ -155,7 +176,7 @@ def variants(captioner: Captioner) -> dict[str, Settings]:
     return found | ({f"best of {defaults.samples}": defaults} if defaults.samples > 1 else {})
 
 
-def race_frame(points: Sequence[Point]) -> pd.DataFrame:
+def race_frame(points: Sequence[RacePoint]) -> pd.DataFrame:
     """A row a point."""
     return frame(
         [
@@ -189,11 +210,24 @@ def _scores(scorer: Scorer, captions: Sequence[str], keys: Sequence[str]) -> dic
     return {key: Estimate(*(round(x, 4) for x in estimate)) for key, estimate in found.items()}
 
 
-def _timing(model: Captioner, settings: Settings, testbed: Testbed) -> dict[str, Any]:
-    photos = testbed.encode(model.encoder)
-    timed = photos[:: max(len(photos) // TIMED_PHOTOS, 1)][:TIMED_PHOTOS]
-    latency = round(decoding_ms(model, timed, settings), 3)
-    return {"latency_ms": latency, "machine": _machine(model.device)}
+def _variants_of(name: str) -> list[Variant]:
+    model = load_named(name)
+    source, digest = _source(name), weights_digest(model)
+    return [
+        Variant(model, source, digest, label, settings, model_code(model, settings))
+        for label, settings in variants(model).items()
+    ]
+
+
+def _timings(entered: Sequence[Variant], testbed: Testbed) -> list[dict[str, Any]]:
+    """Only the few photos that are timed are encoded, so that timing again is quick."""
+    few = replace(testbed, samples=spread(testbed.samples, TIMED_PHOTOS))
+    photos = {encoder: few.encode(encoder) for encoder in {one.model.encoder for one in entered}}
+    times = racing_ms([(one.model, one.settings, photos[one.model.encoder]) for one in entered])
+    return [
+        {"latency_ms": round(time, 3), "machine": _machine(one.model.device)}
+        for one, time in zip(entered, times, strict=True)
+    ]
 
 
 def _source(name: str) -> str:

@@ -92,7 +92,7 @@ def test_the_digest_follows_bytes_order_and_framing_and_not_the_place(tmp_path):
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(race.VARIANTS, "diffusion", {"1 step": {"steps": 1}})
-    monkeypatch.setattr(race, "decoding_ms", lambda *_: 1.0)
+    monkeypatch.setattr(race, "racing_ms", lambda runs: [1.0] * len(runs))
     make_dataset(tmp_path / "data", photos=20)
     return lambda line, data="data": main([*line.split(), "--data", data])
 

@@ -40,7 +40,8 @@ def test_any_swept_setting_is_an_axis_and_seeds_are_averaged():
     ]
     by_top_p = {"γ 2": [(0.5, 68), (1, 73)], "γ 3": [(0.5, 69), (1, 74)]}
     assert drawn(rows, "top_p", "clipscore") == by_top_p
-    assert drawn(rows, "gamma", "clipscore")["masked, region, rate 0.5, top_p 1"] == [(2, 73), (3, 74)]
+    by_gamma = drawn(rows, "gamma", "clipscore")
+    assert by_gamma["masked, region, rate 0.5, top_p 1"] == [(2, 73), (3, 74)]
     assert drawn(rows, "mask", "clipscore")["γ 2, top_p 1"] == [("region", 73)]
     for axes, cause in ((("gamma", "top_p"), "both settings"), (("steps", "bleu4"), "no steps")):
         with pytest.raises(UserError, match=cause):

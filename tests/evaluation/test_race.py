@@ -1,5 +1,7 @@
 import json
+import random
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,7 +27,7 @@ def data(tmp_path_factory):
 def run(data, tmp_path, monkeypatch):
     """Runs the command, and returns its points. The n-th latency measured is n."""
     clock = iter(range(1, 100))
-    monkeypatch.setattr(race, "decoding_ms", lambda *_: next(clock))
+    monkeypatch.setattr(race, "racing_ms", lambda runs: [next(clock) for _ in runs])
 
     def race_command(*arguments):
         out = tmp_path / "race.json"
@@ -56,12 +58,14 @@ def test_only_what_is_missing_changed_or_asked_for_is_measured_again(run, tmp_pa
         return [(point.model, point.latency_ms) for point in run(*arguments)]
 
     assert latencies("--model", mine) == [("mine", 1)]
-    assert latencies("--model", mine, "--model", "captionant") == [("mine", 1), ("captionant", 2)]
-    assert latencies("--model", "captionant", "--retime") == [("mine", 1), ("captionant", 3)]
+    for _ in range(2):  # A new point has the others timed with it, once.
+        both = latencies("--model", mine, "--model", "captionant")
+        assert both == [("mine", 2), ("captionant", 3)]
+    assert latencies("--model", "captionant", "--retime") == [("mine", 2), ("captionant", 4)]
     config = json.loads((mine / "config.json").read_text())
     config["defaults"]["truncation"] = 2.5
     (mine / "config.json").write_text(json.dumps(config))
-    assert latencies("--model", mine) == [("mine", 4), ("captionant", 3)]
+    assert latencies("--model", mine) == [("mine", 5), ("captionant", 4)]
 
 
 def test_models_of_one_name_all_keep_their_points(run, tmp_path):
@@ -121,6 +125,21 @@ def test_a_time_is_the_median_of_its_repeats(monkeypatch):
     ticks = iter([0, 0.05, 0, 0.001, 0, 0.003, 0, 0.002, 0, 0.004])
     monkeypatch.setattr(latency, "perf_counter", lambda: next(ticks))
     assert latency.milliseconds(lambda: None) == pytest.approx(3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_busy_spell_does_not_change_a_races_times(seed, monkeypatch):
+    """The machine is three times slower for a long while, from any moment."""
+    costs, photos, now = [2, 4, 16, 17], [1, 2, 3], [0.0]
+    whole = latency.RACE_ROUNDS * sum(costs) * sum(photos)
+    busy_from = random.Random(seed).uniform(0, whole)
+
+    def generate(batch, cost):
+        now[0] += cost * batch[0] * (3 if busy_from <= now[0] < busy_from + whole / 2 else 1)
+
+    monkeypatch.setattr(latency, "perf_counter", lambda: now[0] / 1000)
+    runs = [(SimpleNamespace(generate=generate), cost, photos) for cost in costs]
+    assert latency.racing_ms(runs) == pytest.approx([2 * cost for cost in costs])
 
 
 def test_the_benchmark_counts_the_encoding_on_both_sides(monkeypatch):
