@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from captionlab.data.dataset import Sample
 from captionlab.evaluation import baselines
@@ -41,10 +41,16 @@ def baseline_row(baseline: baselines.Baseline, photos: Sequence[str], scorer: Sc
 
 
 def missing_baselines(
-    stored: Sequence[Row], testbed: Testbed, scorer: Scorer, encoder: Encoder | None
+    stored: Sequence[Row],
+    testbed: Testbed,
+    scorer: Scorer,
+    encoder: Encoder | None,
+    skip: Collection[str] = (),
 ) -> Iterator[Row]:
-    """The lines of the baselines that are not `stored`, the quick ones first."""
-    for baseline in baselines.baselines(testbed, encoder, {row["name"] for row in stored}):
+    """The lines of the baselines that are neither `stored` nor to `skip`, the quick ones first."""
+    for baseline in baselines.baselines(
+        testbed, encoder, {*skip, *(row["name"] for row in stored)}
+    ):
         yield baseline_row(baseline, testbed.ids, scorer)
 
 

@@ -1,7 +1,7 @@
 """Caption and score the same photos at every point of a grid."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,7 @@ def run_sweep(
     scorer: Scorer,
     others: Mapping[str, Entrant] | None = None,
     baselines: bool = True,
+    skip_baselines: Collection[str] = (),
 ) -> Sweep:
     """Measure those of `points` that the file at `path` lacks, and return all of `points`.
 
@@ -91,7 +92,10 @@ def run_sweep(
             stored[point] = output.path.stat().st_size
             output.append(as_line(about | scores | about | (identities[name] if name else {})))
         if baselines:  # Last, since the neighbours may have to encode many training photos.
-            for row in rows.missing_baselines(sweep.baselines, testbed, scorer, encoder_of(model)):
+            missing = rows.missing_baselines(
+                sweep.baselines, testbed, scorer, encoder_of(model), skip_baselines
+            )
+            for row in missing:
                 output.append(as_line(row))
         sweep = Sweep.read(output.path)
     found = {Point.of(row): row for row in sweep.points}
