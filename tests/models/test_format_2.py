@@ -6,6 +6,7 @@ That release made the fixtures, from seeded weights. Never edit or remake them.
 import hashlib
 import json
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -26,12 +27,15 @@ def load(name):
 
 
 def written(model, changes):
-    """What each photo gets. The digest covers the tokens and the image mask of every frame."""
-    found = []
-    for result in model.generate(PHOTOS, model.defaults.replace(**changes), seed=1, trace=True):
+    """What each photo gets. The digest covers the tokens and the image mask of every step."""
+    settings, found = model.defaults.replace(**changes), []
+    for result in model.generate(PHOTOS, settings, seed=1, trace=True):
         frames = result.trace.frames
-        steps = json.dumps([frames.tokens.tolist(), frames.image_mask.tolist()])
-        found.append([result.caption, result.passes, hashlib.md5(steps.encode()).hexdigest()[:8]])
+        steps = list(zip(frames.tokens.tolist(), frames.image_mask.tolist(), strict=True))
+        if settings.sampler != "thesis":  # That release repeated frames until there were `steps`.
+            steps = [after for before, after in pairwise(steps) if after[0] != before[0]]
+        digest = hashlib.md5(json.dumps(steps).encode()).hexdigest()[:8]
+        found.append([result.caption, result.passes, digest])
     return found
 
 
