@@ -1,4 +1,4 @@
-"""One line that names a faulty entry of a table, and says what it returned or raised."""
+"""Calls code that may be a plugin's. A fault in it becomes one line that names it."""
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
@@ -8,9 +8,41 @@ from typing import Any, NamedTuple
 
 from captionlab.errors import UserError
 
+# A check gets a result and the positional arguments that it came from. If the result is wrong, it
+# says what is wanted, in words that follow "It should return".
+Check = Callable[..., str | None]
+
+
+def guarded(
+    who: str, function: Callable[..., Any], check: Check | None = None
+) -> Callable[..., Any]:
+    """`function`, with its faults put down to `who`, such as "sampler peaks"."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        with _blamed(who, function):
+            result = function(*args, **kwargs)
+        if check and (wanted := check(result, *args)):
+            raise UserError(f"The {who} returned {described(result)}. It should return {wanted}.")
+        return result
+
+    return call
+
+
+def guarded_steps(
+    who: str, function: Callable[..., Any], check: Check, steps: Any
+) -> Iterator[Any]:
+    """The same for the `steps` that a generator function yields."""
+    if not isinstance(steps, Iterator):
+        raise UserError(f"The {who} returned {described(steps)}. It should use yield.")
+    with _blamed(who, function):
+        for step in steps:
+            if wanted := check(step):
+                raise UserError(f"The {who} yielded {described(step)}. It should yield {wanted}.")
+            yield step
+
 
 @contextmanager
-def blamed(noun: str, name: str, function: Callable[..., Any]) -> Iterator[None]:
+def _blamed(who: str, function: Callable[..., Any]) -> Iterator[None]:
     """Name a plugin's `function` in what it raises. A fault of our own keeps its traceback."""
     try:
         yield
@@ -22,7 +54,11 @@ def blamed(noun: str, name: str, function: Callable[..., Any]) -> Iterator[None]
             raise
         lines = [line for line in _lines(error) if line.module == module]
         place = f" ({lines[-1].file.name}, line {lines[-1].number})" if lines else ""
-        raise UserError(f"The {noun} {name}{place} raised {_cause(error)}") from error
+        raise UserError(f"The {who}{place} raised {_cause(error)}") from error
+
+
+def blamed(noun: str, name: str, function: Callable[..., Any]) -> Any:
+    return _blamed(f"{noun} {name}", function)
 
 
 def raised_by_plugin(error: Exception, plugins: Collection[Path]) -> str:
@@ -40,6 +76,8 @@ def returned(noun: str, name: str, value: Any, wanted: str) -> UserError:
 
 def described(value: Any) -> str:
     """Such as "a float32 tensor of the shape (1, 20) that holds NaN"."""
+    if isinstance(value, dict) and value:
+        return f"{{{', '.join(f'{key}: {described(part)}' for key, part in value.items()):.300}}}"
     if not hasattr(value, "shape") or not hasattr(value, "dtype"):
         return " ".join(f"{value!r:.60}".split())
     kind = "tensor" if str(value.dtype).startswith("torch.") else "NumPy array"
@@ -65,15 +103,15 @@ def are_ids(value: Any, shape: tuple[int, ...], size: int) -> bool:
     return is_whole and bool(((value >= 0) & (value < size)).all())
 
 
-def check_losses(noun: str, name: str, losses: Any, learning: bool = True) -> None:
-    """Refuse all but named scalars with one called `loss`, which has a gradient when `learning`."""
+def check_losses(losses: Any, *arguments: Any, learning: bool = True) -> str | None:
+    """A `Check` for named scalars with one called `loss`, which has a gradient when `learning`."""
     if not isinstance(losses, dict) or "loss" not in losses:
-        raise returned(noun, name, losses, "a dict of scalar tensors, with one called loss")
-    for term in losses.values():
-        if not is_tensor(term, ()):
-            raise returned(noun, name, term, "each loss as a scalar tensor")
+        return "a dict of scalar tensors, with one called loss"
+    if not all(is_tensor(term, ()) for term in losses.values()):
+        return "each loss as a scalar tensor"
     if learning and not losses["loss"].requires_grad:
-        raise returned(noun, name, losses["loss"], "a loss with a gradient; this one is detached")
+        return "a loss with a gradient; this one is detached"
+    return None
 
 
 class _Line(NamedTuple):

@@ -10,6 +10,7 @@ from traceback import extract_tb
 from typing import Any, Generic, TypeVar
 
 from captionlab.errors import UserError
+from captionlab.faults import Check, guarded, guarded_steps
 
 # Where each table is, so that it is imported only when it is used.
 HOMES = {
@@ -44,8 +45,9 @@ T = TypeVar("T")
 class Table(Generic[E]):
     """Entries by name, in the order in which they were added."""
 
-    def __init__(self, noun: str, kind: type[E]) -> None:
-        self.noun, self.kind = noun, kind
+    def __init__(self, noun: str, kind: type[E], check: Check | None = None) -> None:
+        """`check` says what an entry must return. It is applied to every `call`."""
+        self.noun, self.kind, self.check = noun, kind, check
         self.entries: dict[str, E | str] = {}  # A string is the path of one not yet imported.
         self._built_in: frozenset[str] = frozenset()
 
@@ -99,6 +101,19 @@ class Table(Generic[E]):
             )
         entry = self.entries[name]
         return self._entry(resolve_name(entry)) if isinstance(entry, str) else entry
+
+    def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Call an entry. What it raises, or a result that fails the check, is put down to it."""
+        return self.guarded(name, self[name].function)(*args, **kwargs)
+
+    def guarded(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        """A function that stands in for an entry's own, under the same check."""
+        return guarded(f"{self.noun} {name}", function, self.check)
+
+    def iterate(self, name: str, check: Check, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        """`call` an entry that is a generator, and apply `check` to each thing that it yields."""
+        steps = self.call(name, *args, **kwargs)
+        return guarded_steps(f"{self.noun} {name}", self[name].function, check, steps)
 
     def subclass(self, name: str, base: Callable[..., T]) -> type[T]:
         """An entry of a table of classes, each of which derives from the class `base`."""

@@ -11,13 +11,13 @@ from tests.made_up import describe_as_birds, make_cub
 
 
 def test_the_sampler_benchmark_times_each_side_once_a_round(capsys, monkeypatch):
-    """The clock says 60 ms for the plain sampler, 9 for diffusers', and 3 for any call of ours."""
+    """The clock says 60 ms for a run that reuses nothing, 9 for diffusers', and 3 for the rest."""
     pytest.importorskip("diffusers", reason="needs diffusers")
 
     def clock(call, repeats):
         call()
         function = getattr(call, "func", call)
-        if function is sampler.reference_sample:
+        if any(getattr(x, "redraw", "") == "every-step" for x in getattr(call, "args", ())):
             return 60.0
         return 9.0 if function.__module__.startswith("diffusers") else 3.0
 

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from captionlab.data.text import PAD, UNKNOWN, Vocabulary
 from captionlab.models.code_reader import CodeReader, Condition, dropper
-from captionlab.models.guidance import Guider, draw, truncate
+from captionlab.models.drawing import RepeatPenalty, draw, truncate
+from captionlab.models.guidance import Guider
 from captionlab.models.layers import Past, TextTransformer, TransformerConfig
 from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
 from captionlab.models.noise import Noise
@@ -23,11 +24,16 @@ class Writer:
     """The guided distribution of the next word, for C partial captions of each of B photos."""
 
     def __init__(
-        self, text: TextTransformer, condition: Condition, style: int, guider: Guider
+        self,
+        text: TextTransformer,
+        condition: Condition,
+        style: int,
+        guider: Guider,
+        penalty: RepeatPenalty | None,
     ) -> None:
         """Under guidance `condition` holds the B full code maps, then the B masked ones."""
         self.text, self.condition, self.style, self.guider = text, condition, style, guider
-        self.branches = 2 if guider.weights[1] else 1
+        self.penalty, self.branches = penalty, 2 if guider.uses_masked else 1
         self.photos = len(condition.summary) // self.branches
         self.past = [Past() for _ in text.blocks]
         self.written = 0
@@ -44,8 +50,12 @@ class Writer:
         tokens = tokens.repeat(self.branches, 1, 1)
         style = torch.full_like(tokens[..., 0], self.style)
         logits = self.text.logits(self.text(tokens, style, self.condition, past=self.past))
-        if self.branches == 2:
-            logits = self._guided(*self._allowed(logits).chunk(2))
+        if self.penalty:
+            held = self.penalty.following(self.fed, tokens.shape[-1])
+            logits = logits - held.repeat(self.branches, 1, 1, 1)
+        if self.branches == 2 or self.guider.rule.weight is None:  # A cut-off needs no second.
+            branches = self._allowed(logits).chunk(self.branches)
+            logits = self._guided(branches[0], branches[-1])
         logits = self._allowed(logits.clamp(min=NEVER))
         self.written += tokens.shape[-1]
         return logits.log_softmax(-1)
@@ -166,11 +176,12 @@ class AutoregressiveNetwork(Network):
         uniform = noise.uniform(codes.shape[1])
         masked = settings.guider.image_mask(codes, uniform, lambda: self.reader.salience(embedded))
         condition = self.reader(embedded)
-        if settings.guider.weights[1]:
+        if settings.guider.uses_masked:
             both = zip(condition, self.reader(embedded, masked), strict=True)
             condition = Condition(*map(torch.cat, both))
         style = self.config.style_index(settings.style)
-        new_writer = partial(Writer, self.text, condition, style, settings.guider)
+        penalty = RepeatPenalty.of(settings.hold_repeats, self.vocabulary, codes.device)
+        new_writer = partial(Writer, self.text, condition, style, settings.guider, penalty)
         tokens, passes = self._search(new_writer(), settings, noise)
         counts = passes.tolist()
         if not record:
@@ -204,7 +215,7 @@ class AutoregressiveNetwork(Network):
 
         def nucleus(log_p: Tensor, position: int) -> Tensor:
             kept = truncate(log_p.exp(), settings.top_p, settings.temperature)
-            return draw(kept.cumsum(-1), uniform[:, position])
+            return draw(kept, uniform[:, position])
 
         return one_by_one(writer, self.length, nucleus)
 

@@ -1,9 +1,9 @@
-"""The table of guidance rules, and truncation: pure functions on log-probabilities.
+"""The table of guidance rules: pure functions on log-probabilities.
 
 A rule gets the (B, L, V) log-probabilities of the words under the full photo and under the masked
 one, γ, and the time t, which falls from 1 to 0. It returns scores, which are then normalised. If it
 has a parameter named `tokens`, it also gets the (B, L) captions so far, in which V is [MASK].
-Settings are checked against this table before torch is imported, so it uses tensor methods alone.
+The thesis's two equations are in `diffusion/method.py`.
 """
 
 from __future__ import annotations
@@ -11,10 +11,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from captionlab.data.text import PAD
-from captionlab.faults import blamed, is_tensor, returned
+from captionlab.faults import is_tensor
+from captionlab.models.diffusion.method import as_printed, contrast
 from captionlab.models.masks import MASKS, apply_mask, asks_for
 from captionlab.tables import Entry, Table
 
@@ -34,6 +35,7 @@ class Rule(Entry):
     # Given only if the rule is (1 − w)·full + w·masked: w as a function of γ. A branch whose
     # weight is 0 is then not run, and sweep points with equal weights share their captions.
     weight: Callable[[float], float] | None = None
+    neutral_gamma: float | None = None  # for any other rule: the γ at which it ignores `masked`
     on_posteriors: Callable[..., Tensor] | None = None  # for mix="posterior", if not the same
 
     @property
@@ -45,16 +47,6 @@ class Rule(Entry):
 def unguided(full: Tensor, masked: Tensor, gamma: float, t: float) -> Tensor:
     """log p = log p_full."""
     return full
-
-
-def contrast(full: Tensor, masked: Tensor, gamma: float, t: float) -> Tensor:
-    """log p = γ·log p_full + (1 − γ)·log p_masked (Eq. 4.11)."""
-    return masked + gamma * (full - masked)
-
-
-def as_printed(full: Tensor, masked: Tensor, gamma: float, t: float) -> Tensor:
-    """log p = (1 − γ)·log p_full + γ·log p_masked (Eq. 4.13)."""
-    return full + gamma * (masked - full)
 
 
 def plausible(full: Tensor, masked: Tensor, gamma: float, t: float) -> Tensor:
@@ -89,7 +81,14 @@ def interval(full: Tensor, masked: Tensor, gamma: float, t: float) -> Tensor:
     return contrast(full, masked, gamma if INTERVAL[0] <= t <= INTERVAL[1] else 1.0, t)
 
 
-RULES = Table("guidance rule", Rule)
+def _check_scores(scores: Any, full: Tensor, *others: Any) -> str | None:
+    usable = is_tensor(scores, full.shape) and scores.is_floating_point()
+    if usable and scores.amax(-1).isfinite().all():
+        return None
+    return f"scores of the shape {tuple(full.shape)}, with a finite best at each position"
+
+
+RULES = Table("guidance rule", Rule, _check_scores)
 RULES.add(
     "none",
     unguided,
@@ -125,18 +124,21 @@ RULES.add(
     plausible,
     help="Above 1, favours words that need the masked codes, among those that are likely anyway.",
     timed=False,
+    neutral_gamma=1.0,
     on_posteriors=contrast,  # Staying masked is so likely that no word would pass the cut-off.
 )
 RULES.add(
     "interval",
     interval,
     help="Above 1, favours words that need the masked codes, except in the first and last steps.",
+    neutral_gamma=1.0,
 )
 RULES.add(
     "once",
     once,
     help="Above 1, favours likely words that need the masked codes, but each only once.",
     timed=False,
+    neutral_gamma=1.0,
     on_posteriors=contrast,
 )
 RULES.seal()
@@ -156,10 +158,16 @@ class Guider:
         return RULES[self.name]
 
     @property
-    def weights(self) -> tuple[float, float]:
-        """The weights of the full and the masked branch: NaN if the rule does not declare them."""
-        on_masked = self.rule.weight(self.gamma) if self.rule.weight else math.nan
-        return 1 - on_masked, on_masked
+    def uses_full(self) -> bool:
+        """Whether the full branch counts."""
+        return self.rule.weight is None or self.rule.weight(self.gamma) != 1
+
+    @property
+    def uses_masked(self) -> bool:
+        """Whether the masked branch counts."""
+        if self.rule.weight is None:
+            return self.gamma != self.rule.neutral_gamma
+        return self.rule.weight(self.gamma) != 0
 
     @property
     def mask_rate(self) -> float:
@@ -174,13 +182,13 @@ class Guider:
     @property
     def is_random(self) -> bool:
         """Whether chance decides which codes are masked, in a branch that counts."""
-        return self.weights[1] != 0 and self.mask_varies and 0 < self.mask_rate < 1
+        return self.uses_masked and self.mask_varies and 0 < self.mask_rate < 1
 
     @property
     def acting(self) -> list[str]:
         """Those of the four guidance settings that act, given the others."""
         names = ["guidance", "gamma"] if self.mask_rate else ["guidance"]
-        if self.weights[1] != 0 and self.rule.mask_rate is None:
+        if self.uses_masked and self.rule.mask_rate is None:
             names += ["mask_rate", "mask"] if 0 < self.mask_rate < 1 else ["mask_rate"]
         return names
 
@@ -201,39 +209,7 @@ class Guider:
         rule = self.rule
         function = rule.on_posteriors if posteriors and rule.on_posteriors else rule.function
         asked = {"tokens": tokens} if asks_for(function, "tokens") else {}
-        with blamed(RULES.noun, self.name, function):
-            scores = function(full.log_softmax(-1), masked.log_softmax(-1), self.gamma, t, **asked)
-        usable = is_tensor(scores, full.shape) and scores.is_floating_point()
-        if not usable or not scores.amax(-1).isfinite().all():
-            wanted = f"scores of the shape {tuple(full.shape)}, with a finite best at each position"
-            raise returned(RULES.noun, self.name, scores, wanted)
+        call = RULES.guarded(self.name, function)
+        scores = call(full.log_softmax(-1), masked.log_softmax(-1), self.gamma, t, **asked)
         guided: Tensor = scores.log_softmax(-1).to(full)
         return guided
-
-
-def truncate(probabilities: Tensor, top_p: float, temperature: float = 1.0) -> Tensor:
-    """Raise to the power 1 / `temperature`, and keep the fewest entries that hold `top_p`."""
-    if temperature != 1:
-        relative = probabilities / probabilities.amax(-1, keepdim=True)
-        sharpened = relative ** (1 / temperature) if temperature else relative.floor()
-        probabilities = sharpened / sharpened.sum(-1, keepdim=True)
-    if top_p >= 1 or not temperature:
-        return probabilities
-    size = probabilities.shape[-1]
-    for count in (6, 48, size):  # Sorting everything is slow, and seldom needed.
-        ranked = probabilities.topk(min(count, size)).values
-        if (ranked.sum(-1) >= top_p).all():
-            break
-    last = (ranked.cumsum(-1) < top_p).sum(-1, keepdim=True).clamp(max=ranked.shape[-1] - 1)
-    kept = probabilities * (probabilities >= ranked.gather(-1, last))
-    return kept / kept.sum(-1, keepdim=True)
-
-
-def draw(cumulative: Tensor, uniform: Tensor) -> Tensor:
-    """Invert (..., V) cumulative probabilities at (...) uniform numbers."""
-    from torch import searchsorted
-
-    total = cumulative[..., -1:]
-    # Staying below the total keeps rounding from reaching an entry that has no mass.
-    target = (uniform[..., None] * total).minimum(total * (1 - 2e-7))
-    return searchsorted(cumulative, target.contiguous(), right=True)[..., 0]

@@ -10,18 +10,15 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from captionlab.faults import blamed, is_tensor, returned
+from captionlab.faults import is_tensor
+from captionlab.lazy import torch
+from captionlab.models.diffusion.method import scattered
 from captionlab.tables import Entry, Table
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-
-def scattered(codes: Tensor, rate: float | Tensor, uniform: Tensor) -> Tensor:
-    """Each code is masked by chance, as in the thesis."""
-    return uniform < rate
 
 
 def salient(codes: Tensor, rate: float | Tensor, uniform: Tensor, salience: Tensor) -> Tensor:
@@ -42,7 +39,13 @@ class ImageMask(Entry):
     random: bool = True  # False if it ignores the uniform numbers, and so need be made only once
 
 
-MASKS = Table("image mask", ImageMask)
+def _check_mask(hidden: Any, codes: Tensor, *others: Any) -> str | None:
+    if is_tensor(hidden, codes.shape) and hidden.dtype == torch.bool:
+        return None
+    return f"a bool tensor of the shape {tuple(codes.shape)}"
+
+
+MASKS = Table("image mask", ImageMask, _check_mask)
 MASKS.add("scattered", scattered)
 MASKS.add("salient", salient, random=False)
 MASKS.add("region", region)
@@ -53,12 +56,8 @@ def apply_mask(
     name: str, codes: Tensor, rate: float | Tensor, uniform: Tensor, salience: Callable[[], Tensor]
 ) -> Tensor:
     """Call an entry. `salience` is computed only for one that asks for it."""
-    function = MASKS[name].function
-    asked = {"salience": salience()} if asks_for(function, "salience") else {}
-    with blamed(MASKS.noun, name, function):
-        hidden: Tensor = function(codes, rate, uniform, **asked)
-    if not is_tensor(hidden, codes.shape) or str(hidden.dtype) != "torch.bool":
-        raise returned(MASKS.noun, name, hidden, f"a bool tensor of the shape {tuple(codes.shape)}")
+    asked = {"salience": salience()} if asks_for(MASKS[name].function, "salience") else {}
+    hidden: Tensor = MASKS.call(name, codes, rate, uniform, **asked)
     return hidden.to(codes.device)
 
 

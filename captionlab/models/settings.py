@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Guidance = Annotated[str, AfterValidator(RULES.checked)]
 Mask = Annotated[str, AfterValidator(MASKS.checked)]
-Order = Annotated[str, AfterValidator(ORDERS.checked)]
+OrderName = Annotated[str, AfterValidator(ORDERS.checked)]
 SamplerName = Annotated[str, AfterValidator(SAMPLERS.checked)]
 GUIDANCE_MODES = ("none", "classifier-free", "masked", "masked-contrast")  # a sweep's by default
 DEFAULT_SEED = 0
@@ -44,13 +44,16 @@ class Settings(Schema):
     mask: Mask = "scattered"  # which codes the masked branch loses
     top_p: float = Field(0.86, ge=0, le=1)  # 0 keeps only the likeliest word
     temperature: float = Field(1.0, ge=0, le=10)  # 0 does too; it applies before `top_p`
+    # "on" lowers the chance of a word that the caption already has, under any sampler or search.
+    # "surest-only" is what files without this setting mean: that sampler's own vetoes, and no more.
+    hold_repeats: Literal["on", "off", "surest-only"] = "surest-only"
     style: str = Field(HUMAN, max_length=255)  # which of `Captioner.styles` to write in
     hidden: tuple[Index, ...] = ()  # painted code positions, hidden from both guidance branches
 
     # Diffusion
     sampler: SamplerName = "thesis"
     steps: int = Field(100, ge=1, le=1000)
-    order: Order = "random"  # the thesis's
+    order: OrderName = "random"  # the thesis's
     schedule: ScheduleName | None = None  # in place of the one that the model was trained with
     mix: Literal["x0", "posterior"] = "x0"  # which log-probabilities guidance mixes
     redraw: Literal["on-change", "every-step"] = "on-change"  # when the image mask is drawn anew
@@ -84,12 +87,12 @@ class Settings(Schema):
             drawing = ["top_p"] if self.temperature else ["temperature"]
         if kind == "diffusion":
             sampler = SAMPLERS[self.sampler]
-            names = ["sampler", *guider.acting, "style", *sampler.reads, *drawing, "tolerance"]
-            names += ["redraw"] if guider.is_random else []
+            names = ["sampler", *guider.acting, "style", *sampler.reads, *drawing]
+            names += ["hold_repeats", "tolerance", *(["redraw"] if guider.is_random else [])]
             is_random = draws_words or guider.is_random or sampler.random
         elif kind == "autoregressive":
             searching = {"greedy": [], "nucleus": drawing, "beam": ["beams"]}[self.search]
-            names = [*guider.acting, "style", "search", *searching]
+            names = [*guider.acting, "style", "search", *searching, "hold_repeats"]
             is_random = guider.is_random or (self.search == "nucleus" and draws_words)
         elif kind == "captionant":
             names, is_random = ["style", "truncation"], self.truncation > 0
@@ -156,6 +159,7 @@ THESIS = {
     "mask": "scattered",
     "top_p": 1.0,
     "temperature": 1.0,
+    "hold_repeats": "surest-only",  # off for this sampler, and what stored sweeps of it mean
     "style": "human",
     "sampler": "thesis",
     "steps": 100,

@@ -12,7 +12,7 @@ from accelerate import Accelerator
 from torch import Tensor, nn
 
 from captionlab.errors import UserError
-from captionlab.faults import check_losses
+from captionlab.faults import check_losses, guarded
 from captionlab.hardware import has_fast_bf16, keep_freed_memory
 from captionlab.models.noise import Noise
 from captionlab.train.blend import Blend
@@ -115,12 +115,14 @@ class Trainer:
         indices = batch_indices(self.step, config.batch_size, len(self.task.train), config.seed)
         parts = np.array_split(np.arange(config.batch_size), processes * config.accumulation)
         parameters = [p for p in self.groups[phase] if p.requires_grad]
+        losses_of = guarded(
+            f"kind of model {self.task.recipe.kind}", self.task.losses, check_losses
+        )
         sums: dict[str, Any] = defaultdict(float)
         for slots in parts[rank::processes]:
             noise = Noise(((config.seed, self.step, turn, slot) for slot in slots), device)
             with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
-                losses = self.task.losses(indices[slots], noise, phase)
-            check_losses("kind of model", self.task.recipe.kind, losses)
+                losses = losses_of(indices[slots], noise, phase)
             share = len(slots) / config.batch_size
             (losses["loss"] * share).backward(inputs=parameters)
             for name, value in losses.items():

@@ -1,4 +1,4 @@
-"""The sampler against a plain one, its posterior against diffusers', and the denoiser's rate."""
+"""What reusing predictions gains, the posterior against diffusers', and the denoiser's rate."""
 
 import sys
 from collections.abc import Callable
@@ -14,10 +14,9 @@ from captionlab.experiments.bench.machine import matmul_gflops
 from captionlab.experiments.bench.photos import gallery
 from captionlab.experiments.latency import milliseconds
 from captionlab.models.captioner import load_captioner
+from captionlab.models.diffusion.method import moves, step_back
 from captionlab.models.diffusion.network import DiffusionNetwork
-from captionlab.models.diffusion.plain_sampler import reference_sample
-from captionlab.models.diffusion.process import moves, step_back
-from captionlab.models.guidance import draw
+from captionlab.models.drawing import draw
 
 ROUNDS = 7
 
@@ -33,11 +32,13 @@ def measure() -> dict[str, float]:
     exact = {"sampler": "thesis", "order": "random", "tolerance": 0.0, "temperature": 1.0}
     settings = captioner.defaults.replace(steps=100, samples=1, **exact)
     tolerant = settings.replace(tolerance=0.1)
+    # The thesis runs the network and forms the whole posterior at every step.
+    as_printed = settings.replace(mix="posterior", redraw="every-step")
     calls: dict[str, Callable[[], object]] = {
         "sampler_ms": partial(captioner.generate, [photo], settings),
         "tolerant_ms": partial(captioner.generate, [photo], tolerant),
         "default_settings_ms": partial(captioner.generate, [photo]),
-        "reference_ms": partial(reference_sample, network, codes, settings),
+        "reference_ms": partial(captioner.generate, [photo], as_printed),
     }
     # Taking turns lets a change in the machine's load fall on all alike.
     rounds = [[milliseconds(call, 1) for call in calls.values()] for _ in range(ROUNDS)]
@@ -79,7 +80,7 @@ def _posterior(network: DiffusionNetwork, rows: int) -> dict[str, float]:
 
     def ours() -> torch.Tensor:
         u = torch.rand(*xt.shape, 4)
-        x0 = draw(log_p.exp().cumsum(-1), u[..., 3])
+        x0 = draw(log_p.exp(), u[..., 3])
         return step_back(xt, x0, chances, schedule, u[..., :3])
 
     scheduler: Any = VQDiffusionScheduler(schedule.tokens + 1)

@@ -7,10 +7,11 @@ caption has by then. It should rise steadily from 0 to 1.
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator
 
+from captionlab.faults import is_tensor
 from captionlab.tables import Entry, Table
 
 if TYPE_CHECKING:
@@ -27,7 +28,15 @@ def cosine(t: Tensor) -> Tensor:
     return (t * math.pi / 2).sin()
 
 
-SCHEDULES = Table("noise schedule", Entry)
+def _check_curve(noise: Any, times: Tensor) -> str | None:
+    """For `times` that run from 0 to 1."""
+    ends = is_tensor(noise, times.shape) and abs(noise[0]) < 1e-6 and abs(noise[-1] - 1) < 1e-6
+    if ends and (noise.diff() > 0).all():
+        return None
+    return "a tensor that rises steadily from 0 to 1, as the times do"
+
+
+SCHEDULES = Table("noise schedule", Entry, _check_curve)
 SCHEDULES.add("linear", linear)
 SCHEDULES.add("cosine", cosine)
 SCHEDULES.seal()

@@ -7,9 +7,11 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from captionlab.models.code_reader import CodeReader, Condition
+from captionlab.models.batch import Batch
+from captionlab.models.code_reader import CodeReader, Condition, dropper
 from captionlab.models.diffusion.curves import ScheduleName
 from captionlab.models.layers import TextTransformer, TransformerConfig
+from captionlab.models.noise import Noise
 
 
 class DiffusionConfig(TransformerConfig):
@@ -50,6 +52,15 @@ class Denoiser(nn.Module):
         self.text = TextTransformer(config, vocabulary_size, causal=False, timed=config.timed)
         if config.timed:
             self.clock = nn.Sequential(nn.Linear(config.width, config.width), nn.SiLU())
+
+    def read_batch(self, batch: Batch, noise: Noise) -> tuple[Condition, Tensor, dict[str, Tensor]]:
+        """The condition of a training batch, the code reader's own loss, and that loss's terms."""
+        y, terms = self.read.study(batch, dropper(noise, self.config.dropout))
+        loss = sum(terms.values(), y.summary.new_zeros((), dtype=torch.float))
+        if self.config.word_loss:
+            terms["words"] = self.read.word_loss(y.summary, batch.word_shares)
+            loss = loss + self.config.word_loss * terms["words"]
+        return y, loss, terms
 
     def states(
         self,

@@ -9,9 +9,10 @@ from captionlab.data.text import PAD
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, Trace
 from captionlab.models.diffusion.constraints import constraints
+from captionlab.models.diffusion.method import random_tokens
 from captionlab.models.diffusion.network import DiffusionNetwork
-from captionlab.models.diffusion.process import random_tokens
 from captionlab.models.diffusion.recorder import DiffusionFrames
+from captionlab.models.drawing import RepeatPenalty
 from captionlab.models.noise import Noise
 
 WINDOWS = 6  # occlusion slides a square over this many places on each axis
@@ -55,7 +56,9 @@ def candidates(trace: Trace, frame: int, position: int, count: int = 6) -> Candi
     logits = network.denoiser.text.logits(_states(trace, tokens[None], t, hidden)).cpu()
     bias = constraints(trace.settings, network.vocabulary, network.length).bias
     full, masked = logits + bias  # (1, L, K) each
-    guided = trace.settings.guider.guide(full, masked, t, current[None]) + bias
+    penalty = RepeatPenalty.of(trace.settings.hold_repeats, network.vocabulary, logits.device)
+    held = penalty.anywhere(current[None]) if penalty else 0
+    guided = trace.settings.guider.guide(full - held, masked - held, t, current[None]) + bias
     table = torch.cat([full, masked, guided])[:, position].softmax(-1)
     written = torch.arange(mask_id) == after  # It is listed, however unlikely it was.
     best = (table.amax(0) + written).topk(min(count, mask_id)).indices

@@ -5,9 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from captionlab.models.diffusion.loss import Noised, step_kl
-from captionlab.models.diffusion.process import corrupt
-from captionlab.models.diffusion.schedule import Schedule
+from captionlab.models.diffusion.method import Noised, Schedule, corrupt, step_kl
 
 STEPS_AT_ONCE = 16  # A step's KL holds several numbers for every word at every position.
 

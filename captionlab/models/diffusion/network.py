@@ -1,19 +1,21 @@
-"""MC-Diffusion as a `Network`: Algorithm 1 to train, Algorithm 2 to caption."""
+"""MC-Diffusion as a `Network`: Algorithm 1 to train, and any sampler to caption."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
+import torch
 from torch import Tensor, nn
 
 from captionlab.data.text import Vocabulary
-from captionlab.models.code_reader import CodeReader, dropper
-from captionlab.models.diffusion.constraints import constraints
+from captionlab.models.code_reader import CodeReader
+from captionlab.models.diffusion.curves import SCHEDULES
 from captionlab.models.diffusion.denoiser import Denoiser, DiffusionConfig
 from captionlab.models.diffusion.likelihood import elbo
-from captionlab.models.diffusion.loss import Noised, apply_loss, stratified_steps
-from captionlab.models.diffusion.process import corrupt, stutter
-from captionlab.models.diffusion.sampling import sample
-from captionlab.models.diffusion.schedule import Schedule
+from captionlab.models.diffusion.loss import apply_loss
+from captionlab.models.diffusion.method import Schedule, algorithm_1
+from captionlab.models.diffusion.recorder import Recorder
+from captionlab.models.diffusion.run import Run, write
 from captionlab.models.network import Batch, Decoded, Network
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
@@ -31,7 +33,7 @@ class DiffusionNetwork(Network):
         super().__init__(config, vocabulary, code_vectors, grid)
         self.config = config
         self.schedule = Schedule(
-            len(vocabulary), config.final_mask, config.final_replace, config.schedule
+            len(vocabulary), config.final_mask, config.final_replace, _tried(config.schedule)
         )
         self.denoiser = Denoiser(config, len(vocabulary), code_vectors, grid)
 
@@ -44,32 +46,20 @@ class DiffusionNetwork(Network):
         return ("reading",) if step < min(self.config.reading_steps, 2 * steps // 3) else ("model",)
 
     def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
-        config, x0, read = self.config, batch.tokens, self.denoiser.read
-        drop = dropper(noise, config.dropout)
         if phase == "reading":
-            words = read.word_loss(read.study(batch, drop)[0].summary, batch.word_shares)
-            return {"loss": config.word_loss * words, "words": words}
-        step = stratified_steps(noise.uniform(1), x0.shape[1], config.timesteps)[..., None]
-        s, t = (step - 1) / config.timesteps, step / config.timesteps  # (B, C, 1)
-        xt = corrupt(x0, t, self.schedule, noise.uniform(*x0.shape[1:], 2))
-        if config.stutter:
-            xt = stutter(x0, xt, config.stutter, noise.uniform(x0.shape[1], 4))
-        condition, parts = read.study(batch, drop)
-        logits = self.denoiser(xt, t[..., 0], batch.style, condition)
-        noised = Noised(x0, xt, s, t, self.schedule, config.cross_entropy)
-        losses = apply_loss(config.loss, logits, noised) | parts
-        loss = losses.pop("loss") + sum(parts.values())
-        if config.word_loss:
-            losses["words"] = read.word_loss(condition.summary, batch.word_shares)
-            loss = loss + config.word_loss * losses["words"]
-        return {"loss": loss, **losses}
+            words = self.denoiser.read_batch(batch, noise)[2]["words"]
+            return {"loss": self.config.word_loss * words, "words": words}
+        loss = partial(apply_loss, self.config.loss)
+        return algorithm_1(self.denoiser, batch, self.schedule, noise, loss)
 
     def sample(
         self, codes: Tensor, settings: Settings, noise: Noise, record: bool
     ) -> list[Decoded]:
-        fixed = constraints(settings, self.vocabulary, self.length)
-        schedule = self.schedule_for(settings)
-        return sample(self.denoiser, schedule, codes, settings, fixed, noise, record)
+        run = Run(self, codes, settings, noise)
+        recorder = Recorder(run)
+        tokens, passes, steps = write(run, recorder.add) if record else write(run)
+        frames = recorder.frames(steps.tolist()) if record else [None] * len(codes)
+        return list(map(Decoded, tokens.cpu(), passes.tolist(), frames))
 
     def log_likelihood(
         self, codes: Tensor, tokens: Tensor, settings: Settings, noise: Noise
@@ -87,8 +77,16 @@ class DiffusionNetwork(Network):
 
     def schedule_for(self, settings: Settings) -> Schedule:
         """The schedule that it was trained with, unless the settings name another."""
-        return replace(self.schedule, curve=settings.schedule or self.schedule.curve)
+        if settings.schedule:
+            return replace(self.schedule, curve=_tried(settings.schedule))
+        return self.schedule
 
     @property
     def code_reader(self) -> CodeReader:
         return self.denoiser.read
+
+
+def _tried(curve: str) -> str:
+    """The name of a schedule, once its table has checked it over the whole range of times."""
+    SCHEDULES.call(curve, torch.linspace(0, 1, 101, dtype=torch.float64, device="cpu"))
+    return curve

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from captionlab.models.diffusion.predictor import Predictor
+from captionlab.models.diffusion.run import Run
+from captionlab.models.drawing import chance_of
 from captionlab.models.network import ALTERNATIVES, Frames
 
 
@@ -20,58 +21,45 @@ class DiffusionFrames(Frames):
 class Recorder:
     """A frame holds the tokens after a step, and the prediction that the step acted on."""
 
-    def __init__(self, predictor: Predictor, start: Tensor, given: Tensor) -> None:
-        """`given` says which tokens of the (B, L) `start` a person gave. They count as sure."""
-        self._predictor, self._version = predictor, 0
-        ids = start.new_zeros(*start.shape, min(ALTERNATIVES, predictor.bias.shape[-1]))
-        self._written = [{"tokens": start, "confidence": given.expand_as(start).float()}]
-        self._predicted = [
-            {
-                "alternatives": ids,
-                "probabilities": ids.float(),
-                "image_mask": predictor.branches.paint,
-                "seen": start,
-                "time": torch.ones_like(predictor.time),
-            }
-        ]
+    def __init__(self, run: Run) -> None:
+        self._run, self._count = run, min(ALTERNATIVES, run.mask)
+        self._steps: list[dict[str, Tensor]] = []
 
     def add(self, tokens: Tensor) -> None:
         """A token's confidence is the chance that it had when it was written."""
-        predictor, last = self._predictor, self._written[-1]
-        confidence = last["confidence"].where(tokens == last["tokens"], predictor.chance(tokens))
-        self._written.append({"tokens": tokens, "confidence": confidence})
-        predicted = self._predicted[-1] | {"time": predictor.time}
-        if self._version != predictor.version:
-            self._version = predictor.version
-            best = predictor.guided.topk(predicted["alternatives"].shape[-1])
-            predicted |= {
-                "alternatives": best.indices,
-                "probabilities": best.values,
-                "image_mask": predictor.branches.image_mask.clone(),
-                "seen": predictor.seen.clone(),
-            }
-        self._predicted.append(predicted)
+        run, last = self._run, self._steps[-1] if self._steps else self._start()
+        chance, best = chance_of(tokens, run.guided), run.guided.topk(self._count)
+        step = {
+            "tokens": tokens,
+            "confidence": last["confidence"].where(tokens == last["tokens"], chance),
+            "alternatives": best.indices,
+            "probabilities": best.values,
+            "image_mask": run.image_mask.clone(),
+            "seen": run.seen.clone(),
+            "time": run.time,
+        }
+        self._steps.append(step)
 
-    def frames(self, steps_taken: list[int], at_least: int) -> list[DiffusionFrames]:
-        """Each row's first `steps_taken`, which are spread over `at_least` steps if they are fewer.
+    def frames(self, steps_taken: list[int]) -> list[DiffusionFrames]:
+        """Each caption's start and its own steps. One that was given whole still gets one step."""
+        steps = [self._start(), *(self._steps or [self._start()])]
+        columns = {name: torch.stack([s[name] for s in steps], 1).cpu() for name in steps[0]}
+        return [
+            DiffusionFrames(**{name: x[row, : max(taken, 1) + 1] for name, x in columns.items()})
+            for row, taken in enumerate(steps_taken)
+        ]
 
-        Between two changes, a frame shows the tokens so far and the prediction that comes next.
-        """
-        written, predicted = _by_row(self._written), _by_row(self._predicted)
-        found = []
-        for row, taken in enumerate(steps_taken):
-            shown = max(taken, at_least, 1)
-            done = torch.arange(shown + 1) * taken // shown
-            # A frame in which words appear holds the prediction that they were drawn from.
-            under_way = torch.cat([done[:1], done[:-1] + 1]).clamp(max=taken)
-            found.append(
-                DiffusionFrames(
-                    **{name: column[row, done] for name, column in written.items()},
-                    **{name: column[row, under_way] for name, column in predicted.items()},
-                )
-            )
-        return found
-
-
-def _by_row(steps: list[dict[str, Tensor]]) -> dict[str, Tensor]:
-    return {name: torch.stack([step[name] for step in steps], 1).cpu() for name in steps[0]}
+    def _start(self) -> dict[str, Tensor]:
+        """Frame 0, in which the tokens that a person gave count as sure."""
+        run, start = self._run, self._run.start
+        given = (start != run.mask) & (~run.free | bool(run.settings.start))
+        no_ids = start.new_zeros(*start.shape, self._count)
+        return {
+            "tokens": start,
+            "confidence": given.float(),
+            "alternatives": no_ids,
+            "probabilities": no_ids.float(),
+            "image_mask": run.paint,
+            "seen": start,
+            "time": torch.ones_like(run.time),
+        }

@@ -2,13 +2,13 @@
 
 A sampler is given a `Run`, and yields the (B, L) tokens after each of its steps. A parameter with a
 default is an option of its own. One without gets the setting of that name, such as `steps`.
-Settings are checked against this table before torch is imported, so it uses tensor methods alone.
 """
 
 from __future__ import annotations
 
 import inspect
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +17,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field, create_model
 
 from captionlab.errors import UserError
-from captionlab.models.diffusion.surest import surest
+from captionlab.lazy import torch
+from captionlab.models.diffusion.curves import SCHEDULES
+from captionlab.models.diffusion.method import Schedule, algorithm_2
+from captionlab.models.diffusion.orders import algorithm_2_in_order
+from captionlab.models.diffusion.vetoes import FALLBACKS, fill_with_vetoes, first_fresh
 from captionlab.schema import Schema
 from captionlab.tables import Entry, Table
 
@@ -25,14 +29,49 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from captionlab.models.diffusion.run import Run
-    from captionlab.models.diffusion.schedule import Schedule
 
 
 def thesis(run: Run, steps: int, schedule: Schedule, order: str, mix: str) -> Iterator[Tensor]:
     """The thesis's Algorithm 2: start from noise, and follow the posterior back step by step."""
-    from captionlab.models.diffusion.thesis import algorithm_2
+    if order == "random":
+        return algorithm_2(run, steps, schedule, mix)
+    return algorithm_2_in_order(run, steps, schedule, mix, order)
 
-    return algorithm_2(run, steps, schedule, order, mix)
+
+def surest(run: Run, steps: int, schedule: Schedule, ending: float = 0.9) -> Iterator[Tensor]:
+    """Write the surest words first, an equal share in each pass.
+
+    Words that are written in one pass cannot see each other, which is where most slips come from.
+    So it keeps them apart, and settles where the caption ends before the last words must fit.
+    """
+    tokens, vetoes = run.start, run.settings.hold_repeats == "surest-only"
+    noise = SCHEDULES[schedule.curve].function(torch.arange(steps + 1).double() / steps).tolist()
+    for left in range(steps, 0, -1):
+        if not (tokens == run.mask).any():
+            return
+        words, chances = run.candidates(tokens, FALLBACKS)
+        word, chance = words[..., 0], chances[..., 0]
+        is_end = (tokens == run.mask) & (word == run.pad) & (chance >= ending)
+        tail = (is_end | (tokens == run.pad)).flip(-1).cumprod(-1).flip(-1).bool()
+        tokens = tokens.masked_fill(tail, run.pad)
+        if left == 1:
+            yield (
+                fill_with_vetoes(words, chances, tokens, run)
+                if vetoes
+                else word.where(tokens == run.mask, tokens)
+            )
+            return
+        if vetoes:
+            word, chance = first_fresh(words, chances, tokens, run)
+        # A position is as sure as its likeliest word, whichever was drawn. Otherwise ordinary
+        # words would win twice, in the draw and in the order, and captions would sound alike.
+        chance = chances[..., 1].where(word == words[..., 0], chance)
+        waiting = (tokens == run.mask) & (word != run.pad)
+        share = 1 - noise[left - 1] / noise[left]
+        count = (share * waiting.sum(-1, keepdim=True) - 1e-4).ceil().clamp(min=1)
+        only_padding = (tokens == run.mask) & ~waiting.any(-1, keepdim=True)
+        tokens = word.where(_apart(word, chance.where(waiting, -1), count) | only_padding, tokens)
+        yield tokens
 
 
 def threshold(run: Run, confidence: float = 0.9) -> Iterator[Tensor]:
@@ -48,13 +87,18 @@ def threshold(run: Run, confidence: float = 0.9) -> Iterator[Tensor]:
 def block(run: Run, steps: int, block_length: int = 4) -> Iterator[Tensor]:
     """Fill one block after another from the left, each with its surest words first (LLaDA)."""
     tokens = run.start
-    blocks = tokens.new_tensor(range(tokens.shape[1])) // block_length
-    open_blocks = blocks[tokens[0] == run.mask].unique()  # Every row starts alike.
-    for index in open_blocks:
-        for left in range(max(steps // len(open_blocks), 1), 0, -1):
+    blocks = torch.arange(run.length, device=tokens.device) // block_length
+    masks = Counter(blocks[tokens[0] == run.mask].tolist())  # Every row starts alike.
+    if steps < len(masks):
+        raise UserError(
+            f"The sampler block needs a step for each of its {len(masks)} blocks, and has {steps}. "
+            "Raise steps or block_length."
+        )
+    # The steps are dealt to the blocks in turn, until each has one for each of its masks.
+    turns = [index for turn in range(block_length) for index in masks if turn < masks[index]]
+    for index, share in Counter(turns[:steps]).items():
+        for left in range(share, 0, -1):
             masked = (tokens == run.mask) & (blocks == index)
-            if not masked.any():
-                break
             word, chance = run.propose(tokens)
             count = (masked.sum(-1, keepdim=True) / left).ceil()
             tokens = word.where(_highest(chance, masked, count), tokens)
@@ -82,6 +126,21 @@ def _highest(scores: Tensor, among: Tensor, count: Tensor | int) -> Tensor:
     """(B, L) bool: each row's `count` highest scores, of the positions in `among`."""
     ranks = (-scores).where(among, math.inf).argsort(stable=True).argsort()
     return among & (ranks < count)
+
+
+def _apart(words: Tensor, chances: Tensor, count: Tensor) -> Tensor:
+    """(B, L) bool: up to `count` of the surest positions, none neighbours or with the same word.
+
+    A position whose chance is negative is never chosen.
+    """
+    positions = words.new_tensor(range(words.shape[1]))
+    chosen = words.new_zeros(words.shape).bool()
+    for taken in range(int(count.max())):
+        chance, best = chances.max(-1, keepdim=True)
+        chosen |= (positions == best) & (chance >= 0) & (count > taken)
+        clashes = ((positions - best).abs() <= 1) | (words == words.gather(-1, best))
+        chances = chances.masked_fill(clashes, -1)
+    return chosen
 
 
 @dataclass(frozen=True)

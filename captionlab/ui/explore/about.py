@@ -60,4 +60,4 @@ def lacks(captioner: Captioner) -> dict[str, str]:
 def is_guided(captioner: Captioner, settings: Settings) -> bool:
     """Whether guidance acts: at γ 1, classifier-free guidance is the same as none."""
     guider = settings.guider
-    return captioner.network.guided and guider.mask_rate > 0 and guider.weights[1] != 0
+    return captioner.network.guided and guider.mask_rate > 0 and guider.uses_masked

@@ -8,9 +8,8 @@ import torch
 import captionlab
 from captionlab import UserError
 from captionlab.models.diffusion.likelihood import elbo
-from captionlab.models.diffusion.loss import Noised, apply_loss
-from captionlab.models.diffusion.process import corrupt, stutter
-from captionlab.models.diffusion.schedule import Schedule
+from captionlab.models.diffusion.loss import apply_loss
+from captionlab.models.diffusion.method import Noised, Schedule, corrupt, stutter
 from captionlab.ui.photos import GALLERY
 
 K, T, DRAWS = 3, 3, 20_000
@@ -80,7 +79,7 @@ def test_under_masks_alone_mdlm_s_loss_is_the_negative_elbo_of_a_token():
     ("function", "message"),
     [
         (lambda logits, noised: logits.sum(-1), "a float32 tensor of the shape"),
-        (lambda logits, noised: {"total": logits.sum()}, "{'total'"),
+        (lambda logits, noised: {"total": logits.sum()}, "{total: a float32"),
         (lambda logits, noised: logits.sum() * torch.nan, ".* that holds NaN"),
         (lambda logits, noised: logits.sum().detach(), ".* this one is detached"),
     ],

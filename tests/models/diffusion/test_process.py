@@ -7,9 +7,17 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from captionlab.models.diffusion.loss import Noised, apply_loss, stratified_steps
-from captionlab.models.diffusion.process import corrupt, moves, posterior, prior, step_back
-from captionlab.models.diffusion.schedule import Schedule
+from captionlab.models.diffusion.loss import apply_loss
+from captionlab.models.diffusion.method import (
+    Noised,
+    Schedule,
+    corrupt,
+    moves,
+    posterior,
+    prior,
+    step_back,
+    stratified_steps,
+)
 
 K, T = 4, 10
 

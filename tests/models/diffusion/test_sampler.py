@@ -1,5 +1,3 @@
-from unittest.mock import Mock
-
 import pytest
 import torch
 from hypothesis import given, settings
@@ -8,37 +6,26 @@ from scipy.stats import chi2_contingency
 
 from captionlab import UserError
 from captionlab.data.text import PAD, UNKNOWN
-from captionlab.models.code_reader import Condition
-from captionlab.models.config import NetworkConfig
-from captionlab.models.diffusion.constraints import FREE, Constraints
 from captionlab.models.diffusion.curves import cosine
-from captionlab.models.diffusion.orders import ORDERS
-from captionlab.models.diffusion.plain_sampler import reference_sample
-from captionlab.models.diffusion.remasking import remask_chances
-from captionlab.models.diffusion.sampling import sample
-from captionlab.models.diffusion.schedule import Schedule
-from captionlab.models.guidance import Guider, truncate
+from captionlab.models.diffusion.orders import ORDERS, remask_chances
+from captionlab.models.drawing import truncate
+from captionlab.models.guidance import Guider
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
+from tests.plain_sampler import reference_sample
 from tests.tiny import tiny_network
 
 CODES = torch.tensor([[1, 4, 6, 3]])
 JOINT = torch.tensor([[0.45, 0.0, 0.05], [0.0, 0.3, 0.0], [0.0, 0.05, 0.15]])
 
 
-class Oracle:
-    """The exact p(x_0 | x_t) for pairs of tokens that are drawn from `JOINT`."""
-
-    timed = True
-    config = NetworkConfig()
-    read = Mock(side_effect=lambda codes, *_: Condition(codes, codes, codes))
-    read.embed_codes = lambda codes, paint: codes
-
-    def __call__(self, xt, t, style, picture):
-        time, seen = t[0, 0], xt[:, 0, :, None]
-        likelihood = torch.where(seen == 3, 1.0, (seen == torch.arange(3)) * (1 - time) + time / 30)
-        joint = JOINT * likelihood[:, 0, :, None] * likelihood[:, 1, None, :]
-        return torch.stack([joint.sum(2), joint.sum(1)], 1).clamp(min=1e-30).log()[:, None]
+def oracle(xt, t):
+    """The exact logits of x_0 for pairs of the three words that are drawn from `JOINT`."""
+    time, seen = t[0, 0], xt[:, 0, :, None]
+    likelihood = torch.where(seen == 5, 1.0, (seen == torch.arange(2, 5)) * (1 - time) + time / 50)
+    joint = JOINT * likelihood[:, 0, :, None] * likelihood[:, 1, None, :]
+    words = torch.stack([joint.sum(2), joint.sum(1)], 1)
+    return torch.nn.functional.pad(words, (2, 0)).clamp(min=1e-30).log()[:, None]
 
 
 def noise(rows):
@@ -53,13 +40,11 @@ def counts(pairs, size):
     return (pairs[:, 0] * size + pairs[:, 1]).bincount(minlength=size**2)
 
 
-def oracle_shares(curve="linear", **changes):
-    free = Constraints(torch.full((2,), FREE), torch.zeros(2, 3))
-    how = Settings(top_p=1, **changes)
-    decoded = sample(
-        Oracle(), Schedule(3, curve=curve), CODES.expand(4000, -1), how, free, noise(4000)
-    )
-    return counts(torch.stack([d.tokens for d in decoded]), 3).view(3, 3) / 4000
+def oracle_shares(noise_at=lambda t: t, **changes):
+    network = tiny_network(timed=True)
+    network.denoiser.forward = lambda xt, t, *others: oracle(xt, noise_at(t))
+    decoded = run(network, 4000, top_p=1, **changes)
+    return counts(torch.stack([d.tokens for d in decoded]) - 2, 3).view(3, 3) / 4000
 
 
 @pytest.mark.parametrize("mix", ["x0", "posterior"])
@@ -67,10 +52,8 @@ def test_the_sampler_recovers_a_known_distribution(mix):
     assert torch.allclose(oracle_shares(steps=100, mix=mix), JOINT, atol=0.025)
 
 
-def test_another_schedule_recovers_it_too(monkeypatch):
-    plain = Oracle.__call__
-    monkeypatch.setattr(Oracle, "__call__", lambda o, x, t, *r: plain(o, x, cosine(t), *r))
-    assert torch.allclose(oracle_shares("cosine", steps=100), JOINT, atol=0.025)
+def test_another_schedule_recovers_it_too():
+    assert torch.allclose(oracle_shares(cosine, schedule="cosine", steps=100), JOINT, atol=0.025)
 
 
 def test_one_step_draws_the_positions_independently():
@@ -301,7 +284,8 @@ def test_a_branch_starts_from_the_given_step():
         ({"template": "bleu ___"}, "Near matches: blue"),
         ({"template": "___ ___ ___"}, "3 words; this model writes 2"),
         ({"pins": [(2, "red")]}, "below 2"),
-        ({"pins": [(0, "red bird")]}, "one token"),
+        ({"pins": [(0, "red bird")]}, "takes 2 positions, and a pin fills one"),
+        ({"pins": [(0, "")]}, "has no word in it"),
         ({"pins": [(0, "[PAD]"), (1, "red")]}, "after the end"),
         ({"start": (2, 99)}, "2 token ids"),
     ],

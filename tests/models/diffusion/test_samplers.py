@@ -7,8 +7,8 @@ import torch
 
 import captionlab
 from captionlab import UserError
+from captionlab.models.diffusion.method import Schedule
 from captionlab.models.diffusion.samplers import SAMPLERS
-from captionlab.models.diffusion.schedule import Schedule
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
 from tests.tiny import tiny_network
@@ -30,6 +30,7 @@ def decode(network, rows=range(6), seed=0, **changes):
 def steps_of(name, words, chances, uniform=0.5, **arguments):
     """The positions that a sampler writes in each step, if the model never changes its mind."""
     run = SimpleNamespace(start=torch.full((1, len(words)), M), mask=M, pad=0)
+    run.length, run.settings = len(words), Settings()
     run.propose = lambda tokens: (torch.tensor([words]), torch.tensor([chances]))
     run.candidates = lambda tokens, count: (torch.stack([x, x], -1) for x in run.propose(tokens))
     run.uniform = lambda length: torch.as_tensor(uniform).expand(1, length)
@@ -47,6 +48,15 @@ def test_block_finishes_each_block_before_the_next():
     chances = [0.1, 0.3, 0.2, 0.4, 0.9, 0.8, 0.5, 0.6]
     found = steps_of("block", [2] * 8, chances, steps=4, block_length=4)
     assert found == [[1, 3], [0, 2], [4, 5], [6, 7]]
+
+
+@pytest.mark.parametrize("pins", [[], [(1, "a"), (2, "b"), (7, "c")]])
+def test_block_takes_as_many_passes_as_steps_or_refuses_them(network, pins):
+    how, masks = {"sampler": "block", "block_length": 3, "pins": pins}, 8 - len(pins)
+    for steps in range(3, 11):
+        assert decode(network, [0], steps=steps, **how)[0].passes == min(steps, masks)
+    with pytest.raises(UserError, match="a step for each of its 3 blocks, and has 2"):
+        decode(network, [0], steps=2, **how)
 
 
 def test_maskgit_leaves_a_cosine_of_the_masks_and_its_noise_reorders_them():
@@ -67,6 +77,7 @@ def test_surest_keeps_neighbours_and_equal_words_apart_and_ends_the_caption_once
 )
 def test_surest_takes_the_next_word_for_a_repeat_unless_it_is_sure(likeliest, chance, expected):
     run = SimpleNamespace(start=torch.full((1, len(likeliest)), M), mask=M, pad=0)
+    run.settings = Settings()
     words = torch.tensor([[[word, 9] for word in likeliest]])
     run.candidates = lambda tokens, count: (words, torch.tensor([chance, 0.04]).expand(words.shape))
     (tokens,) = SAMPLERS["surest"].function(run, 1, Schedule(M))
@@ -95,19 +106,16 @@ def test_pins_paint_and_branches_work_with_every_sampler(network, sampler):
         frames = decoded.frames
         assert frames.tokens[0, 1] == 5 and (frames.tokens[:, 3] == 4).all()
         assert frames.image_mask[:, 2].all() and mask not in decoded.tokens
-        assert len(frames.tokens) == 5 or "steps" not in SAMPLERS[sampler].settings
+        assert len(frames.tokens) <= 5 or "steps" not in SAMPLERS[sampler].settings
 
 
-def test_passes_are_the_runs_of_the_network_and_are_spread_over_the_steps(network):
+def test_passes_are_the_runs_of_the_network_and_a_frame_is_a_step_that_was_taken(network):
     calls = []
     with network.denoiser.text.norm.register_forward_hook(lambda *_: calls.append(1)):
         (few,), (many,) = (decode(network, [0], sampler="surest", steps=n) for n in (4, 100))
     assert few.passes == 4 < many.passes <= 8 and len(calls) == few.passes + many.passes
-    changed = many.frames.tokens.diff(dim=0).any(1).nonzero()[:, 0] + 1
-    assert len(changed) == many.passes and changed[-1] == 100
-    assert changed.diff().max() - changed.diff().min() <= 1
-    # The frame before a word appears already shows the prediction that it comes from.
-    assert torch.equal(many.frames.seen[changed - 1], many.frames.tokens[changed - 1])
+    assert many.frames.tokens.diff(dim=0).any(1).tolist() == [True] * many.passes
+    assert torch.equal(many.frames.seen[1:], many.frames.tokens[:-1])
 
 
 def test_a_sampler_of_one_s_own_may_keep_predictions_and_write_in_place(network, own_tables):
@@ -125,6 +133,42 @@ def test_a_sampler_of_one_s_own_may_keep_predictions_and_write_in_place(network,
     assert (decoded.frames.tokens == network.vocabulary.mask_id).sum(1).tolist() == [8, 5, 2, 0]
     assert decoded.passes == 3 and not torch.equal(predictions[0], predictions[1])
     assert torch.allclose(decoded.frames.confidence[1, :3], predictions[0].exp().amax(-1)[0, :3])
+
+
+@pytest.mark.parametrize("guidance", ["once", "masked"])  # At γ 1, the second skips the full photo.
+def test_the_unguided_prediction_is_the_network_s_own(network, own_tables, guidance):
+    found, tokens = [], torch.tensor([[2, 14, 5, 14, 14, 7, 14, 14]])
+
+    def look(run):
+        found.extend([run.denoise(tokens, guided=False), run.denoise(tokens)])
+        yield run.start.fill_(2)
+
+    captionlab.register("sampler", "look", look)
+    how = {"gamma": 1 if guidance == "masked" else 3, "mask_rate": 1, "hold_repeats": "on"}
+    assert decode(network, [0], sampler="look", guidance=guidance, **how)[0].passes == 1
+    read, zero = network.denoiser.read, torch.zeros(1, 1).long()
+    logits = network.denoiser(tokens[None], zero, zero, read(read.embed_codes(CODES[:1])))[0, 0]
+    logits[:, 1] = logits[0, 0] = -torch.inf  # [UNK], and an empty caption
+    unguided, guided = (log_p[0].exp() for log_p in found)
+    assert torch.allclose(unguided, logits.softmax(-1), atol=1e-6)
+    assert not torch.allclose(guided, unguided, atol=0.01)
+
+
+def test_a_sampler_can_mend_another_s_draft_whatever_the_batch(network, own_tables):
+    def mend(run):
+        tokens = run.draft("threshold", confidence=0.25)
+        yield tokens
+        tokens[:, 0] = run.mask
+        yield run.propose(tokens)[0].where(tokens == run.mask, tokens)
+
+    captionlab.register("sampler", "mend", mend, revises=True)
+    how = {"guidance": "masked-contrast", "gamma": 2, "mask_rate": 0.5, "top_p": 1}
+    drafts = decode(network, sampler="threshold", confidence=0.25, **how)
+    assert len({draft.passes for draft in drafts}) > 1
+    for row, mended in enumerate(decode(network, sampler="mend", **how)):
+        assert torch.equal(mended.frames.tokens[1], drafts[row].tokens)
+        assert mended.passes == drafts[row].passes + 2
+        assert torch.equal(decode(network, [row], sampler="mend", **how)[0].tokens, mended.tokens)
 
 
 def test_options_are_checked_and_kept_like_other_settings():

@@ -1,4 +1,4 @@
-"""Algorithm 2 written plainly: the oracle for the fast sampler's distribution, and its yardstick.
+"""Algorithm 2 written plainly: the oracle for the real sampler's distribution.
 
 Each step reads the codes and runs the network twice, and forms the posterior over the whole
 vocabulary. It takes any guidance rule, image mask and schedule. It unmasks by chance, as the thesis
@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from captionlab.models.diffusion.constraints import constraints
+from captionlab.models.diffusion.method import Schedule, moves, posterior, prior
 from captionlab.models.diffusion.network import DiffusionNetwork
 from captionlab.models.diffusion.orders import ORDERS
-from captionlab.models.diffusion.process import moves, posterior, prior
-from captionlab.models.diffusion.schedule import Schedule
 from captionlab.models.settings import Settings
 
 
