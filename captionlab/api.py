@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts import load_dataset
+from captionlab.data.output import overwriting
 from captionlab.data.store import own_first
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, load_captioner
@@ -84,6 +85,7 @@ def sweep(
     judge: str = "auto",
     seed: int | Iterable[int] = DEFAULT_SEED,
     out: str | Path | None = None,
+    overwrite: bool = False,
     baselines: bool = True,
     per_photo: bool = False,
     java: bool = False,
@@ -92,7 +94,8 @@ def sweep(
     """Score every combination of the models, seeds and settings that are given as lists.
 
     A setting that is given as one value holds for all. The file `out` keeps the sweep, so that
-    the same call resumes it, and `captionlab sweep --show` reads it.
+    the same call resumes it, and `captionlab sweep --show` reads it. With `overwrite`, an `out`
+    that cannot be resumed is replaced.
     """
     from captionlab.evaluation.frames import frame
     from captionlab.evaluation.models import as_model
@@ -101,7 +104,8 @@ def sweep(
     from captionlab.evaluation.sweeps.run import dataset_to_resume, entrants, run_sweep
     from captionlab.evaluation.sweeps.table import scored_rows
 
-    output = sweep_output(Path(out)) if out else None
+    with overwriting(overwrite):
+        output = sweep_output(Path(out)) if out else None
     models = list(model) if isinstance(model, Iterable) and not isinstance(model, str) else [model]
     settings = {k: list(v) if isinstance(v, Iterator) else v for k, v in settings.items()}
     axes = {key: list(value) for key, value in settings.items() if _is_axis(key, value)}
@@ -116,11 +120,11 @@ def sweep(
         own = (axes.get(key, [getattr(base, key)]) for key in ("guidance", "gamma", "mask_rate"))
         modes, gammas, rates = own
         points += Grid(modes, gammas, rates, seeds, vary, [name]).points()
-    dataset = dataset_to_resume(output.path, _dataset(data)) if output else data
-    testbed = _testbed(dataset, split, limit).measuring(named[""][0])
-    scorer = testbed.scorer(judge, java)
-    with tempfile.TemporaryDirectory() as folder:
+    with overwriting(overwrite), tempfile.TemporaryDirectory() as folder:
         path = output.path if output else Path(folder) / "sweep.jsonl"
+        dataset = dataset_to_resume(path, _dataset(data))
+        testbed = _testbed(dataset, split, limit).measuring(named[""][0])
+        scorer = testbed.scorer(judge, java)
         found = run_sweep(path, *named[""], points, testbed, scorer, named, baselines)
         return frame(scored_rows(found, scorer), per_photo)
 

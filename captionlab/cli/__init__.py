@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
+from captionlab.data.output import overwriting
 from captionlab.data.proxy import respell_proxies
 from captionlab.errors import UserError, reason
 from captionlab.faults import raised_by_plugin
@@ -32,7 +33,8 @@ COMMANDS = {
     "study": "measure the locator, the sliders and the explanations on a dataset",
     "doctor": "say what is installed and what each missing piece costs",
 }
-PLUGGABLE = ("app", "caption", "site", "score", "evaluate", "sweep", "race", "train", "study")
+WRITING = ("site", "evaluate", "sweep", "reproduce", "ablate", "race", "train")
+PLUGGABLE = (*WRITING, "app", "caption", "score", "study")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,7 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = _parse(arguments)
         module = import_module(f"captionlab.cli.{args.command}")
-        status = int(module.run(args))
+        with overwriting(getattr(args, "force", False)):
+            status = int(module.run(args))
         sys.stdout.flush()
         report(status)
         return status
@@ -91,6 +94,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         subparser = subparsers.add_parser(name, help=summary, description=summary, parents=parents)
         if arguments[:1] != [name]:
             continue
+        if name in WRITING:
+            about = "replace an output that would be refused; one that can be resumed still is"
+            subparser.add_argument("--force", action="store_true", help=about)
         for plugin in plugins.parse_known_args(arguments)[0].plugin if parents else ():
             load_plugin(plugin)
         try:

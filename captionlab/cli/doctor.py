@@ -5,7 +5,6 @@ import json
 import os
 import platform
 import shutil
-import tempfile
 import textwrap
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -211,11 +210,12 @@ def _vqgan() -> Finding:
 
 def _cache() -> Finding:
     from captionlab.data.cache import cache_home
+    from captionlab.data.store import try_writing
 
     home = cache_home()
     try:
         home.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=home).close()
+        try_writing(home)
         used = sum(path.stat().st_size for path in home.rglob("*") if path.is_file())
     except OSError as error:
         cost = "No training or evaluation. Set CAPTIONLAB_CACHE to a folder that can be written"

@@ -26,8 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.subject import subjects
     from captionlab.ui.site import site_page
 
-    mark = b"<title>captionlab: precomputed"
-    page = Output(path, "a static page", recognise=lambda found: mark in found.read_bytes())
+    page = Output(path, "a static page")
     each_subjects = [one.models[0] for one in subjects() if one.gallery and one.models]
     captioners = map(load_captioner, [args.model] if args.model else each_subjects)
     models = [(captioner, captioner.defaults.replace(**changes)) for captioner in captioners]

@@ -62,4 +62,5 @@ def run(args: argparse.Namespace) -> int:
 
 def _own_model_first(override: str) -> str:
     key, _, name = override.partition("=")
-    return f"{key}={own_first(name)}" if key in ("init", "data.tokenizer") else override
+    is_model = key in ("init", "data.tokenizer", "data.teacher")
+    return f"{key}={own_first(name)}" if is_model else override

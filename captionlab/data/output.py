@@ -1,34 +1,58 @@
-"""The one way to write a file that a person named.
+"""The one way to write a file that a person named, and the one rule for what may be replaced.
 
-Make an `Output` before the work: it refuses a path that cannot be written, or that holds anything
-but an earlier output of the same kind. Then `write` it whole, or `append` to it while `locked`.
+The rule: only an earlier output of the same kind, as captionlab left it. Anything else raises
+`Occupied`, unless the person has said `--force` or `overwrite=True`.
 
-A plot or a CSV file cannot be told from a person's own by its content. So every write leaves a
-receipt in the cache, with the kind and a digest of the bytes. A file that has no receipt, or that
-was edited since, is never replaced.
+Make an `Output` before the work, so that a refusal comes first. Then `write` it whole, or `append`
+to it while `locked`.
 """
 
 import hashlib
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
 
-from captionlab.data.cache import cache_home
-from captionlab.data.store import atomic
+from captionlab.data.store import atomic, try_writing
 from captionlab.errors import UserError, reason
+
+_forced = ContextVar("forced", default=False)
+
+
+class Occupied(UserError):
+    """A place that holds something which writing there would lose. `why` says what."""
+
+    def __init__(self, why: str) -> None:
+        way = "Choose another name, or replace it with --force (in Python, overwrite=True)."
+        super().__init__(f"{why} {way}")
+
+
+@contextmanager
+def overwriting(allowed: bool) -> Iterator[None]:
+    """Around a command or a call: the person's `--force`, for all that it writes."""
+    token = _forced.set(allowed or _forced.get())
+    try:
+        yield
+    finally:
+        _forced.reset(token)
+
+
+def unless_forced() -> AbstractContextManager[None]:
+    """Around a check that raises `Occupied`. Under `--force`, the code after it runs instead."""
+    return suppress(Occupied) if _forced.get() else nullcontext()
 
 
 class Output:
     """A file to be written. `kind` names it in messages, as in "a plot" or "a sweep".
 
-    A format that says what it is, such as a sweep's, also gives `recognise`. A file that it
-    accepts needs no receipt, and so can be resumed on another machine.
+    A format that says what it is, such as a sweep's, gives `recognise`. A plot or a CSV file
+    cannot be told from a person's own by its content, so a hidden stamp beside it holds its kind
+    and a digest of its bytes.
     """
 
     def __init__(
@@ -47,19 +71,19 @@ class Output:
                 raise UserError(f"{self.path} is a folder; name a file.")
             if self._is_stream():
                 return
-            if self.has_content() and not self._is_earlier_output():
-                raise UserError(
-                    f"{self.path} exists, and is not {self.kind} as captionlab wrote it. "
-                    "Choose another name, or remove that file."
-                )
+            with unless_forced():
+                if self._is_filled() and not self._is_earlier_output():
+                    raise Occupied(
+                        f"{self.path} exists, and is not {self.kind} as captionlab wrote it."
+                    )
             if self._real.exists():
                 self._real.open("r+b").close()
             nearest_folder = next(folder for folder in self._real.parents if folder.exists())
-            tempfile.TemporaryFile(dir=nearest_folder).close()
+            try_writing(nearest_folder)
 
     def has_content(self) -> bool:
         """Whether there is an earlier output to resume or replace."""
-        return self._real.is_file() and self._real.stat().st_size > 0
+        return self._is_filled() and self._is_earlier_output()
 
     def write(self, content: str | bytes) -> None:
         """Replace the file in one step. Text is written as UTF-8, with its line ends unchanged."""
@@ -71,9 +95,9 @@ class Output:
                 return
             with atomic(self._real, shared=True) as partial:
                 partial.write_bytes(data)
-        with suppress(OSError):  # Without a receipt, the file is merely not replaced next time.
-            self._receipt.parent.mkdir(parents=True, exist_ok=True)
-            self._receipt.write_bytes(self._receipt_for(hashlib.sha256(data).hexdigest()))
+        if not self._recognise:
+            with suppress(OSError), atomic(self._beside("captionlab"), shared=True) as stamp:
+                stamp.write_bytes(self._stamp(data))  # Without it, the file is merely kept.
 
     @contextmanager
     def locked(self) -> Iterator[Self]:
@@ -83,7 +107,7 @@ class Output:
         with self._faults_named():
             self._real.parent.mkdir(parents=True, exist_ok=True)
             try:
-                lock = FileLock(self._real.with_name(f".{self._real.name}.lock")).acquire(timeout=0)
+                lock = FileLock(self._beside("lock")).acquire(timeout=0)
             except Timeout:
                 raise UserError(f"Another command is writing to {self.path}.") from None
         with lock:
@@ -97,23 +121,21 @@ class Output:
             file.flush()
             os.fsync(file.fileno())
 
-    @property
-    def _receipt(self) -> Path:
-        return cache_home() / "outputs" / hashlib.sha256(os.fsencode(self._real)).hexdigest()
+    def _beside(self, suffix: str) -> Path:
+        return self._real.with_name(f".{self._real.name}.{suffix}")
 
-    def _receipt_for(self, digest: str) -> bytes:
-        return f"{digest} {self.kind}\n".encode()
+    def _stamp(self, data: bytes) -> bytes:
+        return f"{hashlib.sha256(data).hexdigest()} {self.kind}\n".encode()
+
+    def _is_filled(self) -> bool:
+        return self._real.is_file() and self._real.stat().st_size > 0
 
     def _is_earlier_output(self) -> bool:
-        if self._recognise:
-            with suppress(UserError):
-                if self._recognise(self.path):
-                    return True
-        if not self._receipt.is_file():
-            return False
-        with self._real.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return self._receipt.read_bytes() == self._receipt_for(digest)
+        with suppress(UserError, FileNotFoundError):
+            if self._recognise:
+                return self._recognise(self.path)
+            return self._beside("captionlab").read_bytes() == self._stamp(self._real.read_bytes())
+        return False
 
     def _is_stream(self) -> bool:
         """A pipe, a device, or the file to which the shell sends our standard output."""

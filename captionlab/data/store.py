@@ -46,6 +46,17 @@ def atomic(path: Path, shared: bool = False) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def try_writing(folder: Path) -> None:
+    """Raise `OSError` unless a file can be made in `folder`.
+
+    Call it before `tempfile` is given a folder: on Windows, that tries again without end where it
+    is denied (python/cpython#66305).
+    """
+    probe = folder / f".{uuid4().hex}.partial"
+    probe.touch(exist_ok=False)
+    probe.unlink()
+
+
 def write_text(path: Path, text: str) -> None:
     """Write one of our own files atomically. A file that a person named needs an `Output`."""
     with atomic(path) as partial:

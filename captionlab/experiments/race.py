@@ -15,7 +15,7 @@ import torch
 from captionlab.data.dataset import spread
 from captionlab.data.digests import contents_digest
 from captionlab.data.migrations import with_contents
-from captionlab.data.output import Output
+from captionlab.data.output import Occupied, Output, unless_forced
 from captionlab.data.store import bundled, find_checkpoint, read_stored
 from captionlab.errors import UserError
 from captionlab.evaluation.baselines import best_constant, training_captions
@@ -190,14 +190,15 @@ def race_frame(points: Sequence[RacePoint]) -> pd.DataFrame:
 def _open(output: Output, testbed: Testbed) -> Race:
     sample = _digest(repr([(s.id, s.captions) for s in testbed.samples]))
     contents = contents_digest(testbed.samples, testbed.dataset.cropped)
-    if output.has_content():
-        found = Race.parse(with_contents(read_race(output.path).model_dump(), contents))
-        if (found.sample, found.photo_contents) != (sample, contents):
-            raise UserError(
-                f"{output.path} holds other photos ({found.photos:,} {found.split} photos of "
-                f"{found.dataset}). Choose the same ones, as they were then, or another --out."
-            )
-        return found
+    with unless_forced():
+        if output.has_content():
+            found = Race.parse(with_contents(read_race(output.path).model_dump(), contents))
+            if (found.sample, found.photo_contents) != (sample, contents):
+                raise Occupied(
+                    f"{output.path} holds other photos ({found.photos:,} {found.split} photos of "
+                    f"{found.dataset}), and resumes only on those, as they were then."
+                )
+            return found
     name, photos = testbed.dataset.root.name, len(testbed.samples)
     return Race(
         dataset=name, split=testbed.split, photos=photos, sample=sample, photo_contents=contents

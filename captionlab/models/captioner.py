@@ -11,6 +11,7 @@ from torch import Tensor
 
 from captionlab.budget import fitting_weights
 from captionlab.data.migrations import upgraded
+from captionlab.data.output import overwriting
 from captionlab.data.photos import PhotoSource
 from captionlab.data.store import (
     bundled,
@@ -210,9 +211,10 @@ class Captioner:
         if self.kind != "diffusion" and (settings.template or settings.pins or settings.start):
             raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
 
-    def save(self, folder: str | Path) -> None:
-        """Write a checkpoint folder with its card. It replaces nothing but an earlier `save`."""
-        save_model(Path(folder).expanduser(), self.write)
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write a checkpoint folder with its card. Other weights there need `overwrite`."""
+        with overwriting(overwrite):
+            save_model(Path(folder).expanduser(), self.write)
 
     def write(self, folder: Path) -> None:
         """`save`, into a folder of our own. Any but the default tokenizer goes inside."""

@@ -1,46 +1,47 @@
-"""Saves a model into a folder that a person named, each file through an `Output`."""
+"""Saves a model into a folder that a person named."""
 
 import filecmp
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from captionlab.data.output import Output
-from captionlab.data.store import CONFIG, WEIGHTS, bundled
+from captionlab.data.output import Occupied, Output, unless_forced
+from captionlab.data.store import CONFIG, WEIGHTS, bundled, write_text
 from captionlab.errors import UserError
-from captionlab.models.card import CARD
-
-KIND = "part of a saved model"
+from captionlab.models.card import CARD, read_card
 
 
 def save_model(folder: Path, write: Callable[[Path], None]) -> None:
     """`write` fills an empty folder with a checkpoint. Each file is checked before any goes in."""
-    _require_free(folder)
+    if any((folder / name / CONFIG).exists() for name in ("best", "last")):
+        raise UserError(
+            f"{folder} is a training run, and would go on loading as that run's checkpoint. "
+            "Save to another folder."
+        )
+    with unless_forced():
+        home = folder.resolve().parent
+        is_kept = home == bundled("checkpoints") or (home / "run.json").exists()
+        if is_kept and (folder / CONFIG).exists():
+            raise Occupied(f"{folder} is a shipped model, or a checkpoint of a training run.")
     with tempfile.TemporaryDirectory() as temporary:
         write(made := Path(temporary))
-        outputs = {}
-        for file in filter(Path.is_file, made.rglob("*")):
-            try:
-                outputs[file] = _output(file, folder / file.relative_to(made))
-            except UserError:
-                if file.name != CARD:  # A person's own README.md is left as it is.
-                    raise
+        had_others = (folder / WEIGHTS).exists() and not _has_weights_of(folder, made)
+        files = [file for file in made.rglob("*") if file.is_file() and file.name != CARD]
         # The config goes last, since it is what makes the folder a checkpoint.
-        for file in sorted(outputs, key=lambda file: file == made / CONFIG):
-            outputs[file].write(file.read_bytes())
-
-
-def _require_free(folder: Path) -> None:
-    real = folder.resolve()
-    if real.is_relative_to(bundled("checkpoints")) and real.exists():
-        raise UserError(f"{folder} is one of the shipped models. Save to another folder.")
-    run = real.parent if real.name in ("best", "last") else real
-    if (run / "run.json").exists() or any((real / n / CONFIG).exists() for n in ("best", "last")):
-        raise UserError(f"{folder} belongs to a training run. Save to another folder.")
+        files.sort(key=lambda file: file == made / CONFIG)
+        outputs = {file: _output(file, folder / file.relative_to(made)) for file in files}
+        for file, output in outputs.items():
+            output.write(file.read_bytes())
+        if had_others or not read_card(folder):  # Any other README.md may hold a person's notes.
+            write_text(folder / CARD, read_card(made))
 
 
 def _output(file: Path, target: Path) -> Output:
-    """A folder that has these very weights holds this model, wherever it was saved."""
-    ours, theirs = file.with_name(WEIGHTS), target.with_name(WEIGHTS)
-    is_same = file.name != CARD and theirs.is_file() and filecmp.cmp(ours, theirs, shallow=False)
-    return Output(target, KIND, recognise=lambda path: is_same)
+    """No command makes weights again, so an earlier output is only one with these very weights."""
+    is_same = _has_weights_of(target.parent, file.parent)
+    return Output(target, "part of this model", recognise=lambda path: is_same)
+
+
+def _has_weights_of(folder: Path, checkpoint: Path) -> bool:
+    theirs = folder / WEIGHTS
+    return theirs.is_file() and filecmp.cmp(checkpoint / WEIGHTS, theirs, shallow=False)

@@ -17,8 +17,9 @@ class Keeper:
     def __init__(self, trainer: Trainer, run: Run, best: float) -> None:
         self.trainer, self.task, self.run, self.best = trainer, trainer.task, run, best
         self._latest: dict[str, Any] = {}  # the record of the latest validation
-        steps = range(1, trainer.config.steps + 1)
-        self._contenders = [s for s in steps if trainer.config.validates_after(s) and self._ripe(s)]
+        config = trainer.config
+        steps = range(1 if config.keep == "highest" else config.steps, config.steps + 1)
+        self._contenders = [s for s in steps if config.validates_after(s) and self._ripe(s)]
 
     def begin(self, details: dict[str, Any]) -> None:
         """Write run.json, with the score of the model that a new run starts from."""

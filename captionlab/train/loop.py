@@ -6,20 +6,21 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from captionlab.data.check import Report
 from captionlab.data.columns import NO_HINTS, Hints
-from captionlab.data.dataset import Sample
+from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.digests import contents_digest
 from captionlab.data.layouts import load_dataset
 from captionlab.data.migrations import split_as_begun
+from captionlab.data.output import overwriting, unless_forced
 from captionlab.errors import UserError, reason
 from captionlab.train.keeper import Keeper
 from captionlab.train.plan import checked, describe, resumed, settled
@@ -32,35 +33,38 @@ from captionlab.train.task import resolve, task_class
 from captionlab.train.trainer import Trainer
 
 
-def train(recipe: Recipe, data: Any, out: str | Path, hints: Hints = NO_HINTS) -> bool:
+class Plan(NamedTuple):
+    """What is to be trained, on which photos, and whether from the run's saved state."""
+
+    recipe: Recipe
+    report: Report
+    hints: Hints
+    resuming: bool
+
+
+def train(
+    recipe: Recipe, data: Any, out: str | Path, hints: Hints = NO_HINTS, overwrite: bool = False
+) -> bool:
     """Train, or resume, in the folder `out`. Returns false if a signal stopped it early.
 
-    `data` is whatever `load_dataset` takes.
+    `data` is whatever `load_dataset` takes. With `overwrite`, a new run replaces whatever in `out`
+    cannot be resumed.
     """
-    run, shipped_name = Run(out), recipe.asked.shipped
-    resuming = run.can_resume()
-    recipe = resumed(recipe, run) if resuming else resolve(recipe)
-    hints = run.hints() if resuming and hints == NO_HINTS else hints
-    accelerator = join()
-    parts = accelerator.num_processes * recipe.train.accumulation
-    if recipe.train.batch_size < parts:
-        raise UserError(f"train.batch_size should be at least processes × accumulation, {parts}.")
-    dataset = load_dataset(data, hints)
-    if resuming:
-        dataset = split_as_begun(dataset, run.info())
-    else:
-        recipe = settled(recipe, dataset)
-        if accelerator.is_main_process:
-            say(describe(recipe))
+    run, shipped_name, accelerator = Run(out), recipe.asked.shipped, join()
     try:
-        with ExitStack() as stack:
-            if accelerator.is_main_process:
-                stack.enter_context(run.claim(recipe))
+        with overwriting(overwrite), ExitStack() as stack:
+            tell = say if accelerator.is_main_process else lambda line: None
             with accelerator.main_process_first():
-                report = checked(recipe, dataset, run.folder / "last" if resuming else None)
-                if accelerator.is_main_process:
-                    say(report.text())
-                report.require_trainable()
+                recipe, report, hints, resuming = _plan(recipe, data, hints, run, tell)
+            accelerator.wait_for_everyone()  # All have read the folder before it is changed.
+            parts = accelerator.num_processes * recipe.train.accumulation
+            if recipe.train.batch_size < parts:
+                raise UserError(
+                    f"train.batch_size should be at least processes × accumulation, {parts}."
+                )
+            if accelerator.is_main_process:
+                stack.enter_context(run.claim(recipe, resuming))
+            with accelerator.main_process_first():
                 torch.set_flush_denormal(True)  # Tiny probabilities would slow a CPU down.
                 stack.callback(torch.set_flush_denormal, False)
                 torch.manual_seed(recipe.train.seed)
@@ -82,6 +86,31 @@ def train(recipe: Recipe, data: Any, out: str | Path, hints: Hints = NO_HINTS) -
         ) from error
     finally:
         accelerator.end_training()
+
+
+def _plan(recipe: Recipe, data: Any, hints: Hints, run: Run, tell: Callable[[str], None]) -> Plan:
+    """Resume if that can be done, or else begin. Nothing in the run's folder is changed yet."""
+
+    def check(recipe: Recipe, dataset: Dataset, last: Path | None = None) -> Report:
+        tell(describe(recipe))
+        report = checked(recipe, dataset, last)
+        tell(report.text())
+        report.require_trainable()
+        return report
+
+    with unless_forced():
+        if run.can_resume():
+            stored, reading = resumed(recipe, run), run.hints() if hints == NO_HINTS else hints
+            run.load_state()  # A damaged one should not wait for the photos to be encoded.
+            dataset = split_as_begun(load_dataset(data, reading), run.info())
+            report = check(stored, dataset, run.folder / "last")
+            run.require_same(_data_digests(report.usable))
+            return Plan(stored, report, reading, resuming=True)
+        run.require_free()
+    recipe = resolve(recipe)
+    dataset = load_dataset(data, hints)
+    recipe = settled(recipe, dataset, run)
+    return Plan(recipe, check(recipe, dataset), hints, resuming=False)
 
 
 def _loop(trainer: Trainer, run: Run, details: dict[str, Any]) -> bool:
@@ -121,8 +150,7 @@ def _details(trainer: Trainer, report: Report) -> dict[str, Any]:
     dataset, task = report.usable, trainer.task
     return {
         "data": str(dataset.root),
-        "data_digest": _digest([*dataset.train, *dataset.val]),
-        "photo_contents": contents_digest([*dataset.train, *dataset.val], dataset.cropped),
+        **_data_digests(dataset),
         "val_digest": _digest(dataset.val),
         "photos": {"train": len(task.train), "val": len(dataset.val)},
         "batch_size": trainer.config.batch_size,
@@ -134,6 +162,12 @@ def _details(trainer: Trainer, report: Report) -> dict[str, Any]:
         "warnings": report.warnings,
         "plugins": plugins_of(task.recipe),
     }
+
+
+def _data_digests(dataset: Dataset) -> dict[str, str]:
+    samples = [*dataset.train, *dataset.val]
+    contents = contents_digest(samples, dataset.cropped)
+    return {"data_digest": _digest(samples), "photo_contents": contents}
 
 
 def _digest(samples: Sequence[Sample]) -> str:

@@ -7,13 +7,14 @@ import numpy as np
 
 from captionlab.data.check import Report, check_dataset
 from captionlab.data.dataset import Dataset, spread
+from captionlab.data.output import Occupied
 from captionlab.data.store import find_checkpoint, read_config
 from captionlab.data.text import WordVocabulary, is_unspaced
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS, network_class
 from captionlab.models.layers import TransformerConfig
 from captionlab.subject import ANY_PHOTO, Subject, subject_named
-from captionlab.train.recipe import AUTO, Recipe, leaves
+from captionlab.train.recipe import AUTO, STAND_IN, Recipe, leaves
 from captionlab.train.run import Run
 from captionlab.train.start import require_fit
 from captionlab.train.subject import subject_for
@@ -25,10 +26,10 @@ FITTING_SHARE = 0.95  # of the captions, once a model has grown
 UNDECIDED = (("init", AUTO), ("data.subject", ""))
 
 
-def settled(recipe: Recipe, dataset: Dataset) -> Recipe:
+def settled(recipe: Recipe, dataset: Dataset, run: Run | None = None) -> Recipe:
     """A new run's resolved recipe, with its subject, starting model and length filled in."""
     subject = subject_for(recipe, dataset)
-    init = _fitting_start(subject, recipe.kind) if recipe.init == AUTO else recipe.init
+    init = _fitting_start(subject, recipe.kind, run) if recipe.init == AUTO else recipe.init
     recipe = recipe.replace(init=init, data=recipe.data.replace(subject=subject.name))
     require_fit(recipe)
     if recipe.data.long == "grow" and init and "length" not in recipe.model and _can_grow(recipe):
@@ -51,9 +52,9 @@ def resumed(recipe: Recipe, run: Run) -> Recipe:
         changes = [(key, old.get(key), new.get(key)) for key in decided if key != "description"]
     for key, before, now in changes:
         if before != now:
-            raise UserError(
-                f"{run.folder} was begun with {key} = {before!r}, not {now!r}. "
-                "Resume with that, or use another --out."
+            raise Occupied(
+                f"{run.folder} was begun with {key} = {before!r}, not {now!r}, "
+                "and resumes only with that."
             )
     return stored
 
@@ -76,18 +77,43 @@ def caption_length(recipe: Recipe, last: Path | None = None) -> int:
 
 
 def describe(recipe: Recipe) -> str:
-    """A sentence on what a settled recipe has decided."""
+    """A few sentences on what a settled recipe has decided."""
     subject = subject_named(recipe.data.subject)
     framing = f"each photo is cropped to its {subject.noun}"
     framing = framing if subject.framing else "photos are taken whole"
     start = f" Training starts from {recipe.init}." if recipe.init else ""
-    return f"The subject is {subject.name}, so {framing}.{start}"
+    return f"The subject is {subject.name}, so {framing}.{start}{_tokenizer_note(recipe)}"
 
 
-def _fitting_start(subject: Subject, kind: str) -> str:
-    """The subject's first model of this kind, or else the one that takes any photo."""
+def _tokenizer_note(recipe: Recipe) -> str:
+    """Nothing for the usual tokenizer, or for that of the starting model."""
+    data = recipe.data
+    if recipe.kind not in NETWORKS or data.tokenizer == "tokenizer":
+        return ""
+    if data.uses_vqgan:
+        weights = data.vqgan_weights or "data.vqgan_weights"
+        counted = "those that the training photos use"
+        codes = f"those in {data.vqgan_table}" if data.vqgan_table else counted
+        return f" The tokenizer is the VQGAN in {weights}, and its codes are {codes}."
+    if data.tokenizer == STAND_IN:
+        return (
+            f" The tokenizer is the shipped {STAND_IN}, NOT the thesis's VQGAN: it is far smaller, "
+            "and has seen one kind of photo only. For the thesis's, set data.vqgan_weights."
+        )
+    return f" The tokenizer is {data.tokenizer}."
+
+
+def _fitting_start(subject: Subject, kind: str, run: Run | None) -> str:
+    """The subject's first model of this kind, or else the one that takes any photo.
+
+    A subject may list models that are yet to be trained, such as the one in `run`.
+    """
     for name in (*subject.models, *subject_named(ANY_PHOTO).models):
-        if read_config(find_checkpoint(name)).get("kind") == kind:
+        try:
+            folder = find_checkpoint(name)
+        except UserError:
+            continue
+        if read_config(folder).get("kind") == kind and not (run and run.holds(folder)):
             return name
     raise UserError(f"There is no {kind} model to start from. Name one with init.")
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import tomli_w
 from pydantic import Field, PrivateAttr, model_validator
 
-from captionlab.data.store import bundled, require_format
+from captionlab.data.store import bundled, require_format, shipped_names
 from captionlab.data.textfile import read_text
 from captionlab.errors import UserError
 from captionlab.models.settings import Mask
@@ -21,6 +21,7 @@ from captionlab.subject import ANY_PHOTO
 FORMAT = 1
 DEEPEST = 8  # tables within tables
 AUTO = "auto"  # as `init`: the shipped model that fits the photos
+STAND_IN = "pixel-tokenizer"  # for the thesis's VQGAN, which does not ship
 # Each pattern matches shares of one whole, which may sum to at most 1.
 WHOLES = (r"data\.(consensus|detailed)", r"masking\.(blocks|masks\..+)")
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -28,14 +29,21 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, le=100)]
 
 
+class Location:
+    """Marks a key whose value is a file or a folder, unless it is empty or one of `words`."""
+
+    def __init__(self, *words: str) -> None:
+        self.words = ("", *words)
+
+
 class Data(Schema):
     """Which photos and words a model learns from."""
 
     limit: int = Field(0, ge=0)  # training photos; 0 is all of them
     val_limit: int = Field(0, ge=0)
-    tokenizer: str = "tokenizer"  # a shipped name, a folder, or "vqgan"
-    vqgan_weights: str = ""
-    vqgan_table: str = ""
+    tokenizer: Annotated[str, Location("vqgan")] = "tokenizer"  # or another shipped one
+    vqgan_weights: Annotated[str, Location()] = ""
+    vqgan_table: Annotated[str, Location()] = ""
     subject: str = ""  # an entry of `SUBJECTS`; if empty, the photos decide
     birds: bool | None = None  # true is the subject "birds", and false is any other
     folder_styles: bool = False  # the captions of each top folder of photos are a style
@@ -47,8 +55,14 @@ class Data(Schema):
     captions: int = Field(5, ge=1, le=1024)  # drawn for each photo of a batch
     consensus: float = Field(0.0, ge=0, le=1)  # the share of them drawn in the consensus style
     detailed: float = Field(0.0, ge=0, le=1)  # and in the detailed style, if the subject has one
-    teacher: str = ""  # a model whose captions are learnt in place of people's
+    teacher: Annotated[str, Location()] = ""  # a model whose captions replace people's
     flip: bool = False  # mirror half of the code maps
+
+    @property
+    def uses_vqgan(self) -> bool:
+        """The published weights take the place of the shipped tokenizer that stands in for them."""
+        stands_in = self.tokenizer == STAND_IN and bool(self.vqgan_weights)
+        return self.tokenizer == "vqgan" or stands_in
 
     def named_subject(self, stated: str) -> str:
         """The subject that these keys ask for, if any, given the one that the dataset states."""
@@ -80,7 +94,7 @@ class Train(Schema):
 
     steps: int = Field(1000, ge=1, le=10**8)
     batch_size: int = Field(16, ge=1, le=2**16)  # photos a step, over all processes and passes
-    accumulation: int = Field(1, ge=1)
+    accumulation: int = Field(1, ge=1)  # passes a step; more are taken if memory runs out
     learning_rate: float = Field(1e-3, gt=0, le=100)
     final_learning_rate: Rate = 1e-5
     phase_rates: dict[str, Rate] = {}  # a factor on the learning rate of a named phase
@@ -97,6 +111,7 @@ class Train(Schema):
     save_every: int = Field(100, ge=1)
     validate_every: int = Field(500, ge=1)
     validate_at_start: bool = False  # A run that starts from another model always does.
+    keep: Literal["highest", "final"] = "highest"  # as best/: by validation score, or the last step
 
     def validates_after(self, step: int) -> bool:
         return step % self.validate_every == 0 or step == self.steps
@@ -115,7 +130,7 @@ class Recipe(Schema):
     format: int = FORMAT
     kind: str
     description: str = ""
-    init: str = ""  # a model to start from, or `AUTO`
+    init: Annotated[str, Location(AUTO)] = ""  # a model to start from
     data: Data = Data()
     masking: Masking = Masking()
     train: Train = Train()
@@ -145,9 +160,19 @@ class Recipe(Schema):
         """With some values changed, which are given as nested tables."""
         return self.parse(_overlay(self.model_dump(mode="json"), changes))
 
+    def without_folders(self) -> Self:
+        """With each path cut to its last name."""
+        cut = (_nested(key, Path(path).name) for key, path in self.paths().items())
+        return self.overlaid(reduce(_merge, cut, {}))
+
     def shares(self) -> dict[str, float]:
         """The shares of targets and of masks that it uses."""
         return {k: v for whole in _shares_in(self.flat()) for k, v in whole.items() if v}
+
+    def paths(self) -> dict[str, str]:
+        """The files and folders that it names, by key. A shipped model's name is none."""
+        named = dict(_locations(self))
+        return {key: value for key, value in named.items() if value not in shipped_names()}
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
@@ -155,6 +180,15 @@ class Recipe(Schema):
     def flat(self) -> dict[str, Any]:
         """Every value under the key that an override gives it, such as `train.steps`."""
         return dict(leaves(self.model_dump(mode="json")))
+
+
+def _locations(table: Schema, prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, field in type(table).model_fields.items():
+        value = getattr(table, name)
+        if isinstance(value, Schema):
+            yield from _locations(value, f"{prefix}{name}.")
+        elif any(isinstance(m, Location) and value not in m.words for m in field.metadata):
+            yield prefix + name, value
 
 
 def recipe_names() -> list[str]:

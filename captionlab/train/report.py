@@ -17,6 +17,7 @@ class Reporter:
     def __init__(self, run: Run, trainer: Trainer) -> None:
         self.run, self.config = run, trainer.config
         self.board = SummaryWriter(run.folder / "tensorboard", purge_step=trainer.step + 1)
+        self._first: Mapping[str, Any] = {}  # the record of the first step since this start
         info = run.info()
         say(
             f"{info['parameters']:,} parameters on {info['device']}"
@@ -41,21 +42,28 @@ class Reporter:
         self.board.close()
 
     def log(self, record: Mapping[str, Any]) -> None:
-        """Store every step, and show every `log_every`th."""
+        """Store every step, and show every `log_every`th. The second shows the time left early."""
         self.run.log(record)
-        step = record["step"]
-        if step % self.config.log_every and "val" not in record:
+        step, self._first = record["step"], self._first or record
+        if step % self.config.log_every and "val" not in record and step != self._first["step"] + 1:
             return
         scalars = {k: v for k, v in record.items() if isinstance(v, float) and k != "seconds"}
         for group, values in (("train", scalars), ("val", record.get("val", {}))):
             for name, value in values.items():
                 self.board.add_scalar(f"{group}/{name}", value, step)
-        minutes = record["seconds"] / step * (self.config.steps - step) / 60
-        say(f"step {step}/{self.config.steps}: {_figures(scalars)}; {minutes:.1f} min left")
+        say(f"step {step}/{self.config.steps}: {_figures(scalars)}{self._time_left(record)}")
         if "val" in record:
             say(f"validation: {_figures(record['val'])}")
             for sample in record["samples"][:3]:
                 say(f"  {sample['caption']}")
+
+    def _time_left(self, record: Mapping[str, Any]) -> str:
+        """By the pace since this start's first step, which is slower than the rest."""
+        if not (taken := record["step"] - self._first["step"]):
+            return ""
+        pace = (record["seconds"] - self._first["seconds"]) / taken
+        minutes = pace * (self.config.steps - record["step"]) / 60
+        return f"; {minutes:.1f} min left" if minutes < 60 else f"; {minutes / 60:,.1f} hours left"
 
 
 def _figures(values: Mapping[str, float]) -> str:

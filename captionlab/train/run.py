@@ -5,6 +5,7 @@ import json
 import os
 import pickle
 import platform
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -15,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from captionlab.data.columns import Hints
 from captionlab.data.migrations import kept_steps, with_contents
+from captionlab.data.output import Occupied, unless_forced
 from captionlab.data.store import WEIGHTS, atomic, read_stored, require_format, write_text
 from captionlab.errors import UserError
 from captionlab.train.recipe import Recipe, load_recipe
@@ -22,6 +24,7 @@ from captionlab.train.verdict import Verdict
 from captionlab.version import __version__
 
 FORMAT = 1
+PARTS = ("state.pt", "best", "last", "recipe.toml", "run.json", "metrics.jsonl", "tensorboard")
 FORMULA = ("score", "val_digest")  # Scores can be compared where these keys of run.json agree.
 
 
@@ -82,12 +85,18 @@ class Run:
         raise UserError(f"{place} of {self._metrics} is garbled. Remove that line.")
 
     def can_resume(self) -> bool:
-        """Whether it has saved its state, and the `last` checkpoint that goes with it."""
-        return self._state.exists() and (self.folder / "last").is_dir()
+        """Whether it has saved its state, and the recipe and `last` checkpoint that go with it."""
+        return all((self.folder / name).exists() for name in ("state.pt", "recipe.toml", "last"))
 
     def checkpoints(self) -> list[str]:
         """Those of `best` and `last` that it has."""
         return [name for name in ("best", "last") if (self.folder / name / WEIGHTS).exists()]
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` is among the parts that a new run replaces, or stands for its best/."""
+        real = path.resolve()
+        is_part = any(real.is_relative_to(part.resolve()) for part in self._parts())
+        return is_part or (real == self.folder.resolve() and bool(self.checkpoints()))
 
     def is_training(self) -> bool:
         """Whether a live process holds the folder. The system frees the lock of a killed one."""
@@ -99,8 +108,23 @@ class Run:
         except Timeout:
             return True
 
+    def require_free(self) -> None:
+        """A new run replaces only the parts of one that ended before it saved any state."""
+        if not self._unsaved.exists() and (taken := list(filter(_is_filled, self._parts()))):
+            names = ", ".join(part.name for part in taken)
+            raise Occupied(f"{self.folder} cannot be resumed, and holds {names}.{self._remedy()}")
+
+    def require_same(self, digests: Mapping[str, str]) -> None:
+        """Refuse to resume on other data. `digests` are keys of run.json."""
+        stored = with_contents(self.info(), digests["photo_contents"])
+        if any(stored[key] != digest for key, digest in digests.items()):
+            raise Occupied(
+                f"{self.folder} was begun on other photos or captions ({stored['data']}), "
+                "and resumes only on those."
+            )
+
     @contextmanager
-    def claim(self, recipe: Recipe) -> Iterator[None]:
+    def claim(self, recipe: Recipe, resuming: bool) -> Iterator[None]:
         """Hold the folder for one trainer. A new run stores its recipe."""
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -108,18 +132,13 @@ class Run:
         except Timeout:
             raise UserError(f"Another trainer is already working in {self.folder}.") from None
         with lock:
-            if not self.can_resume():
+            if not resuming:
                 self._start_afresh(recipe)
             yield
 
     def begin(self, step: int, details: Mapping[str, Any]) -> None:
         """Record the set-up, and drop the metrics of steps after `step`, which will be redone."""
-        earlier = with_contents(self.info(), details["photo_contents"]) if step else {}
-        if step and any(earlier[key] != details[key] for key in ("data_digest", "photo_contents")):
-            raise UserError(
-                f"{self.folder} was begun on other photos or captions ({earlier['data']}). "
-                "Resume with those, or use another --out."
-            )
+        earlier = self.info() if step else {}
         versions = {name: version(name) for name in ("torch", "accelerate", "numpy")}
         versions |= {"captionlab": __version__, "python": platform.python_version()}
         self._write_info(earlier | {"format": FORMAT, **details, "versions": versions})
@@ -153,31 +172,38 @@ class Run:
         try:
             state = dict(torch.load(self._state, map_location="cpu", weights_only=True))
         except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-            raise UserError(
-                f"{self._state} is cut off or damaged, so it cannot resume. {self._remedy()}"
+            raise Occupied(
+                f"{self._state} is cut off or damaged, so it cannot resume.{self._remedy()}"
             ) from error
         require_format(state.get("format"), FORMAT, self._state)
         return state
 
     def _start_afresh(self, recipe: Recipe) -> None:
-        if self._state.exists():
-            raise UserError(f"{self.folder} has no last/ to resume from. Use another --out.")
-        if (kept := self.checkpoints()) and not self._unsaved.exists():
-            raise UserError(
-                f"{self.folder} holds a trained model in {' and '.join(kept)}, and no state.pt "
-                f"to resume from. {self._remedy()}"
-            )
-        if (self.folder / "recipe.toml").exists() and not self._metrics.exists():
-            raise UserError(f"{self.folder} has a recipe.toml of its own. Use another --out.")
-        self._metrics.touch()
+        with unless_forced():
+            self.require_free()  # Another trainer may have come and gone since the plan was made.
+        for key, path in recipe.paths().items():
+            if self.holds(Path(path).expanduser()):
+                raise UserError(f"A new run in {self.folder} would delete its own {key}, {path}.")
         self._unsaved.touch()
+        for part in self._parts():
+            if part.is_dir() and not part.is_symlink():
+                shutil.rmtree(part)
+            else:
+                part.unlink(missing_ok=True)
+        self._metrics.touch()
         write_text(self.folder / "recipe.toml", recipe.to_toml())
+
+    def _parts(self) -> list[Path]:
+        return [self.folder / name for name in PARTS]
 
     def _write_info(self, info: Mapping[str, Any]) -> None:
         write_text(self.folder / "run.json", json.dumps(info, indent=1) + "\n")
 
     def _remedy(self) -> str:
-        return (
-            "Use another --out. To go on from a captioner's weights, add "
-            f"--set init={self.folder / 'last'}."
-        )
+        if not (kept := self.checkpoints()):
+            return ""
+        return f" A new run can start from its weights, with --set init={self.folder / kept[-1]}."
+
+
+def _is_filled(path: Path) -> bool:
+    return any(path.iterdir()) if path.is_dir() else path.exists() and path.stat().st_size > 0

@@ -19,8 +19,9 @@ def folder(tmp_path, monkeypatch):
     make_dataset(tmp_path / "data", photos=6)
     shutil.copy(FIXTURES / "run-format-1-sweep.jsonl", tmp_path / "sweep.jsonl")
     shutil.copytree(FIXTURES / "run-format-1" / "last", tmp_path / "model")
-    for name in ("mine.html", "mine.csv", "mine.json", "report/table.md"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+    theirs = (f"theirs/{name}" for name in "index.html run.json metrics.jsonl best/a.bin".split())
+    for name in ("mine.html", "mine.csv", "mine.json", "report/table.md", *theirs):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("my own work")
     (tmp_path / "link.csv").symlink_to("sweep.jsonl")
     monkeypatch.chdir(tmp_path)
@@ -46,6 +47,8 @@ def folder(tmp_path, monkeypatch):
         ("race --data data --out mine.json", "is not a race"),
         ("race --data data --out model/config.json", "is not a race"),
         ("ablate --out report", "is not an ablation's table"),
+        ("train smoke --data data --out theirs", "holds best, run.json, metrics.jsonl"),
+        ("site theirs", "is not a static page"),
     ],
 )
 def test_it_is_refused_and_nothing_changes(folder, capsys, command, message):
@@ -85,3 +88,27 @@ def test_its_own_tables_are_replaced_through_a_link_and_a_failed_plot_costs_noth
 
     monkeypatch.setattr("captionlab.evaluation.sweeps.figure.render", fail)
     assert main(command) == 1 and Path("plot.html").read_bytes() == plot
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sweep --show sweep.jsonl --csv mine.csv",
+        f"evaluate {QUICK} --steps 1 --no-baselines --save mine.json",
+        f"sweep {QUICK} --steps 1 --no-baselines --modes none --out mine.json",
+        f"sweep {QUICK} --steps 1 --no-baselines --modes none --out sweep.jsonl",
+    ],
+)
+def test_force_replaces_what_was_refused_and_is_needed_once(folder, capsys, command):
+    path = Path(command.split()[-1])
+    before = path.read_bytes()
+    assert main(command.split()) == 1 and "--force" in capsys.readouterr().err
+    assert main([*command.split(), "--force"]) == main(command.split()) == 0
+    assert before not in path.read_bytes()
+
+
+@pytest.mark.parametrize("command", ["reproduce --data data", "ablate"])
+def test_an_experiment_loads_plugins(folder, capsys, command):
+    Path("plugin.py").write_text("raise ValueError('it was run')")
+    assert main([*command.split(), "--out", "new", "--plugin", "plugin.py"]) == 1
+    assert "it was run" in capsys.readouterr().err

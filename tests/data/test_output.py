@@ -1,14 +1,16 @@
 """A file that a person named is written whole, and only over the same kind of earlier output."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from captionlab import UserError
-from captionlab.data.output import Output
+from captionlab.data.output import Occupied, Output, overwriting
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs symlinks and named pipes")
 
@@ -25,7 +27,36 @@ def test_only_an_unedited_output_of_the_same_kind_is_replaced(tmp_path):
     path.write_text("two, with my notes")
     with pytest.raises(UserError, match="is not a table"):
         Output(path, "a table")
-    assert [file.name for file in path.parent.iterdir()] == ["scores.csv"]
+    with overwriting(True):
+        Output(path, "a plot").write("three")
+    assert path.read_text() == "three"
+    with pytest.raises(Occupied, match="--force"):
+        Output(path, "a table")
+    assert {file.name for file in path.parent.iterdir()} == {"scores.csv", ".scores.csv.captionlab"}
+
+
+def test_an_output_is_known_without_the_cache_and_after_its_folder_has_moved(tmp_path, monkeypatch):
+    Output(tmp_path / "here" / "scores.csv", "a table").write("one")
+    monkeypatch.setenv("CAPTIONLAB_CACHE", str(tmp_path / "empty"))
+    moved = shutil.copytree(tmp_path / "here", tmp_path / "there") / "scores.csv"
+    Output(moved, "a table").write("two")
+    assert moved.read_text() == "two" and not (tmp_path / "empty").exists()
+
+
+def test_a_folder_that_windows_denies_is_tried_once(tmp_path, monkeypatch):
+    """There `os.access` calls every folder writable, and `tempfile` then tries another name."""
+    tries = []
+
+    def denied(path, *_, **__):
+        tries.append(path)
+        assert len(tries) < 5
+        raise PermissionError(13, "Permission denied")
+
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="permission denied"):
+        patch.setattr("tempfile._os", SimpleNamespace(**vars(os) | {"name": "nt", "open": denied}))
+        patch.setattr(os, "open", denied)
+        Output(tmp_path / "scores.csv", "a table")
+    assert len(tries) == 1
 
 
 def test_a_file_that_appears_during_the_work_is_kept(tmp_path):
@@ -45,7 +76,7 @@ def test_a_failed_write_keeps_the_earlier_output(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(UserError, match="no space left"):
         output.write("better")
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["good"]
+    assert output.path.read_text() == "good" and not list(tmp_path.glob("*.partial"))
 
 
 @pytest.mark.parametrize("name, message", [("", "is a folder"), ("file/x", "cannot be written")])

@@ -93,18 +93,26 @@ def test_a_run_outranks_the_model_that_was_saved_in_its_folder_before(desk):
     assert written("mine") == written(archive) == written(RUN)
 
 
-def test_save_replaces_only_an_earlier_save(desk):
+def test_save_replaces_no_other_model_unless_it_is_told_to(desk):
     model, other = captionlab.load(RUN), captionlab.load("autoregressive")
     shutil.copytree(RUN, desk / "run")
-    shutil.copytree(bundled("checkpoints") / "captionant", desk / "given")
+    other.save("saved")
     (desk / "config.json").write_text('{"mine": true}')
     before = files_in(desk)
-    for folder in (".", "run", "run/last", "run/best", "given", "config.json"):
-        with pytest.raises(UserError, match="exists, and is not|training run|cannot be written"):
+    for folder in (".", "run", "run/last", "saved", "config.json"):
+        with pytest.raises(UserError, match="overwrite=True|training run|cannot be written"):
             model.save(folder)
     assert files_in(desk) == before
-    other.save("~/copy")
-    (desk / "home/copy/README.md").write_text("My notes")
+    model.save("saved", overwrite=True)
+    assert written("saved") == written(RUN) and captionlab.load("saved").card != other.card
+
+
+def test_a_model_is_saved_over_itself_and_notes_on_it_stay(desk):
+    model = captionlab.load(RUN)
     model.save("~/copy")
-    assert written(desk / "home/copy") == written(RUN) and not (desk / "~").exists()
-    assert (desk / "home/copy/README.md").read_text() == "My notes"
+    notes = captionlab.load("~/copy").card + "My notes"
+    (desk / "home/copy/README.md").write_text(notes, "utf-8")
+    model.defaults = model.defaults.replace(gamma=7)
+    model.save("~/copy")
+    again = captionlab.load(desk / "home/copy")
+    assert (again.defaults.gamma, again.card) == (7, notes) and not (desk / "~").exists()

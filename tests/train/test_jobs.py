@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from captionlab.cli import main
+from captionlab.data.output import Occupied
 from captionlab.errors import UserError
 from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.admin.process import PASSWORD, child_environment
@@ -186,7 +187,7 @@ def test_no_name_or_path_leaves_the_allowed_folders(workspace, tmp_path):
         "overrides": [
             [f"init={secret}"],
             [f'data={{vqgan_weights = "{secret}/a"}}'],
-            ["data.tokenizer=tests"],
+            *([f"{key}=tests"] for key in ("init", "data.tokenizer", "data.teacher")),
             [f"model.anything={allowed}/link"],
             [f"extends={secret}/own.toml"],
             [f"--out={secret}"],
@@ -245,7 +246,10 @@ def test_a_reserved_name_is_called_so(workspace):
         ("train.steps should be at least 1.", "“Steps” should be at least 1."),
         ("Try a lower train.learning_rate.", "Try a lower “Learning rate”."),
         ("Name its encoding with --encoding.", "Name its encoding with “Text encoding”."),
-        ("Use another --out.", "Use another run name."),
+        (
+            str(Occupied("It is damaged. Start anew, with --set init=a.b/last.")),
+            "It is damaged. Start anew, under “Start from”. Use another run name.",
+        ),
         ("Did you mean train.steps?", None),
         ("A setting looks like train.steps=500.", None),
     ],

@@ -17,6 +17,7 @@ from captionlab.cli import main
 from captionlab.data.layouts import load_dataset
 from captionlab.data.store import bundled
 from captionlab.evaluation.metrics.references import quick_scores
+from captionlab.subject import Subject
 from captionlab.subjects.birds.locator import load_locator
 from captionlab.train.loop import train
 from captionlab.train.plan import settled
@@ -246,13 +247,50 @@ def test_a_locator_learns_from_boxes_and_needs_them(shapes, tmp_path):
 def test_a_finished_run_without_its_state_is_never_trained_over(shapes, unbroken, tmp_path):
     folder = shutil.copytree(unbroken.folder, tmp_path / "run")
     (folder / "state.pt").write_bytes(b"cut")
-    with pytest.raises(UserError, match=r"damaged.*another --out.*init=.*last"):
+    with pytest.raises(UserError, match=r"damaged.*init=.*last.*--force"):
         quick(shapes, folder)
     (folder / "state.pt").unlink()
     before = {path: path.read_bytes() for path in folder.rglob("*.*") if path.suffix != ".lock"}
-    with pytest.raises(UserError, match="holds a trained model in best and last"):
+    with pytest.raises(UserError, match="cannot be resumed, and holds best, last"):
         quick(shapes, folder)
     assert all(path.read_bytes() == held for path, held in before.items())
+
+
+def test_overwrite_resumes_what_it_can_and_otherwise_begins_again(
+    shapes, unbroken, tmp_path, monkeypatch
+):
+    def forced(*changes, data=shapes):
+        return train(load_recipe("smoke", [*QUICK, *changes]), data, run.folder, overwrite=True)
+
+    run = Run(shutil.copytree(unbroken.folder, tmp_path / "run"))
+    (run.folder / "notes.txt").write_text("mine")
+    assert forced()
+    for changes, data, cause in [
+        ([f"init={run.folder}"], shapes, "would delete its own init"),
+        (["train.seed=1"], tmp_path / "mistyped", "does not exist"),
+    ]:
+        with pytest.raises(UserError, match=cause):
+            forced(*changes, data=data)
+    assert run.metrics() == unbroken.metrics()  # Even the times are those of the first start.
+    assert forced("train.steps=2") and len(run.metrics()) == 2
+    assert forced("train.steps=2", data=make_dataset(tmp_path / "fewer", photos=12))
+    assert run.info()["photos"]["train"] == 10 and (run.folder / "notes.txt").read_text() == "mine"
+
+
+def test_a_subject_may_list_the_model_that_it_is_about_to_train(
+    shapes, unbroken, tmp_path, own_tables
+):
+    def start(out):
+        recipe = resolve(load_recipe("finetune", ["data.subject=shoes"]))
+        return settled(recipe, load_dataset(shapes), Run(out)).init
+
+    class Shoes(Subject):
+        models = (str(tmp_path / "shoes"),)
+
+    captionlab.register("subject", "shoes", Shoes)
+    assert start(tmp_path / "shoes") == "everyday"
+    shutil.copytree(unbroken.folder, tmp_path / "shoes")
+    assert (start(tmp_path / "shoes"), start(tmp_path / "next")) == ("everyday", Shoes.models[0])
 
 
 def test_a_run_that_ended_before_its_first_state_starts_again(shapes, tmp_path, monkeypatch):
@@ -290,14 +328,16 @@ def test_the_best_is_scored_on_the_captions_that_are_shown(unbroken, shapes):
     assert unbroken.verdict().answer == "too few photos to tell"
 
 
+@pytest.mark.parametrize("keep, best", [("highest", 10), (load_recipe("thesis").train.keep, 12)])
 def test_the_best_is_the_later_of_equals_and_never_from_a_preparing_phase(
-    shapes, tmp_path, monkeypatch
+    shapes, tmp_path, monkeypatch, keep, best
 ):
     scores = iter([9.0, 9.0, 2.0, 5.0, 5.0, 1.0])
     monkeypatch.setattr(CaptionerTask, "validate", lambda *_: Validation(next(scores), {}))
     monkeypatch.setattr(CaptionerTask, "verdict", lambda *_: None)
-    run = quick(shapes, tmp_path, "train.validate_every=2", "model.reading_steps=4")
-    assert run.kept() == {"best": 10, "last": 12}
+    changes = ["train.validate_every=2", "model.reading_steps=4", f"train.keep={keep}"]
+    run = quick(shapes, tmp_path, *changes)
+    assert run.kept() == {"best": best, "last": 12}
 
 
 def test_long_captions_are_skipped_whole_and_rare_words_are_named(shapes, tmp_path):

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 
 from captionlab import UserError
@@ -77,3 +79,17 @@ def test_a_recipe_nested_too_deeply_is_named(tmp_path, deep):
     (tmp_path / "deep.toml").write_text(f'kind = "diffusion"\n{deep}')
     with pytest.raises(UserError, match="nests its tables or lists too deeply"):
         load_recipe(tmp_path / "deep.toml")
+
+
+def test_every_key_of_free_text_is_known_as_a_path_or_as_none():
+    texts = [key for key, value in load_recipe("finetune").flat().items() if isinstance(value, str)]
+    no_paths = {"kind", "description", "data.subject"}
+    taken = set()
+    for key in set(texts) - no_paths:
+        with suppress(UserError):  # It is one of a few words.
+            recipe = load_recipe("finetune", [f"{key}=/home/me/thing"])
+            assert recipe.paths() == {key: "/home/me/thing"}
+            assert recipe.without_folders().flat()[key] == "thing"
+            taken.add(key)
+    assert taken >= {"init", "data.teacher", "data.vqgan_table"}
+    assert not load_recipe("finetune", ["data.tokenizer=vqgan", "data.teacher=everyday"]).paths()

@@ -1,6 +1,8 @@
 """The thesis's recipe, on a seeded VQGAN."""
 
 import math
+from collections import defaultdict
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -9,7 +11,9 @@ import captionlab
 from captionlab.data.text import ClipVocabulary
 from captionlab.models.captioner import network_class
 from captionlab.train.loop import train
+from captionlab.train.plan import describe
 from captionlab.train.recipe import load_recipe
+from captionlab.train.report import Reporter
 from captionlab.train.run import Run
 from tests.made_up import make_dataset
 from tests.tiny import QUICK
@@ -24,7 +28,22 @@ def test_it_builds_about_122_million_parameters():
     assert sum(p.numel() for p in network.parameters()) == pytest.approx(122e6, rel=0.03)
 
 
-def test_a_narrow_copy_takes_steps_and_captions(tmp_path):
+def test_it_says_that_it_lacks_the_thesiss_tokenizer():
+    assert "pixel-tokenizer, NOT the thesis's" in describe(load_recipe("thesis-cfg"))
+
+
+def test_the_time_left_is_told_after_two_steps_by_the_pace_of_this_start(tmp_path, capsys):
+    run = Run(tmp_path)
+    run.info = lambda: defaultdict(int, notes=[])
+    recipe = load_recipe("thesis", ["train.steps=1002"])
+    trainer = Mock(config=recipe.train, step=100, task=Mock(recipe=recipe))
+    with Reporter(run, trainer) as reporter:
+        for step, seconds in {101: 90_000.0, 102: 90_010.0, 103: 90_020.0}.items():
+            reporter.log({"step": step, "loss": 1.0, "seconds": seconds})
+    assert capsys.readouterr().err.endswith("step 102/1002: loss 1; 2.5 hours left\n")
+
+
+def test_a_narrow_copy_takes_steps_and_captions(tmp_path, capsys):
     weights, table = write_seeded_vqgan(tmp_path)
     overrides = [f"data.vqgan_weights={weights}", f"data.vqgan_table={table}", "data.birds=false"]
     overrides += ["model.width=32", "model.blocks=1", "model.heads=2", "sampling.steps=2"]
@@ -34,6 +53,7 @@ def test_a_narrow_copy_takes_steps_and_captions(tmp_path):
     assert [0 < record["loss"] < math.inf for record in Run(tmp_path / "run").metrics()] == [
         True
     ] * 2
+    assert f"The tokenizer is the VQGAN in {weights}," in capsys.readouterr().err.split("\n")[0]
 
     captioner = captionlab.load(tmp_path / "run")
     photo = captioner.encoder.encode(shapes / "shape-0.jpg")

@@ -9,7 +9,7 @@ from captionlab.data.dataset import Dataset
 from captionlab.data.digests import contents_digest
 from captionlab.data.migrations import split_as_begun, with_contents
 from captionlab.data.names import some
-from captionlab.data.output import Output
+from captionlab.data.output import Occupied, Output, unless_forced
 from captionlab.data.store import bundled
 from captionlab.errors import UserError
 from captionlab.evaluation.baselines import Baseline, caption_key, training_captions
@@ -62,8 +62,9 @@ def require_replaceable(output: Output, sweep: Sweep) -> None:
     def written(one: Sweep) -> set[tuple[str, ...]]:
         return {tuple(one.whole(point)["captions"]) for point in one.points}
 
-    if output.has_content() and not written(Sweep.read(output.path)) <= written(sweep):
-        raise UserError(f"{output.path} is another sweep. Write to a new file, or to this sweep.")
+    with unless_forced():
+        if output.has_content() and not written(Sweep.read(output.path)) <= written(sweep):
+            raise Occupied(f"{output.path} is another sweep.")
 
 
 def rescored(sweep: Sweep, testbed: Testbed, scorer: Scorer) -> Iterator[Row]:

@@ -9,8 +9,7 @@ from typing import Any
 from captionlab.data.dataset import Dataset
 from captionlab.data.digests import contents_digest
 from captionlab.data.migrations import split_as_begun, with_contents
-from captionlab.data.output import Output
-from captionlab.errors import UserError
+from captionlab.data.output import Occupied, Output, unless_forced
 from captionlab.evaluation.code import model_code
 from captionlab.evaluation.frames import Row
 from captionlab.evaluation.models import Model, encoder_of, weights_digest
@@ -144,8 +143,14 @@ def _header(name: str, identity: Row, testbed: Testbed, scorer: Scorer) -> Row:
 
 def _resume(output: Output, header: Row, identities: Mapping[str, Row]) -> Sweep:
     """The stored sweep, if it is of the same models, settings and photos; or else a new one."""
-    if not output.has_content():
-        write_lines(output, [header])
+    with unless_forced():
+        if output.has_content():
+            return _stored(output, header, identities)
+    write_lines(output, [header])
+    return Sweep.read(output.path)
+
+
+def _stored(output: Output, header: Row, identities: Mapping[str, Row]) -> Sweep:
     sweep = Sweep.read(output.path)
     stored = with_contents(sweep.header, header["photo_contents"])
     _require_same(output.path, stored, header, IDENTITY)
@@ -163,9 +168,9 @@ def _require_same(path: Path, stored: Row, wanted: Row, keys: Sequence[str]) -> 
     # A setting that is newer than the file is read as its default, which does what was done then.
     stored = stored | {"settings": _unswept(Settings.parse(stored.get("settings", {})))}
     if changed := [key for key in keys if stored.get(key) != wanted[key]]:
-        raise UserError(
-            f"{path} is a sweep that differs in its {' and '.join(changed).replace('_', ' ')}. "
-            "Resume it with the photos and options that started it, or write to another file."
+        raise Occupied(
+            f"{path} is a sweep that differs in its {' and '.join(changed).replace('_', ' ')}, "
+            "and resumes only with the photos and options that started it."
         )
 
 

@@ -7,8 +7,7 @@ from typing import Self
 
 import pandas as pd
 
-from captionlab.data.output import Output
-from captionlab.errors import UserError
+from captionlab.data.output import Occupied, Output, unless_forced
 from captionlab.evaluation.table import render
 from captionlab.experiments.ablate.table import BASELINES, markdown
 from captionlab.subjects.birds import drawn
@@ -25,9 +24,7 @@ class Results:
     @contextmanager
     def locked(self) -> Iterator[Self]:
         with self.scores.locked():
-            stored = {name for rows in self._earlier() for name in rows["dataset"]}
-            if others := stored - {self.dataset}:
-                raise UserError(f"{self.scores.path} is of {min(others)}. Choose another --out.")
+            self._earlier()  # Scores of another dataset are refused before the work.
             yield self
 
     def add(self, fresh: pd.DataFrame) -> str:
@@ -43,10 +40,14 @@ class Results:
 
     def _earlier(self) -> list[pd.DataFrame]:
         """The stored scores, if there are any. Those that name no dataset are of the drawings."""
-        if not self.scores.has_content():
-            return []
-        rows = pd.read_csv(self.scores.path, dtype={"dataset": str})
-        return [rows if "dataset" in rows else rows.assign(dataset=drawn.NAME)]
+        with unless_forced():
+            if self.scores.has_content():
+                rows = pd.read_csv(self.scores.path, dtype={"dataset": str})
+                rows = rows if "dataset" in rows else rows.assign(dataset=drawn.NAME)
+                if others := set(rows["dataset"]) - {self.dataset}:
+                    raise Occupied(f"{self.scores.path} is of {min(others)}.")
+                return [rows]
+        return []
 
 
 def _is_scores(path: Path) -> bool:

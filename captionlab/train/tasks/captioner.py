@@ -149,7 +149,7 @@ class CaptionerTask(Task):
 
     def _tokenizer(self, start: Captioner | None) -> Tokenizer:
         data = self.recipe.data
-        if data.tokenizer == "vqgan" or data.vqgan_weights and data.tokenizer == "pixel-tokenizer":
+        if data.uses_vqgan:
             from captionlab.vision.vqgan import VqganTokenizer
 
             return VqganTokenizer.from_weights(data.vqgan_weights, data.vqgan_table, self.train)

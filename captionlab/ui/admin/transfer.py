@@ -15,6 +15,7 @@ from starlette.responses import FileResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from captionlab.data.scan import walk
+from captionlab.data.store import try_writing
 from captionlab.errors import UserError
 from captionlab.ui.admin.access import Access
 from captionlab.ui.admin.words import in_page_words
@@ -64,6 +65,7 @@ async def _receive(workspace: Workspace, request: Request, take: Callable[[Path]
     name = "".join(
         c if c.isalnum() else "-" for c in Path(request.query_params.get("name", "")).stem
     )
+    try_writing(workspace.uploads)
     with tempfile.TemporaryDirectory(prefix=".upload-", dir=workspace.uploads) as folder:
         archive = Path(folder, f"{name[:50] or 'upload'}.zip")
         with archive.open("wb") as file:

@@ -19,9 +19,9 @@ PHRASES = {
     r"(Name|name) (?:the one to use|them) with --(?:photo|caption)-column.*?\.": (
         "Press “Check the dataset”, and choose the columns."
     ),
-    r"add --set init=.*": "choose this run under “Start from”.",
+    r"with --set init=.*?\.(?= Choose)": "under “Start from”.",
     r"with init\b": "under “Start from”",
-    r"another --out": "another run name",
+    r"Choose another name, or replace it with --force.*": "Use another run name.",
     r"the same command resumes": "“Resume” goes on from it",
     r"`captionlab check` says": "“Check the dataset” says",
     r" \(`captionlab check --all`\)": "",

@@ -17,12 +17,12 @@ from captionlab.data.columns import NO_HINTS, Hints, WhichColumn
 from captionlab.data.layouts import load_dataset
 from captionlab.data.model_files import checkpoint_in
 from captionlab.data.scan import is_junk, natural_key
-from captionlab.data.store import shipped_names
+from captionlab.data.store import try_writing
 from captionlab.errors import UserError, reason
 from captionlab.models.captioner import load_captioner
 from captionlab.subject import subjects
 from captionlab.train.plan import checked, describe, settled
-from captionlab.train.recipe import AUTO, Recipe, load_recipe, recipe_names
+from captionlab.train.recipe import Recipe, load_recipe, recipe_names
 from captionlab.train.start import require_fit
 from captionlab.train.task import resolve
 from captionlab.ui.admin.downloads import Download
@@ -30,7 +30,6 @@ from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.gate import Gate
 
 UPLOADS = "datasets"
-PATH_SETTINGS = ("init", "tokenizer", "vqgan_weights", "vqgan_table")
 _NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
 _MOST_LISTED = 50
 
@@ -116,6 +115,7 @@ class Workspace:
 
     def add_model(self, archive: Path) -> TrainingJob:
         """Keep the captioner in a zip as a run that has only a best checkpoint."""
+        try_writing(self.runs)
         with tempfile.TemporaryDirectory(prefix=".import-", dir=self.runs) as scratch:
             unzip(archive, unpacked := Path(scratch, "zip"))
             checkpoint = checkpoint_in(unpacked, archive.name)
@@ -173,8 +173,9 @@ class Workspace:
             if not re.fullmatch(r"[a-z_][\w.]*\s*=[^\0\n\r]*", override):
                 raise UserError(f"A setting looks like train.steps=500, not {override!r:.80}.")
         shipped, recipe = load_recipe(name).flat(), load_recipe(name, overrides)
+        paths = recipe.paths()
         for key, value in recipe.flat().items():
-            if isinstance(value, str) and value != shipped.get(key) and _is_path(key, value):
+            if value != shipped.get(key) and (key in paths or _looks_like_path(key, value)):
                 _inside(value, [*self.roots, self.runs])
         return resolve(recipe)
 
@@ -295,9 +296,7 @@ def _unused(parent: Path, stem: str) -> str:
     return next(name for name in names if not (parent / name).exists())
 
 
-def _is_path(key: str, value: str) -> bool:
-    names = ("", *shipped_names())
-    special = (("data.tokenizer", "vqgan"), ("init", AUTO))
-    if key == "description" or value in names or (key, value) in special:
-        return False
-    return key.rpartition(".")[2] in PATH_SETTINGS or bool(re.search(r"[\\/~]|\.\.", value))
+def _looks_like_path(key: str, value: object) -> bool:
+    """A plugin's settings do not say which of them are paths."""
+    is_text = key != "description" and isinstance(value, str)
+    return is_text and bool(re.search(r"[\\/~]|\.\.", str(value)))
