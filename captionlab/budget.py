@@ -1,4 +1,8 @@
-"""Stops a model that is too large while it is being built, before its memory is taken."""
+"""Stops a model that is too large while it is being built, before its memory is taken.
+
+A trial on torch's meta device would give the same count, but its first use imports torch's
+compiler, which adds half to the time that `captionlab caption` takes for a photo.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -234,6 +234,15 @@ def test_the_example_of_a_sampler(tmp_path, monkeypatch):
     assert (tmp_path / "peaks.tex").read_text("utf-8").count("peaks") == 3
 
 
+def test_the_example_that_mends_a_draft(tmp_path, monkeypatch):
+    found = example("mending_sampler.py", monkeypatch, tmp_path, GALLERY / "lark.jpg")
+    model, frames = found["model"], found["trace"].frames.tokens
+    assert model.vocabulary.decode(frames[1]) == model.caption(
+        GALLERY / "lark.jpg", sampler="surest", steps=4
+    )
+    assert (frames[1:] == model.vocabulary.mask_id).sum(1).tolist() == [0, 1, 0, 1, 0]
+
+
 def test_the_example_of_a_mask(tmp_path, monkeypatch):
     scores = example("image_mask.py", monkeypatch, tmp_path, make_cub(tmp_path / "cub"))["scores"]
     assert scores["mask"].dropna().tolist() == ["from-the-top", "scattered"]

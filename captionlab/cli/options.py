@@ -12,7 +12,6 @@ from captionlab.models.guidance import RULES
 from captionlab.models.masks import MASKS
 from captionlab.models.settings import (
     DEFAULT_SEED,
-    FAST,
     THESIS,
     Settings,
     checked_seed,
@@ -42,12 +41,17 @@ def add_sampling_arguments(parser: argparse.ArgumentParser, model: str = "mc-dif
     add("--seed", type=int, default=DEFAULT_SEED, metavar="S")
     add("--top-p", type=float, metavar="P", help="draw among the words that hold this mass")
     add("--temperature", type=float, metavar="T", help="0 takes the likeliest word")
+    add(
+        "--hold-repeats",
+        metavar="HOW",
+        help="on makes a repeated word less likely, or off",
+    )
     add("--order", metavar="NAME", help=f"the thesis sampler's order: {', '.join(ORDERS)}")
     add("--style", help="which of the model's kinds of caption to write, such as human")
     add("--samples", type=int, metavar="N", help="draw several, and keep the best")
     add("--template", metavar="TEXT", help="words to keep; each ___ is one word to fill in")
     add("--thesis", action="store_true", help="start from the thesis's plain Algorithm 2")
-    add("--fast", action="store_true", help="start from the best settings for four passes")
+    add("--fast", action="store_true", help="start from the model's settings for few passes")
     add("--search", choices=("greedy", "nucleus", "beam"), help="for autoregressive")
     add("--beams", type=int, metavar="N", help="for autoregressive")
     add("--truncation", type=float, metavar="T", help="for captionant")
@@ -67,6 +71,7 @@ def sampling_changes(args: argparse.Namespace) -> dict[str, Any]:
         for key, value in vars(args).items()
         if value is not None and (key in Settings.model_fields or key.startswith(OPTION))
     }
-    changes = (THESIS if args.thesis else FAST if args.fast else {}) | given
+    changes = (THESIS if args.thesis else {}) | given
     checked_seed(args.seed)
-    return Settings.parse(changes).model_dump(include=set(changes))
+    checked = Settings.parse(changes).model_dump(include=set(changes))
+    return {"fast": True, **checked} if args.fast else checked

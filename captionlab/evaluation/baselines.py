@@ -15,7 +15,7 @@ from captionlab.evaluation.metrics.names import BASELINE_LABELS
 from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.neighbours import consensus_captions
 from captionlab.evaluation.scorer import Scorer
-from captionlab.faults import blamed
+from captionlab.faults import guarded
 from captionlab.subject import subject_named
 
 if TYPE_CHECKING:  # Scoring a file of captions should not wait for torch.
@@ -66,9 +66,9 @@ def baselines(
 
 def subjects_own(testbed: "Testbed") -> list[Baseline]:
     subject = testbed.subject
-    with blamed("subject", subject.name, type(subject)):
-        found = subject.baselines(testbed.dataset, testbed.samples, testbed.encode)
-        return [Baseline(name, note, list(said), False, label) for name, label, note, said in found]
+    write = guarded(f"subject {subject.name}", subject.baselines)
+    found = write(testbed.dataset, testbed.samples, testbed.encode)
+    return [Baseline(name, note, list(said), False, label) for name, label, note, said in found]
 
 
 def blind(testbed: "Testbed") -> list[Baseline]:

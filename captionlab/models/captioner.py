@@ -1,7 +1,7 @@
 """The one path from photos to captions, used by the app, the command line and validation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -23,7 +23,7 @@ from captionlab.data.store import (
 )
 from captionlab.data.text import PAD, Vocabulary, vocabulary_from_config
 from captionlab.errors import UserError
-from captionlab.faults import are_ids, blamed, returned
+from captionlab.faults import are_ids, guarded
 from captionlab.hardware import to_device
 from captionlab.models.card import card_text, read_card, write_card
 from captionlab.models.choice import choose, expected_colours
@@ -33,7 +33,7 @@ from captionlab.models.network import Decoded, Frames, Network, NetworkConfig
 from captionlab.models.noise import Noise
 from captionlab.models.readers import PartReader
 from captionlab.models.saving import save_model
-from captionlab.models.settings import DEFAULT_SEED, Settings, checked_seed
+from captionlab.models.settings import DEFAULT_SEED, FAST, Settings, checked_seed
 from captionlab.subject import Subject, subject_named
 from captionlab.tables import Entry, Table
 from captionlab.vision.encoder import Encoded, Encoder
@@ -92,6 +92,10 @@ class Captioner:
     trace_class: type[Trace] = Trace  # `captionlab.load` gives one that a notebook can play
     trained_on: str = ""  # the name of its dataset, if that was recorded
     card: str = ""  # the README.md that came with it
+    fast: Mapping[str, Any] = field(default_factory=FAST.copy)  # what `fast=True` changes
+
+    def __post_init__(self) -> None:
+        self.defaults = self.defaults.of_model(self.kind, self.fast)
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -144,12 +148,13 @@ class Captioner:
         settings, seed = settings or self.defaults, checked_seed(seed)
         self.check(settings)
         draws, device = settings.samples, self.device
+        sample = guarded(f"network {self.kind}", self.network.sample, self._check_decoded)
         results = []
         for start in range(0, len(photos), max(ROWS // draws, 1)):
             batch = photos[start : start + max(ROWS // draws, 1)]
             codes = torch.stack([p.codes for p in batch]).repeat_interleave(draws, 0)
             noise = Noise(((seed, p.key, i) for p in batch for i in range(draws)), device)
-            decoded = self._sample(codes.to(device), settings, noise, trace)
+            decoded = sample(codes.to(device), settings, noise, trace)
             for index, photo in enumerate(batch):
                 drawn = decoded[index * draws : (index + 1) * draws]
                 captions = [self.vocabulary.decode(d.tokens.tolist()) for d in drawn]
@@ -225,6 +230,7 @@ class Captioner:
             "kind": self.kind,
             "model": self.config.model_dump(),
             "defaults": self.defaults.model_dump(),
+            "fast": dict(self.fast),
             "tokenizer": tokenizer.fingerprint,
             "subject": self.subject.name,
             "framing": self.subject.framing,
@@ -236,21 +242,17 @@ class Captioner:
         write_checkpoint(folder, config, kept)
         write_card(folder, self.card or card_text(self.kind, self.parameter_count, {}))
 
-    def _sample(
-        self, codes: Tensor, settings: Settings, noise: Noise, trace: bool
-    ) -> list[Decoded]:
-        """`Network.sample`, checked, since the network may be a plugin's."""
-        with blamed(NETWORKS.noun, self.kind, type(self.network)):
-            decoded = self.network.sample(codes, settings, noise, trace)
-        is_list = isinstance(decoded, list) and all(isinstance(d, Decoded) for d in decoded)
-        if not is_list or len(decoded) != len(codes):
-            raise returned(NETWORKS.noun, self.kind, decoded, f"a list of {len(codes)} Decoded")
+    def _check_decoded(self, decoded: Any, codes: Tensor, *others: Any) -> str | None:
+        """What `Network.sample` must return, since the network may be a plugin's."""
         size = len(self.vocabulary)
-        for tokens in (d.tokens for d in decoded):
-            if not (isinstance(tokens, Tensor) and are_ids(tokens, (tokens.numel(),), size)):
-                wanted = f"a row of token ids below {size} for each caption"
-                raise returned(NETWORKS.noun, self.kind, tokens, wanted)
-        return decoded
+
+        def is_caption(one: Any) -> bool:
+            has_tokens = isinstance(one, Decoded) and isinstance(one.tokens, Tensor)
+            return has_tokens and are_ids(one.tokens, (one.tokens.numel(),), size)
+
+        fits = isinstance(decoded, list) and len(decoded) == len(codes)
+        wanted = f"a list of {len(codes)} Decoded, each with a row of token ids below {size}"
+        return None if fits and all(map(is_caption, decoded)) else wanted
 
     @property
     def _part_reader(self) -> PartReader | None:
@@ -304,10 +306,11 @@ def load_captioner(name: str | Path) -> Captioner:
     load_weights(folder, network, optional=network.is_training_only)
     to_device(network)
     encoder = Encoder(tokenizer, _paired_subject(folder, stored))
-    defaults = Settings.parse(stored["defaults"])
+    defaults, fast = Settings.parse(stored["defaults"]), stored.get("fast", FAST)
+    Settings.parse(fast, "fast.")
     shown = Path(name).absolute().name.removesuffix(".zip")
     about: dict[str, Any] = {"trained_on": stored.get("trained_on", ""), "card": read_card(folder)}
-    return Captioner(shown, kind, config, network, encoder, defaults, **about)
+    return Captioner(shown, kind, config, network, encoder, defaults, fast=dict(fast), **about)
 
 
 def _paired_subject(folder: Path, stored: dict[str, Any]) -> Subject:

@@ -1,10 +1,17 @@
 """How to decode. Each captioner reads the settings that apply to it and ignores the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
 
 from captionlab.errors import UserError
 from captionlab.models.config import HUMAN
@@ -25,6 +32,9 @@ SamplerName = Annotated[str, AfterValidator(SAMPLERS.checked)]
 GUIDANCE_MODES = ("none", "classifier-free", "masked", "masked-contrast")  # a sweep's by default
 DEFAULT_SEED = 0
 MAX_SEED = 2**32 - 1
+
+# What `fast=True` lays over the defaults of a model that has no fast settings of its own.
+FAST = {"sampler": "surest", "steps": 4, "ending": 0.3, "temperature": 0.0, "samples": 1}
 
 Index = Annotated[int, Field(ge=0)]
 
@@ -72,6 +82,16 @@ class Settings(Schema):
     # CaptionANT
     truncation: float = Field(1.0, ge=0, le=10)  # noise is drawn within this many deviations
 
+    # What a model's defaults, and the settings made from them, know of that model.
+    _kind: str = PrivateAttr("")
+    _fast: Mapping[str, Any] = PrivateAttr(FAST)
+
+    def of_model(self, kind: str, fast: Mapping[str, Any]) -> Self:
+        """The same values, for a model of this kind that has these fast settings."""
+        settings = self.model_copy()
+        settings._kind, settings._fast = kind, fast
+        return settings
+
     @property
     def guider(self) -> Guider:
         return Guider(self.guidance, self.gamma, self.mask, self.mask_rate)
@@ -106,14 +126,34 @@ class Settings(Schema):
         hidden[:, list(self.hidden)] = True
         return hidden
 
-    def replace(self, **changes: Any) -> Self:
-        """Changing what only another sampler reads, such as `order`, also chooses that one."""
+    def replace(self, fast: bool = False, **changes: Any) -> Self:
+        """A copy with `changes`, which lie over the model's fast settings if `fast`.
+
+        Changing what only another sampler reads, such as `order`, also chooses that one.
+        """
+        if fast:
+            changes = {**self._fast, **{k: v for k, v in changes.items() if v is not None}}
         owners = declared_options() | {"order": "thesis", "mix": "thesis"}
         own = SAMPLERS[self.sampler].reads
         foreign = [key for key in owners if changes.get(key) is not None and key not in own]
         if foreign and not changes.get("sampler"):
             changes["sampler"] = owners[foreign[0]]
-        return super().replace(**changes)
+        return super().replace(**changes).of_model(self._kind, self._fast)
+
+    def __eq__(self, other: object) -> bool:
+        """Equal values make equal settings, whichever model they came from."""
+        return isinstance(other, Settings) and dict(self) == dict(other)
+
+    def __hash__(self) -> int:
+        return hash(frozenset(dict(self).items()))
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        """A model's settings show only those that act on it, and that are not empty or off."""
+        acting = self.acting(self._kind)
+        extras = ("hidden", "template", "pins", "start", "start_step", "schedule", "tolerance")
+        for name, value in self:
+            if not self._kind or (value if name in extras else name in acting):
+                yield name, value
 
     @classmethod
     def names(cls) -> list[str]:
@@ -169,6 +209,3 @@ THESIS = {
     "tolerance": 0.0,
     "samples": 1,
 }
-
-# The best quality for each pass that was found, to lay over a model's defaults.
-FAST = {"sampler": "surest", "steps": 4, "ending": 0.3, "temperature": 0.0, "samples": 1}

@@ -136,6 +136,7 @@ class Recipe(Schema):
     train: Train = Train()
     model: dict[str, Any] = {}  # checked against the `Config` of this kind
     sampling: dict[str, Any] = {}  # the default `Settings` of the trained captioner
+    fast: dict[str, Any] = {}  # what `--fast` changes in them, over the starting model's or `FAST`
 
     _asked: Asked | None = PrivateAttr(None)
 

@@ -1,8 +1,9 @@
 """Photo → the subject's framing → tokenizer → code map."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 from captionlab.data.cache import Cache, Records
 from captionlab.data.dataset import Sample
 from captionlab.data.photos import Box, PhotoSource, crop, load_photo
-from captionlab.faults import are_ids, blamed, returned
+from captionlab.faults import are_ids, guarded
 from captionlab.subject import Subject, subject_named
 from captionlab.vision.tokenizer import Tokenizer
 
@@ -51,7 +52,7 @@ class Encoder:
         """
         photo = load_photo(source)
         box = Box() if cropped else self._frame(photo)
-        codes = self._checked(self.tokenizer.encode([crop(photo, box)]), 1)[0]
+        codes = self._codes(self.tokenizer.encode, [crop(photo, box)])[0]
         notice = "" if belongs else self.subject.notice(photo, box)
         return Encoded(codes, _checksum(photo), photo, self.tokenizer.framed(photo, box), notice)
 
@@ -71,8 +72,7 @@ class Encoder:
                 record["key"] = _checksum(photo)
                 needs_box = framing and sample.box is None
                 boxed.append(replace(sample, box=self._frame(photo)) if needs_box else sample)
-            codes = self.tokenizer.encode_samples(boxed)
-            records["codes"] = self._checked(codes, len(boxed)).numpy()
+            records["codes"] = self._codes(self.tokenizer.encode_samples, boxed).numpy()
             return records
 
         producer = f"{self.tokenizer.fingerprint}|{framing or None}"
@@ -86,18 +86,23 @@ class Encoder:
         ]
 
     def _frame(self, photo: Image.Image) -> Box:
-        with blamed("subject", self.subject.name, type(self.subject)):
-            box = self.subject.frame(photo)
-        if not (isinstance(box, Box) and box.left <= box.right and box.top <= box.bottom):
-            raise returned("subject", self.subject.name, box, "a Box from frame")
+        box: Box = guarded(f"subject {self.subject.name}", self.subject.frame, _check_box)(photo)
         return box
 
-    def _checked(self, codes: Tensor, photos: int) -> Tensor:
-        shape, size = (photos, self.tokenizer.grid**2), len(self.tokenizer.vectors)
-        if not are_ids(codes, shape, size):
-            wanted = f"codes of the shape {shape}, each below {size}"
-            raise returned("tokenizer", type(self.tokenizer).__name__, codes, wanted)
+    def _codes(self, encode: Callable[[Any], Tensor], photos: Sequence[Any]) -> Tensor:
+        who = f"tokenizer {type(self.tokenizer).__name__}"
+        codes: Tensor = guarded(who, encode, self._check_codes)(photos)
         return codes
+
+    def _check_codes(self, codes: Any, photos: Sequence[Any]) -> str | None:
+        shape, size = (len(photos), self.tokenizer.grid**2), len(self.tokenizer.vectors)
+        wanted = f"codes of the shape {shape}, each below {size}"
+        return None if are_ids(codes, shape, size) else wanted
+
+
+def _check_box(box: Any, photo: Image.Image) -> str | None:
+    is_box = isinstance(box, Box) and box.left <= box.right and box.top <= box.bottom
+    return None if is_box else "a Box from frame"
 
 
 def _checksum(photo: Image.Image) -> int:

@@ -1,11 +1,19 @@
-"""Which settings act on a model."""
+"""Which settings act on a model, and those that a model carries."""
 
 import random
 
 import pytest
 
-from captionlab.models.settings import Settings
+import captionlab
+from captionlab.cli import main
+from captionlab.data.store import bundled, shipped_names
+from captionlab.models.captioner import NETWORKS, read_captioner_config
+from captionlab.models.settings import FAST, Settings
+from captionlab.train.loop import train
+from captionlab.train.recipe import load_recipe
+from tests.made_up import make_dataset
 from tests.models.test_format_2 import PHOTOS, load
+from tests.tiny import QUICK
 
 VALUES = {
     "guidance": ["none", "classifier-free", "masked", "masked-contrast", "once"],
@@ -46,3 +54,44 @@ def test_the_seed_acts_on_a_beam_under_a_random_mask_and_not_under_the_salient_o
     assert "seed" in beam.acting("autoregressive")
     assert "seed" not in beam.replace(mask="salient").acting("autoregressive")
     assert "seed" not in beam.replace(gamma=1).acting("autoregressive")
+
+
+def test_a_model_s_settings_show_only_what_acts():
+    """The first has an `order` in its checkpoint, which its sampler ignores."""
+    diffusion, autoregressive = load("untimed").defaults, load("autoregressive").defaults
+    assert "sampler='surest'" in repr(diffusion) and "beams=3" in repr(autoregressive)
+    assert not any(name in str(diffusion) for name in ("order", "beams", "pins", "redraw"))
+    assert not any(name in repr(autoregressive) for name in ("sampler", "steps", "top_p"))
+    changed = repr(diffusion.replace(sampler="thesis", template="a ___"))
+    assert "order='remask'" in changed and "template='a ___'" in changed
+
+
+@pytest.mark.parametrize("name", shipped_names(NETWORKS))
+def test_a_shipped_model_has_the_settings_of_its_recipe(name):
+    stored, recipe = read_captioner_config(bundled("checkpoints") / name), load_recipe(name)
+    defaults = Settings.parse(stored["defaults"])
+    # Where a recipe names no style, training takes one of those that the dataset has.
+    assert defaults == Settings.parse({"style": defaults.style} | recipe.sampling)
+    assert stored.get("fast", FAST) == FAST | recipe.fast
+    assert defaults.order == "random"  # so that `--sampler thesis` is Algorithm 2
+
+
+def test_a_model_s_fast_settings_go_from_its_recipe_to_the_flag(tmp_path, capsys):
+    data, run = make_dataset(tmp_path / "data"), tmp_path / "run"
+    own = ["train.steps=1", "fast.sampler=maskgit", "fast.steps=2", "fast.temperature=3"]
+    train(load_recipe("smoke", [*QUICK, *own]), data, run)
+    model, photo = captionlab.load(run), next(data.rglob("*.jpg"))
+    expected = model.caption(photo, sampler="maskgit", steps=2, temperature=3, top_p=1)
+    assert expected == model.caption(photo, fast=True, top_p=1)
+    assert expected != model.caption(photo, top_p=1, **FAST)
+    capsys.readouterr()
+    assert main(["caption", str(photo), f"--model={run}", "--fast", "--top-p=1"]) == 0
+    assert capsys.readouterr().out.strip() == expected
+    with pytest.raises(captionlab.UserError, match=r"no setting fast\.stps"):
+        train(load_recipe("smoke", [*QUICK, "fast.stps=2"]), data, tmp_path / "other")
+
+
+def test_a_checkpoint_without_fast_settings_gets_those_of_its_release():
+    defaults = load("untimed").defaults
+    then = defaults.replace(sampler="surest", steps=4, ending=0.3, temperature=0)
+    assert defaults.replace(fast=True) == then

@@ -21,7 +21,7 @@ from captionlab.data.records import read_table
 from captionlab.data.scan import could_be_photo, is_junk, walk
 from captionlab.data.textfile import read_text
 from captionlab.errors import UserError
-from captionlab.faults import blamed, returned
+from captionlab.faults import guarded
 from captionlab.tables import LAYOUTS
 
 
@@ -57,12 +57,13 @@ def _read_directory(given: Path, hints: Hints) -> tuple[bool | None, Dataset]:
         return cropped, read_folder(folder.resolve(), own_hints)
 
 
+def _check_dataset(dataset: object, *arguments: object) -> str | None:
+    return None if isinstance(dataset, Dataset | None) else "a Dataset, or None"
+
+
 def _read_layout(name: str, folder: Path, hints: Hints) -> Dataset | None:
-    read = LAYOUTS[name].function
-    with blamed(LAYOUTS.noun, name, read):
-        dataset = read(folder, hints.encoding)
-    if not isinstance(dataset, Dataset | None):
-        raise returned(LAYOUTS.noun, name, dataset, "a Dataset, or None")
+    read = guarded(f"{LAYOUTS.noun} {name}", LAYOUTS[name].function, _check_dataset)
+    dataset: Dataset | None = read(folder, hints.encoding)
     if dataset and (hints.photo_column or hints.caption_column or hints.caption_per):
         raise UserError(
             f"{folder} is in the {name} layout, which has no columns and takes no caption_per. "

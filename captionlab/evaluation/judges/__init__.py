@@ -9,7 +9,6 @@ from typing import Any
 from captionlab.errors import UserError
 from captionlab.evaluation.judges.judge import Judge, NoJudge
 from captionlab.evaluation.metrics.names import JUDGE_LABELS, JUDGE_METRICS, METRICS, Metric
-from captionlab.faults import blamed, returned
 from captionlab.tables import Entry, Table
 
 __all__ = ["JUDGES", "Judge", "choose_judge"]
@@ -58,7 +57,11 @@ def _load_matcher() -> Judge:
     return load_matcher()
 
 
-JUDGES = _Judges("judge", JudgeEntry)
+def _check_judge(judge: object) -> str | None:
+    return None if isinstance(judge, Judge) else "a Judge"
+
+
+JUDGES = _Judges("judge", JudgeEntry, _check_judge)
 JUDGES.add("clip", _load_clip)
 JUDGES.add("siglip", _load_siglip, help="SigLIP score is not CLIPScore.")
 JUDGES.add(
@@ -87,13 +90,9 @@ def choose_judge(
 
 
 def _load(name: str, download: bool, insist: bool) -> Judge:
-    load, offered = JUDGES[name].function, {"download": download, "insist": insist}
-    with blamed("judge", name, load):
-        judge = load(
-            **{k: v for k, v in offered.items() if k in inspect.signature(load).parameters}
-        )
-    if not isinstance(judge, Judge):
-        raise returned("judge", name, judge, "a Judge")
+    offered = {"download": download, "insist": insist}
+    asked = inspect.signature(JUDGES[name].function).parameters
+    judge: Judge = JUDGES.call(name, **{key: offered[key] for key in offered if key in asked})
     if getattr(judge, "name", None) != name:
         judge = copy(judge)
         judge.name = name

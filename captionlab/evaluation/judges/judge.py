@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from captionlab.data.dataset import Sample
 from captionlab.errors import UserError
 from captionlab.evaluation.metrics.names import JUDGE_METRICS
 from captionlab.evaluation.metrics.statistic import Statistic, mean
-from captionlab.faults import blamed, returned
+from captionlab.faults import guarded
 from captionlab.progress import Progress
 
 RECALLS = (1, 5)
@@ -87,16 +88,16 @@ class Judge(ABC):
         return found
 
     def _checked(self, embed: Callable[[Any], Any], items: Sequence[Any]) -> np.ndarray:
-        """A row of length 1 for each item, or of zeros for one that matches nothing."""
-        with blamed("judge", self.name, type(self)):
-            vectors = embed(items)
-            array = np.asarray(vectors)
-        if array.dtype.kind in "fiub" and array.ndim == 2 and len(array) == len(items):
-            lengths = np.linalg.norm(array.astype(float), axis=1)
-            if ((abs(lengths - 1) < _SLACK) | (lengths == 0)).all():
-                return array
-        wanted = f"an array with {len(items)} rows, each a vector of length 1"
-        raise returned("judge", self.name, vectors, wanted)
+        return np.asarray(guarded(f"judge {self.name}", embed, _check_vectors)(items))
+
+
+def _check_vectors(vectors: Any, items: Sequence[Any]) -> str | None:
+    """A row of length 1 for each item, or of zeros for one that matches nothing."""
+    with suppress(TypeError, ValueError, RuntimeError):  # It may be nothing that NumPy can read.
+        lengths = np.linalg.norm(np.asarray(vectors, float), axis=1)
+        if lengths.shape == (len(items),) and ((abs(lengths - 1) < _SLACK) | (lengths == 0)).all():
+            return None
+    return f"an array with {len(items)} rows, each a vector of length 1"
 
 
 def _ranks(captions: np.ndarray, photos: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

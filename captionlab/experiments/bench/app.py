@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from statistics import median
 
+from captionlab.data.store import find_checkpoint, read_config
 from captionlab.experiments.bench.machine import backbone_pass_ms
 from captionlab.experiments.bench.server import running_app
 from captionlab.experiments.bench.visitor import Visitor, photo_bytes
@@ -56,7 +57,8 @@ def _behind_long_requests(url: str, visitor: Visitor) -> float:
 
 def fast_round(visitor: Visitor, index: int, times: dict[str, list[float]]) -> None:
     """An everyday photo under Explore's "fast" choice."""
-    visitor.settings, content = dict(FAST), photo_bytes(index, "everyday")
+    fast = read_config(find_checkpoint("everyday")).get("fast", FAST)
+    visitor.settings, content = dict(fast), photo_bytes(index, "everyday")
     with timed(times["fast_upload_ms"]):
         first = visitor.upload(content, "photo.jpg")
     for change in ({"gamma": first["settings"]["gamma"] + 0.5}, {"mask_rate": 0.35}):

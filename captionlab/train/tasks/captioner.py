@@ -18,7 +18,7 @@ from captionlab.models.captioner import Captioner, load_captioner, network_class
 from captionlab.models.config import NetworkConfig
 from captionlab.models.network import Network
 from captionlab.models.noise import Noise
-from captionlab.models.settings import Settings
+from captionlab.models.settings import FAST, Settings
 from captionlab.train.batches import Batches
 from captionlab.train.recipe import Masking, Recipe
 from captionlab.train.run import Run
@@ -138,7 +138,9 @@ class CaptionerTask(Task):
         defaults = (start.defaults if start else Settings()).replace(**recipe.sampling)
         defaults = with_taught_style(defaults, config, taught)
         encoder = Encoder(tokenizer, self.subject)
-        return Captioner(recipe.kind, recipe.kind, config, network, encoder, defaults)
+        fast = {**(start.fast if start else FAST), **recipe.fast}
+        Settings.parse(fast, "fast.")
+        return Captioner(recipe.kind, recipe.kind, config, network, encoder, defaults, fast=fast)
 
     def _network(
         self, config: NetworkConfig, vocabulary: Vocabulary, tokenizer: Tokenizer
