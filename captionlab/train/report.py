@@ -15,7 +15,8 @@ class Reporter:
     """Use it as a context manager, in the main process."""
 
     def __init__(self, run: Run, trainer: Trainer) -> None:
-        self.run, self.config = run, trainer.config
+        self.run, self.trainer, self.config = run, trainer, trainer.config
+        self._passes = self.config.accumulation
         self.board = SummaryWriter(run.folder / "tensorboard", purge_step=trainer.step + 1)
         self._first: Mapping[str, Any] = {}  # the record of the first step since this start
         info = run.info()
@@ -44,6 +45,7 @@ class Reporter:
     def log(self, record: Mapping[str, Any]) -> None:
         """Store every step, and show every `log_every`th. The second shows the time left early."""
         self.run.log(record)
+        self._tell_of_room()
         step, self._first = record["step"], self._first or record
         if step % self.config.log_every and "val" not in record and step != self._first["step"] + 1:
             return
@@ -56,6 +58,15 @@ class Reporter:
             say(f"validation: {_figures(record['val'])}")
             for sample in record["samples"][:3]:
                 say(f"  {sample['caption']}")
+
+    def _tell_of_room(self) -> None:
+        passes = self.trainer.passes(self.trainer.room.photos)
+        if len(passes) > self._passes:
+            self._passes = len(passes)
+            say(
+                f"Memory ran out, so a step now takes {len(passes)} passes of up to "
+                f"{len(passes[0])} photos. Its batch is still {self.config.batch_size}."
+            )
 
     def _time_left(self, record: Mapping[str, Any]) -> str:
         """By the pace since this start's first step, which is slower than the rest."""

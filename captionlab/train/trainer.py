@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import defaultdict
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from captionlab.hardware import has_fast_bf16, keep_freed_memory
 from captionlab.models.noise import Noise
 from captionlab.train.blend import Blend
 from captionlab.train.optimise import build_optimisers, learning_rate, update_average
+from captionlab.train.room import Room
 from captionlab.train.task import Task
 
 
@@ -50,6 +51,11 @@ class Trainer:
         }
         automatic = self.config.precision == "auto" and has_fast_bf16(accelerator.device)
         self.bf16 = automatic or self.config.precision == "bf16"
+        parts = accelerator.num_processes * self.config.accumulation
+        slots = np.array_split(np.arange(self.config.batch_size), parts)
+        # This process's places in a batch, for each of the passes that the recipe asks for.
+        self._parts = slots[accelerator.process_index :: accelerator.num_processes]
+        self.room = Room(len(self._parts[0]))
         self.step = 0
         keep_freed_memory()
 
@@ -78,6 +84,11 @@ class Trainer:
         update_average(self.average, self.model, self.step, self.config.ema)
         self.step += 1
         return {"loss": record.pop("loss"), "lr": rate, **record}
+
+    def passes(self, photos: int) -> list[np.ndarray]:
+        """This process's places in a batch, in passes of at most so many photos."""
+        split = (np.array_split(part, math.ceil(len(part) / photos)) for part in self._parts)
+        return [slots for passes in split for slots in passes]
 
     def checkpoint(self) -> nn.Module:
         """The weights to validate and to export."""
@@ -110,24 +121,11 @@ class Trainer:
 
     def _backward(self, phase: str, turn: int) -> dict[str, float]:
         """Leave the whole batch's gradient on the phase's parameters, and return its losses."""
-        config, device = self.config, self.accelerator.device
-        processes, rank = self.accelerator.num_processes, self.accelerator.process_index
-        indices = batch_indices(self.step, config.batch_size, len(self.task.train), config.seed)
-        parts = np.array_split(np.arange(config.batch_size), processes * config.accumulation)
         parameters = [p for p in self.groups[phase] if p.requires_grad]
-        losses_of = guarded(
-            f"kind of model {self.task.recipe.kind}", self.task.losses, check_losses
-        )
-        sums: dict[str, Any] = defaultdict(float)
-        for slots in parts[rank::processes]:
-            noise = Noise(((config.seed, self.step, turn, slot) for slot in slots), device)
-            with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
-                losses = losses_of(indices[slots], noise, phase)
-            share = len(slots) / config.batch_size
-            (losses["loss"] * share).backward(inputs=parameters)
-            for name, value in losses.items():
-                sums[name] += share * value.detach().float()
-        if processes > 1:  # DistributedDataParallel would expect every parameter in every phase.
+        # No process waits for another in here, so each may take as many passes as it needs.
+        sums = self.room.fit(partial(self._own_share, phase, turn, parameters))
+        # DistributedDataParallel would expect every parameter in every phase.
+        if self.accelerator.num_processes > 1:
             gradients = [p.grad for p in parameters if p.grad is not None]
             flat = self.total(torch.cat([g.flatten() for g in gradients]))
             for g, summed in zip(
@@ -135,3 +133,24 @@ class Trainer:
             ):
                 g.copy_(summed.view_as(g))
         return dict(zip(sums, self.total(torch.stack(list(sums.values()))).tolist(), strict=True))
+
+    def _own_share(
+        self, phase: str, turn: int, parameters: list[nn.Parameter], photos: int
+    ) -> dict[str, Tensor]:
+        """This process's share of the gradient and of the losses, `photos` at a time."""
+        config, device = self.config, self.accelerator.device
+        indices = batch_indices(self.step, config.batch_size, len(self.task.train), config.seed)
+        losses_of = guarded(
+            f"kind of model {self.task.recipe.kind}", self.task.losses, check_losses
+        )
+        self.model.zero_grad()  # An attempt that ran out of memory may have left some.
+        sums: dict[str, Any] = defaultdict(float)
+        for slots in self.passes(photos):
+            noise = Noise(((config.seed, self.step, turn, slot) for slot in slots), device)
+            with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
+                losses = losses_of(indices[slots], noise, phase)
+            share = len(slots) / config.batch_size
+            (losses["loss"] * share).backward(inputs=parameters)
+            for name, value in losses.items():
+                sums[name] += share * value.detach().float()
+        return sums

@@ -37,6 +37,7 @@ def test_the_time_left_is_told_after_two_steps_by_the_pace_of_this_start(tmp_pat
     run.info = lambda: defaultdict(int, notes=[])
     recipe = load_recipe("thesis", ["train.steps=1002"])
     trainer = Mock(config=recipe.train, step=100, task=Mock(recipe=recipe))
+    trainer.passes.return_value = [range(128)]
     with Reporter(run, trainer) as reporter:
         for step, seconds in {101: 90_000.0, 102: 90_010.0, 103: 90_020.0}.items():
             reporter.log({"step": step, "loss": 1.0, "seconds": seconds})
