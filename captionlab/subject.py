@@ -59,6 +59,7 @@ class Subject:
     gallery: Path | None = None  # a folder of photos; its credits.toml may name and credit them
     experiments: Sequence[Experiment] = ()
     models: Sequence[str] = ()  # as `captionlab.load` takes them; the first is the default
+    faithful_model = ""  # the one of `models` that keeps to the thesis's method, if any does
     public_datasets: Sequence[PublicDataset] = ()
 
     def built_in_datasets(self) -> Mapping[str, Path]:

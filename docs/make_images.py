@@ -13,7 +13,7 @@ from playwright.sync_api import Page, sync_playwright
 from captionlab.experiments.bench.server import running_app
 
 IMAGES = Path(__file__).with_name("images")
-SCREENSHOT_STEP = 85  # late enough to read, and early enough to show masks
+SCREENSHOT_SHARE = 0.85  # of the run: late enough to read, and early enough to show masks
 
 
 def main() -> None:
@@ -33,7 +33,8 @@ def main() -> None:
 
         page.get_by_role("button", name="Hide the head").click()
         page.wait_for_selector(".before")
-        page.get_by_role("slider", name="Step", exact=True).fill(str(SCREENSHOT_STEP))
+        scrubber = page.get_by_role("slider", name="Step", exact=True)
+        scrubber.fill(str(round(SCREENSHOT_SHARE * int(scrubber.input_value()))))
         screenshot(page, "app.png")
 
         page.get_by_role("button", name="Reset").click()

@@ -14,9 +14,9 @@ from captionlab.ui.pictures import from_url
 from captionlab.ui.recording import Recording
 
 PANEL, GAP, TOP, LINE = 256, 20, 40, 40
-WIDTH = 3 * PANEL + 4 * GAP
+WIDTH = 4 * PANEL + 5 * GAP
 PAPER, INK, MUTED, BLANK = "#ffffff", "#1b2430", "#59636f", "#dfe2e7"
-ACCENT, REPLACED, HIDDEN, BOX = "#0b6aa8", "#a8327d", "#141a24", "#ffc933"
+ACCENT, REPLACED, HIDDEN, BOX = "#0b6aa8", "#a8327d", "#000000", "#ffc933"
 CONFIDENCE = ("#f9e9b5", "#dbe7c8", "#bce4da", "#b5d9e4", "#aecdee")  # as in the player
 GIVEN = "#e6f1f9"  # a word that the model did not write
 EXACT = Image.Dither.NONE
@@ -24,26 +24,30 @@ SECONDS, HOLD_SECONDS, MOST_FRAMES = 5, 2.5, 40
 
 
 def render_gif(recording: Recording) -> bytes:
-    """The photo, its codes and the decoded picture, over the caption as it is written."""
+    """The player's four pictures, over the caption as it is written."""
     steps = _changes(recording)
     widths = _slot_widths(recording)
     places = list(_flow(widths))
     height = places[-1][1] + LINE + 56 + 22 * len(_remarks(recording))
     masks = recording.masks()
     decoded = from_url(recording.scene.decoded).resize((PANEL, PANEL))
-    pictures = [_photo(recording), _code_map(recording, masks[0]), _painted(decoded, recording)]
+    whole = _code_map(recording, np.zeros_like(masks[0]))
+    unused = Image.new("RGB", whole.size, BLANK)
+    pictures = [_photo(recording), whole, unused, _painted(decoded, recording)]
     # One palette keeps the pictures from flickering, and lets the GIF store only what changes.
     inks, palette = _palettes(pictures)
-    base = _titles(height).quantize(palette=inks, dither=EXACT)
+    base = _titles(height, recording.guided).quantize(palette=inks, dither=EXACT)
     base.putpalette(palette.getpalette() or [])
     for panel, picture in enumerate(pictures):
         corner = _left(panel) + (PANEL - picture.width) // 2, TOP + (PANEL - picture.height) // 2
-        base.paste(picture.quantize(palette=palette), corner)
+        dither = Image.Dither.FLOYDSTEINBERG if panel in (0, 3) else EXACT  # Codes are flat.
+        base.paste(picture.quantize(palette=palette, dither=dither), corner)
     frames = [base.copy() for _ in steps]
     for frame, step in zip(frames, steps, strict=True):
-        codes = _code_map(recording, masks[step])
+        if recording.guided:  # No mask has been drawn at the start, so it shows the first step's.
+            masked = _code_map(recording, masks[min(step or 1, len(masks) - 1)])
+            frame.paste(masked.quantize(palette=palette, dither=EXACT), (_left(2), TOP))
         caption = _caption(recording, step, widths, places, height)
-        frame.paste(codes.quantize(palette=palette, dither=EXACT), (_left(1), TOP))
         frame.paste(caption.quantize(palette=inks, dither=EXACT), (0, height - caption.height))
     pace = 1000 * SECONDS / max(steps[-1], 8)
     durations = [*(max(round(gap * pace), 40) for gap in np.diff(steps)), 1000 * HOLD_SECONDS]
@@ -87,9 +91,10 @@ def _flow(widths: list[int]) -> Iterator[tuple[int, int]]:
         x += width + 5
 
 
-def _titles(height: int) -> Image.Image:
+def _titles(height: int, guided: bool) -> Image.Image:
     canvas = Image.new("RGB", (WIDTH, height), PAPER)
-    titles = ("The photo", "Its codes (shrunk: masked)", "Decoded from the codes")
+    masked = "The masked view, for guidance" if guided else "The masked view is not used"
+    titles = ("The photo", "Its codes: the whole view", masked, "Decoded from the codes")
     for panel, title in enumerate(titles):
         ImageDraw.Draw(canvas).text((_left(panel), 14), title, INK, _font(15))
     return canvas
@@ -102,7 +107,7 @@ def _remarks(recording: Recording) -> list[str]:
 def _painted(
     picture: Image.Image, recording: Recording, box: Sequence[float] = Box()
 ) -> Image.Image:
-    """`picture` with the hidden codes darkened, where the map covers this `box` of it."""
+    """`picture` with the hidden codes blacked out, where the map covers this `box` of it."""
     grid, draw = recording.scene.grid, ImageDraw.Draw(picture, "RGBA")
     xs, ys = (
         np.linspace(box[axis], box[axis + 2], grid + 1) * picture.size[axis] for axis in (0, 1)
@@ -110,7 +115,7 @@ def _painted(
     for row, column in (divmod(position, grid) for position in recording.settings.hidden):
         left, top, right, bottom = map(round, (xs[column], ys[row], xs[column + 1], ys[row + 1]))
         if left < right and top < bottom:
-            draw.rectangle((left, top, right - 1, bottom - 1), f"{HIDDEN}e6")
+            draw.rectangle((left, top, right - 1, bottom - 1), HIDDEN)
     return picture
 
 
@@ -132,10 +137,10 @@ def _code_map(recording: Recording, masked: np.ndarray) -> Image.Image:
     draw = ImageDraw.Draw(canvas)
     for position, colour in enumerate(scene.colours):
         y, x = (side * index for index in divmod(position, scene.grid))
-        inset = round(side * 0.2) * masked[position]
         if position not in hidden:
-            far = side - inset - 1
-            draw.rectangle((x + inset, y + inset, x + far, y + far), colour)
+            draw.rectangle(
+                (x, y, x + side - 1, y + side - 1), BLANK if masked[position] else colour
+            )
     return canvas
 
 
@@ -145,6 +150,8 @@ def _caption(
     """The part of a frame under the pictures."""
     canvas = Image.new("RGB", (WIDTH, height), PAPER)
     draw = ImageDraw.Draw(canvas)
+    final = recording.tokens[-1]
+    end = [*final, PAD].index(PAD)  # A word that stays beyond it is no part of the caption.
     for position, ((x, y), width) in enumerate(zip(places, widths, strict=True)):
         token, middle = recording.tokens[step][position], (x + width / 2, y + 17)
         chip, word = (x, y, x + width, y + 33), recording.words[str(token)][:24]
@@ -154,9 +161,9 @@ def _caption(
             if taken := next((i for i in held if i != recording.mask), PAD):  # It was remasked.
                 draw.text(middle, recording.words[str(taken)][:24], MUTED, _font(21), "mm")
                 draw.line((x + 6, y + 18, x + width - 6, y + 18), MUTED, 2)
-        elif token == PAD:
+        elif token == PAD or (position > end and token == final[position]):
             draw.circle(middle, 2, MUTED)
-        elif token != recording.tokens[-1][position]:
+        elif token != final[position]:
             draw.rounded_rectangle(chip, 6, outline=REPLACED, width=2)
             draw.text(middle, word, REPLACED, _font(21), "mm")
         else:
@@ -172,6 +179,8 @@ def _caption(
     draw.line((GAP, y, WIDTH - GAP, y), BLANK, 4)
     draw.line((GAP, y, GAP + (WIDTH - 2 * GAP) * step / max(last, 1), y), ACCENT, 4)
     progress = f"{recording.model}, step {first + step} of {first + last}"
+    if recording.passes:
+        progress += f" ({recording.passes} {'pass' if recording.passes == 1 else 'passes'} in all)"
     draw.text((GAP, y + 12), progress, INK, _font(15))
     if credit := recording.scene.credit:
         draw.text((WIDTH - GAP, y + 14), f"Photo: {credit}", MUTED, _font(13), "ra")

@@ -13,15 +13,26 @@ from captionlab.data.pictures import JPEG_PREFIX, to_url
 from captionlab.data.store import require_format
 from captionlab.errors import UserError
 from captionlab.models.captioner import Trace
+from captionlab.models.diffusion.orders import ORDERS
+from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.settings import MAX_SEED, Index, Settings
 from captionlab.schema import Schema
-from captionlab.ui.method import method_of, settings_read
 from captionlab.ui.pictures import code_colours
 from captionlab.vision.encoder import Encoded, Encoder
 
 FORMAT = 1
 KIND = "captionlab-trace"
 PREVIEW_SIDE, DECODED_SIDE = 560, 256
+METHODS = {
+    "autoregressive": "One word at a time, from left to right.",
+    "captionant": "Every word at once, in a single pass.",
+}
+THESIS_ORDERS = {
+    "random": "Masked positions become words, in random order.",
+    "confidence": "Masked positions become words, the surest first.",
+    "left-to-right": "Masked positions become words, from left to right.",
+    "remask": "Masked positions become words, and a doubtful word may be masked again.",
+}
 
 Jpeg = Annotated[str, Field(pattern=f"^{JPEG_PREFIX}[A-Za-z0-9+/=]+$")]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -68,9 +79,10 @@ class Recording(Schema):
     attention: list[list[Percent]] | None = None  # (L, N), each row scaled to its range
     remark: Text = ""  # what the paint keeps the model from seeing
     passes: Index = 0  # of the network, over all draws; 0 if they were not counted
-    # These two follow from the settings, and are worked out again when a file is read.
+    # These follow from the settings, and are worked out again when a file is read.
     method: Text = ""
-    reads: list[Text] = []
+    reads: list[Text] = []  # the settings that acted
+    guided: bool = False  # whether the masked view counted
 
     @model_validator(mode="after")
     def _check_shapes(self) -> Self:
@@ -163,7 +175,18 @@ def record(trace: Trace, others: tuple[str, ...] = (), passes: int = 0) -> dict[
 
 
 def _how_written(network: str, settings: Settings) -> dict[str, Any]:
-    return {"method": method_of(network, settings), "reads": settings_read(network, settings)}
+    acting = settings.acting(network)
+    guided = "guidance" in acting and settings.guider.uses_masked
+    return {"method": _method(network, settings), "reads": acting, "guided": guided}
+
+
+def _method(network: str, settings: Settings) -> str:
+    """One sentence. It is empty for a plugin that has no docstring."""
+    if network != "diffusion":
+        return METHODS.get(network, "")
+    if settings.sampler == "thesis":
+        return THESIS_ORDERS.get(settings.order, ORDERS[settings.order].help)
+    return SAMPLERS[settings.sampler].help
 
 
 def remark(unseen: Sequence[str], guessing: bool = False) -> str:

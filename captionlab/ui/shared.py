@@ -91,6 +91,10 @@ class Shared:
                 photo.fitting_model()
         return self._names.get(photo.known_model, self.default_model)
 
+    def faithful_model(self, subject: Subject) -> str | None:
+        """The name here of a subject's model of the thesis's method. `--model` leaves no choice."""
+        return self._names.get(subject.faithful_model) if self.picks_by_photo else None
+
     def models_of(self, subject: Subject) -> list[str]:
         """The names here of a subject's models."""
         return [self._names[listed] for listed in subject.models if listed in self._names]
@@ -144,17 +148,20 @@ class Shared:
 
     def to_explorer(
         self,
-        model: str | None = None,
-        seed: int | None = None,
+        model: str,
+        seed: int = DEFAULT_SEED,
         photo: str | None = None,
+        keep_model: bool = False,
         **settings: Any,
     ) -> list[Any]:
         """Updates for `self.explorer` that switch to it, and caption `photo` or the visitor's.
 
-        `settings` lie over the model's defaults if a `model` is named, else over the current ones.
+        `settings` lie over the model's defaults, for that photo only. So does the model, unless
+        `keep_model` makes it the visitor's choice for the next photos too.
         """
+        message = {"model": model, "keep_model": keep_model, "seed": seed, "settings": settings}
         # The nonce makes a second, equal message count as a change.
-        message = {"model": model, "seed": seed, "settings": settings, "nonce": secrets.token_hex()}
+        message["nonce"] = secrets.token_hex()
         return [json.dumps(message | {"photo": photo}), gr.Tabs(selected="explore")]
 
 

@@ -12,7 +12,7 @@ expect = pytest.importorskip("playwright.sync_api", reason="needs playwright").e
 OPENING = GALLERY / "kingfisher.jpg"  # the photo that the app opens on
 ALONE = """<!doctype html><body><script type="module">
 import {mount} from "/explorer/explorer.js";
-mount(document.body, "/explorer/");
+window.explorer = await mount(document.body, "/explorer/");
 </script>"""
 
 
@@ -86,6 +86,29 @@ class Explorer:
     def rerun(self, act):
         return self.answer("run", act)["recording"]
 
+    def runs(self, act):
+        """Do `act`, which may ask for several runs, and return those that were answered."""
+        responses = []
+        self.page.on("response", listener := lambda response: responses.append(response))
+        act()
+        self.settle()
+        self.page.remove_listener("response", listener)
+        answered = (r for r in responses if r.url.endswith("/run") and r.status == 200)
+        return [response.json()["recording"] for response in answered]
+
+    def method(self, name):
+        return self.page.get_by_role("radio", name=name, exact=True)
+
+    def gaps(self, grid=16):
+        """Which codes the masked view lacks."""
+        read = """(canvas, grid) => {
+            const {data} = canvas.getContext('2d').getImageData(0, 0, 512, 512);
+            const middle = (index) => Math.floor((index + 0.5) * 512 / grid);
+            return Array.from({length: grid ** 2}, (_, i) =>
+                !data[4 * (512 * middle(Math.floor(i / grid)) + middle(i % grid)) + 3]);
+        }"""
+        return self.page.locator("canvas.masked").evaluate(read, grid)
+
     def upload(self, file):
         self.page.locator(".toolbar input[type=file]").set_input_files(file)
 
@@ -141,8 +164,14 @@ def in_plain_sight(part):
 
 def spelled(recording, frame=-1):
     """What the chips of a frame should show."""
-    silent = (0, recording["mask"])
-    return ["" if i in silent else recording["words"][str(i)] for i in recording["tokens"][frame]]
+    row, final = recording["tokens"][frame], recording["tokens"][-1]
+    end = [*final, 0].index(0) if "settings" in recording else len(final)
+    return [
+        ""
+        if token in (0, recording["mask"]) or (position > end and token == final[position])
+        else recording["words"][str(token)]
+        for position, token in enumerate(row)
+    ]
 
 
 def as_file(name, content):

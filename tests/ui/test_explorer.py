@@ -2,12 +2,13 @@
 
 import base64
 import io
+import re
 from urllib.parse import urlsplit
 
 import numpy as np
 from PIL import Image
 
-from captionlab.models.settings import FAST, THESIS
+from captionlab.models.settings import THESIS
 from captionlab.ui.photos import GALLERY
 from tests.ui.explorer_page import OPENING, Explorer, as_file, expect, spelled
 
@@ -16,17 +17,15 @@ def test_upload_drag_both_sliders_and_scrub(visit, shipped):
     explorer = Explorer(visit())
     page, photo = explorer.page, GALLERY / "mallard.jpg"
     assert explorer.caption == shipped.caption(OPENING)
-    expect(explorer.counter).to_have_text("Step 100 of 100")
+    expect(explorer.counter).to_have_text(re.compile(r"Step (\d+) of \1\b"))
 
     first = explorer.rerun(lambda: explorer.upload(photo))
     encoded = shipped.encoder.encode(photo)
     assert first["scene"]["codes"] == encoded.codes.tolist()
     assert explorer.caption == shipped.generate([encoded])[0].caption
 
-    requests = []
-    page.on("request", lambda request: requests.append(urlsplit(request.url).path))
-    explorer.rerun(lambda: explorer.drag(explorer.slider("Guidance γ"), [0.3], [0.9]))
-    run = explorer.rerun(lambda: explorer.drag(explorer.slider("Mask rate"), [0.8], [0.35]))
+    explorer.runs(lambda: explorer.drag(explorer.slider("Guidance γ"), [0.3], [0.9]))
+    run = explorer.runs(lambda: explorer.drag(explorer.slider("Mask rate"), [0.8], [0.35]))[-1]
     gamma, rate = (float(explorer.slider(n).input_value()) for n in ("Guidance γ", "Mask rate"))
     assert gamma > 4 and 0.25 < rate < 0.45
     settings = shipped.defaults.replace(gamma=gamma, mask_rate=rate)
@@ -34,22 +33,22 @@ def test_upload_drag_both_sliders_and_scrub(visit, shipped):
     assert run["tokens"] == frames.tokens.tolist()
     assert "scene" not in run
 
+    requests, last = [], len(run["tokens"]) - 1
+    page.on("request", lambda request: requests.append(urlsplit(request.url).path))
     explorer.drag(explorer.slider("Step"), [0.99], [0.5])
     frame = int(explorer.slider("Step").input_value())
-    assert 45 < frame < 55
+    assert abs(frame - last / 2) <= 1 + last / 20
     assert explorer.words() == spelled(run, frame)
     page.evaluate("document.activeElement.shadowRoot.activeElement.blur()")
     page.keyboard.press("ArrowRight")
-    expect(explorer.counter).to_have_text(f"Step {frame + 1} of 100")
-    # A masked code is drawn shrunk, so the corner of its cell is dark.
-    corners = [rgba == [20, 26, 36, 255] for rgba in explorer.pixels("canvas.map", inset=2)]
-    assert corners == frames.image_mask[frame + 1].tolist()
+    expect(explorer.counter).to_contain_text(f"Step {frame + 1} of {last}")
+    assert explorer.gaps() == frames.image_mask[frame + 1].tolist()
 
     page.get_by_label("Speed").first.select_option("4")
     explorer.button("Play").click()
-    expect(explorer.counter).to_have_text("Step 100 of 100")
+    expect(explorer.counter).to_contain_text(f"Step {last} of {last}")
     assert explorer.words() == spelled(run)
-    assert [path for path in requests if "explorer" in path] == ["/explorer/run"] * 2
+    assert not [path for path in requests if "explorer" in path]
 
     page.mouse.move(*explorer.point(page.locator("canvas.map"), 2.5 / 16, 5.5 / 16))
     expect(page.locator(".readout")).to_have_text(f"Code {encoded.codes[82]} · row 6, column 3")
@@ -64,7 +63,8 @@ def test_masks_replaced_words_and_padding_look_different(explorer):
     row = tokens[frame]
     masked = row == run["mask"]
     held = [[0, *column[column != run["mask"]]][-1] for column in tokens[:frame].T]
-    cases = [masked & (np.array(held) != 0), masked, row == 0, wrong[frame]]
+    after_end = ((tokens[-1] == 0).cumsum() > 0) & (row == tokens[-1])
+    cases = [masked & (np.array(held) != 0), masked, (row == 0) | after_end, wrong[frame]]
     kinds = np.select(cases, ["remasked", "mask", "pad", "replaced"], "word")
     assert explorer.kinds() == kinds.tolist()
     assert "replaced" in kinds
@@ -114,9 +114,9 @@ def test_changed_words_are_marked_and_a_stale_answer_is_dropped(explorer):
 def test_each_sampler_offers_its_own_options_and_plays(explorer, shipped):
     page, photo = explorer.page, OPENING
     run = explorer.rerun(explorer.button("Fast").click)
-    assert run["settings"] | FAST == run["settings"]
+    assert run["settings"] | dict(shipped.fast) == run["settings"]
     expect(page.locator(".author")).to_have_text(f"by mc-diffusion, in {run['passes']} passes.")
-    assert run["passes"] <= FAST["steps"]
+    assert run["passes"] <= shipped.fast["steps"]
     run = explorer.rerun(explorer.button("Fast").click)
     assert run["settings"] == shipped.defaults.model_dump(mode="json")
 
@@ -137,8 +137,8 @@ def test_each_sampler_offers_its_own_options_and_plays(explorer, shipped):
     run = explorer.set("Samples", 2)
     page.get_by_text("2 captions were drawn").click()
     expect(page.locator(".others li")).to_have_text(run["others"])
-    run = explorer.experiment("Thesis's Algorithm 2")
-    assert run["settings"] | THESIS == run["settings"]
+    run = explorer.experiment("No guidance")
+    assert (run["settings"]["sampler"], run["settings"]["samples"]) == (shipped.defaults.sampler, 1)
     expect(page.locator(".others")).to_be_hidden()
 
 

@@ -46,8 +46,8 @@ def test_gif_page_and_json(explorer, visit, app, tmp_path):
     expect(page.locator(".credit")).to_have_text(NAME)
     other.tokens.nth(1).hover()
     expect(page.locator(".boards.lit")).to_be_visible()
-    other.slider("Step").fill("40")
-    assert other.words() == spelled(run, 40)
+    other.slider("Step").fill("4")
+    assert other.words() == spelled(run, 4)
     html.write_text(marked_up, encoding="utf-8")
     page.reload()
     expect(other.tokens.first).to_have_text("</script><b>x</b>")
@@ -89,7 +89,7 @@ def test_a_link_restores_an_example_with_its_settings(explorer):
 
 
 def test_a_notebook_shows_the_same_player(browser, shipped):
-    trace = shipped.trace(GALLERY / "lark.jpg", steps=10)
+    trace = shipped.trace(GALLERY / "lark.jpg", steps=10, sampler="thesis")
     with browser.new_context() as context:
         page = context.new_page()
         page.set_content(trace_html(trace) * 2)

@@ -1,16 +1,20 @@
 """Which model captions a photo, and what the page says of it."""
 
 import json
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 import pytest
+import torch
 from PIL import Image
 
 import captionlab
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner
+from captionlab.models.guidance import RULES
 from captionlab.subject import Experiment, Subject, subject_named
-from captionlab.ui.explore.about import about, card_summary, is_guided
+from captionlab.ui.explore.about import about, card_summary, idle_sliders, is_guided
 from captionlab.ui.explore.experiments import trials
 from captionlab.ui.explore.requests import Ask
 from captionlab.ui.explore.service import Explorer, experiment
@@ -35,7 +39,8 @@ def test_a_photo_goes_to_its_subjects_model_unless_one_was_chosen(explorer, tmp_
     expect(explorer.alert).to_contain_text("“Hide the head” has ended")
 
     assert explorer.experiment("No guidance")["settings"]["guidance"] == "none"
-    assert "bird" not in page.locator(".columns").text_content().lower()
+    texts = page.locator(".stage, .experiments, .deck, .footnotes").all_text_contents()
+    assert "bird" not in "".join(texts).lower()
     explorer.tokens.nth(1).click()
     expect(explorer.tool.locator(".bar").first).to_be_visible()
     expect(page.locator(".boards.lit")).to_be_visible()
@@ -44,7 +49,13 @@ def test_a_photo_goes_to_its_subjects_model_unless_one_was_chosen(explorer, tmp_
     assert explorer.download("GIF", tmp_path).read_bytes().startswith(b"GIF89a")
     assert json.loads(explorer.download("JSON", tmp_path).read_text())["model"] == "everyday"
 
-    explorer.rerun(explorer.button("Reset").click)
+    # Nothing finds a building, so the experiment ends and hands over the brush.
+    explorer.experiment("Hide the subject")
+    assert not explorer.rerun(explorer.button("Cathedral").click)["settings"]["hidden"]
+    expect(explorer.alert).to_contain_text("Paint it out with the brush")
+    run = explorer.rerun(lambda: explorer.drag(page.locator("canvas.box"), (0.4, 0.5), (0.6, 0.5)))
+    assert run["settings"]["hidden"]
+
     assert explorer.rerun(explorer.button("Mallard").click)["model"] == "mc-diffusion"
     explorer.choose_model("mc-diffusion")
     assert explorer.rerun(explorer.button("Your photo").click)["model"] == "mc-diffusion"
@@ -65,7 +76,7 @@ def test_a_model_says_which_tools_it_lacks_and_offers_only_the_rest(explorer):
     explorer.rerun(explorer.button("Side by side").click)
     offered = page.get_by_label("B has").locator("option").all_text_contents()
     assert "The model mc-diffusion" in offered
-    assert not {"No guidance", "The thesis's Algorithm 2", "Nothing painted or pinned"} & {*offered}
+    assert not {"No guidance", "The fast settings", "Nothing painted or pinned"} & {*offered}
 
     tour, told = page.get_by_role("dialog", name="Tour"), ""
     explorer.button("Take the tour").click()
@@ -88,7 +99,31 @@ def test_every_shipped_model_is_introduced_and_no_experiment_compares_a_run_with
                 assert is_guided(model, other), name
         assert ("guidance" in about(model)["lacks"]) == (model.kind == "captionant")
     twin = shared.model("thesis-small-cfg")
-    assert not is_guided(twin, twin.defaults) and is_guided(twin, twin.defaults.replace(gamma=2))
+    assert [is_guided(twin, twin.defaults.replace(gamma=g)) for g in (1, 2)] == [False, True]
+
+
+@pytest.mark.parametrize("guidance", RULES)
+def test_a_slider_is_called_idle_exactly_when_moving_it_changes_no_chance(shared, guidance):
+    model = shared.model("mc-diffusion")
+    encoded = shared.photos.get(None).encoded(model.encoder)
+    usual = model.defaults.replace(guidance=guidance, steps=3, temperature=0)
+
+    @cache
+    def chances(gamma, mask_rate):
+        settings = usual.replace(gamma=gamma, mask_rate=mask_rate)
+        return model.generate([encoded], settings, trace=True)[0].trace.frames.probabilities
+
+    def same(one, other):
+        return one.shape == other.shape and torch.allclose(one, other, atol=1e-4)
+
+    for gamma, rate in product((0, 1, 2), (0, 0.9)):
+        moves = {
+            "gamma": chances(2 if gamma < 2 else 1, rate),
+            "mask_rate": chances(gamma, 0.9 - rate),
+        }
+        idle = {key for key, moved in moves.items() if same(chances(gamma, rate), moved)}
+        told = idle_sliders(model, usual.replace(gamma=gamma, mask_rate=rate))
+        assert set(told) == idle, (gamma, rate)
 
 
 def test_a_cards_opening_is_read_as_plain_text():
@@ -99,7 +134,7 @@ def test_a_cards_opening_is_read_as_plain_text():
 
 def test_paint_that_finds_nothing_is_not_claimed(shared, monkeypatch):
     monkeypatch.setattr(Captioner, "region", lambda self, photo, name: [])
-    with pytest.raises(UserError, match="No head was found in this photo, so nothing was painted"):
+    with pytest.raises(UserError, match="No head was found in this photo"):
         experiment(Explorer(shared).inquiry(Ask(text="Hide the head")))
 
 

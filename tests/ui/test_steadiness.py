@@ -21,12 +21,12 @@ def test_an_experiment_shows_its_effect_on_each_bird_and_releases(explorer, ship
     own = explorer.rerun(explorer.button("Fill in").click)
     assert not explorer.experiment("Too much guidance")["settings"]["template"]
     expect(explorer.slider("Guidance γ")).to_have_value("10")
-    thesis = explorer.button("Thesis's Algorithm 2")
-    explorer.rerun(thesis.click)
+    unguided = explorer.button("No guidance")
+    explorer.rerun(unguided.click)
     expect(page.locator(".before")).to_have_text(f"With the usual settings{usual}")
-    expect(thesis).to_have_attribute("aria-pressed", "true")
-    assert explorer.rerun(thesis.click) == own
-    expect(thesis).to_have_attribute("aria-pressed", "false")
+    expect(unguided).to_have_attribute("aria-pressed", "true")
+    assert explorer.rerun(unguided.click) == own
+    expect(unguided).to_have_attribute("aria-pressed", "false")
 
     explorer.experiment("Hide the head")
     run = explorer.rerun(explorer.button("Mallard").click)
@@ -38,10 +38,10 @@ def test_an_experiment_shows_its_effect_on_each_bird_and_releases(explorer, ship
     hidden = shipped.region(shipped.encoder.encode(GALLERY / "mallard.jpg"), "head")
     assert run["settings"]["hidden"] == hidden
     frame = np.array(Image.open(io.BytesIO(gif.read_bytes())).convert("RGB"))
-    decoded = frame[48:296:16, 580:828:16].max(-1).ravel()
+    decoded = frame[48:296:16, 856:1104:16].max(-1).ravel()
     assert decoded[hidden].max() < 70 < np.median(np.delete(decoded, hidden))
     photo = frame[40:296, 20:276].astype(int)
-    assert (np.abs(photo - (42, 47, 56)).max(-1) < 14).sum() > 500  # paint over its pale ground
+    assert (photo.max(-1) < 14).sum() > 500  # paint over its pale ground
     page.goto(html.as_uri())
     expect(page.locator(".remark")).to_contain_text("cannot see: ")
 
@@ -86,8 +86,8 @@ def test_a_chip_agrees_with_why_and_a_redraw_lets_go(explorer, shipped):
     run = explorer.rerun(lambda: explorer.slider("Guidance γ").fill("2.2"))
     wanted = shipped.defaults.replace(gamma=2.2, pins=[(4, word)])
     assert run["settings"] == wanted.model_dump(mode="json")
-    expect(explorer.chips).to_have_text(["1 pin ✕", "γ 2.2 ✕", "Seed 1 ✕"])
-    for _ in range(3):
+    expect(explorer.chips).to_have_text(["1 pin ✕", "γ 2.2 ✕"])
+    for _ in range(2):
         run = explorer.rerun(lambda: explorer.chips.first.press("Enter"))
         expect(page.locator(f"button{FOCUSED}")).to_have_count(1)
     assert (run["settings"], run["seed"]) == (shipped.defaults.model_dump(mode="json"), 0)
@@ -189,3 +189,6 @@ def test_the_static_page_plays_precomputed_runs_from_a_file(browser, shipped, tm
         page.get_by_role("button", name="Dog").click()
         expect(page.locator(".author")).to_contain_text("by everyday")
         assert "bird" not in page.locator(".stage").inner_text()
+        footer = page.get_by_text("captionlab · everyday")
+        expect(footer).to_contain_text("steps 4")
+        expect(footer).not_to_contain_text(re.compile("order|tolerance|samples|mixes|image mask"))

@@ -6,8 +6,8 @@ import pytest
 from captionlab.data.layouts import load_dataset
 from captionlab.data.photos import crop
 from captionlab.models.diffusion import explain
-from captionlab.models.settings import THESIS
 from captionlab.subjects.birds.locator import load_locator
+from captionlab.ui.recording import record
 from tests.ui.explorer_page import OPENING, expect, spelled
 
 ALL = set(range(256))
@@ -32,7 +32,7 @@ def test_paint_the_mask(explorer, shipped, trace):
     explorer.open_tool("Paint")
     stroke = hidden_after(lambda: explorer.drag(board, (0.03, 0.53), (0.97, 0.53)))
     assert stroke == block(range(7, 10), range(16))
-    assert not hidden_after(explorer.button("Clear: 48 codes hidden").click)
+    assert not hidden_after(explorer.button("Clear: 48 codes painted out").click)
 
     page.get_by_label("Box").check()
     page.get_by_label("Keep only").check()
@@ -104,13 +104,13 @@ def test_word_to_region_and_why_this_word(explorer, trace):
     assert lights(explain.occlusion(trace)[position])
 
 
-def test_templates_pins_redrawing_and_branching(explorer, shipped):
+def test_templates_pins_redrawing_and_branching(explorer):
     page = explorer.page
     explorer.open_tool("Pin")
-    explorer.slider("Step").fill("60")
+    explorer.slider("Step").fill("3")
     before = explorer.words()
-    run = explorer.rerun(explorer.button("Branch from step 60").click)
-    assert (run["first_step"], run["seed"], len(run["tokens"])) == (60, 1, 41)
+    run = explorer.rerun(explorer.button("Branch from step 3").click)
+    assert (run["first_step"], run["seed"]) == (3, 1)
     assert spelled(run, 0) == before
 
     explorer.rerun(explorer.button("Fill in").click)
@@ -129,10 +129,10 @@ def test_templates_pins_redrawing_and_branching(explorer, shipped):
     again = explorer.caption.split()
     assert again[:4] + again[5:] == words[:4] + words[5:]
     assert [i for i, word in enumerate(spelled(run, 0)[:9]) if word != words[i]] == [4]
-    run = explorer.rerun(page.get_by_role("button", name="until the next change").click)
-    drawing = shipped.defaults.replace(temperature=shipped.defaults.temperature or 1)
-    assert run["settings"] == drawing.model_dump(mode="json")
+    explorer.rerun(page.get_by_role("button", name="Word 5 redrawn").click)
+    assert explorer.caption.split() == words
 
+    run = explorer.rerun(explorer.button("Clear: template").click)
     page.get_by_label("Position", exact=True).fill("2")
     page.get_by_label("Word", exact=True).fill("yelow")
     explorer.button("Pin it").click()
@@ -147,14 +147,14 @@ def test_templates_pins_redrawing_and_branching(explorer, shipped):
     assert explorer.rerun(explorer.button("Undo").click) == run
 
 
-def test_side_by_side_and_the_grid(explorer, shipped, trace):
+def test_side_by_side_and_the_grid(explorer, trace):
     page = explorer.page
     unguided = explorer.rerun(explorer.button("Side by side").click)
     assert unguided["settings"]["guidance"] == "none"
-    explorer.slider("Step of both").fill("50")
-    first = [shipped.vocabulary.token(i) for i in trace.frames.tokens[50].tolist()]
-    first = ["" if word in ("[PAD]", "[MASK]") else word for word in first]
-    assert explorer.words(".versus") == first + spelled(unguided, 50)
+    own = record(trace)
+    for frame, key in ((0, "Home"), (-1, "End")):
+        explorer.slider("Step of both").press(key)
+        assert explorer.words(".versus") == spelled(own, frame) + spelled(unguided, frame)
 
     explorer.open_tool("Pin")
     page.get_by_label("Template", exact=True).fill("a red bird")
@@ -227,24 +227,3 @@ def test_the_codebook(explorer, shipped, trace, app):
     expect(page.get_by_text(f"It is in {len(holders)} of 10")).to_be_visible()
     shown = page.locator(".patches img").evaluate_all("images => images.map(image => image.alt)")
     assert set(shown) <= holders and len(shown) == min(len(holders), 8)
-
-
-def test_the_thesiss_own_pipeline_plays_paints_explains_and_exports(explorer, tmp_path):
-    page = explorer.page
-    run = explorer.choose_model("thesis-small")
-    expect(explorer.tool).to_contain_text("weak")
-    expect(explorer.button("Thesis's Algorithm 2")).to_be_disabled()
-    expect(explorer.tool).to_contain_text("those are this model's usual settings")
-    assert run["scene"]["grid"] == 32 and run["settings"] | THESIS == run["settings"]
-    assert explorer.words() == spelled(run) and len(set(run["image_masks"])) > 90
-    explorer.set("Steps", 4)
-    explorer.open_tool("Paint")
-    run = explorer.rerun(explorer.button("Hide the bird").click)
-    assert 200 < len(run["settings"]["hidden"]) < 1000
-    explorer.tokens.first.click()
-    expect(page.locator(".side .panel:visible .bar").first).to_be_visible()
-    expect(page.locator(".boards.lit")).to_be_visible()
-    explorer.open_tool("Codes")
-    expect(page.get_by_text("of 10 training photos.")).to_be_visible(timeout=120_000)
-    explorer.open_tool("Save")
-    assert explorer.download("GIF", tmp_path).read_bytes().startswith(b"GIF89a")

@@ -121,6 +121,7 @@ class Birds(DrawnBirds):
 
     title = "Birds"
     gallery = Path(__file__).with_name("gallery")
+    faithful_model = "thesis-small"
     detailed = True
     public_datasets = (PublicDataset("CUB", CUB_TERMS, 1_200_000_000),)
 

@@ -163,7 +163,7 @@ class Monitor:
             model = self.shared.add_model(folder if step else job.folder)
         subject = self.shared.model(model).subject.name
         made_up = (one.id for one in self.shared.photos.made_up.values() if one.subject == subject)
-        return self.shared.to_explorer(model=model, photo=next(made_up, None))
+        return self.shared.to_explorer(model, photo=next(made_up, None), keep_model=True)
 
     def _summary(self, job: TrainingJob, status: Status, busy: bool) -> dict[Any, Any]:
         info = job.info()

@@ -18,11 +18,16 @@ from captionlab.ui.messages import shown_errors
 from captionlab.ui.photos import Photo
 from captionlab.ui.shared import Shared
 
-# The page's own origin with the app's path is right behind any proxy.
+# The page's own origin with the app's path is right behind any proxy. The other tabs may call
+# `window.explorer` before the script has come: see `bridge.js`.
 MOUNT = """
 const path = new URL(window.gradio_config.root, location.href).pathname.replace(/\\/$/, '');
 const base = `${location.origin}${path}/explorer/`;
-import(`${base}explorer.js`).then((module) => module.mount(element, base));
+const explorer = import(`${base}explorer.js`).then((module) => module.mount(element, base));
+window.explorer = {
+    upload: async (file) => (await explorer).upload(file),
+    view: async () => (await explorer).view(),
+};
 """
 
 

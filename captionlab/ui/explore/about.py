@@ -26,6 +26,7 @@ def about(captioner: Captioner) -> dict[str, Any]:
         "noun": subject.noun,
         "template": subject.template or "a ___ ___ ...",
         "defaults": captioner.defaults.model_dump(),
+        "fast": fast_settings(captioner) or None,
         "styles": captioner.styles,
         "schedule": getattr(captioner.config, "schedule", None),
         "lacks": lacks(captioner),
@@ -57,7 +58,32 @@ def lacks(captioner: Captioner) -> dict[str, str]:
     return reasons
 
 
+def fast_settings(captioner: Captioner) -> dict[str, Any]:
+    """Only a diffusion model can trade passes for quality."""
+    return dict(captioner.fast) if captioner.kind == "diffusion" else {}
+
+
 def is_guided(captioner: Captioner, settings: Settings) -> bool:
     """Whether guidance acts: at γ 1, classifier-free guidance is the same as none."""
     guider = settings.guider
     return captioner.network.guided and guider.mask_rate > 0 and guider.uses_masked
+
+
+def idle_sliders(captioner: Captioner, settings: Settings) -> dict[str, str]:
+    """For each of the two sliders that has nothing to act on under these settings, why."""
+    fixed_rate, reasons = settings.guider.rule.mask_rate, {}
+    if not captioner.network.guided:
+        return {"gamma": NOT_GUIDED, "mask_rate": NOT_GUIDED}
+    if fixed_rate == 0:
+        return {
+            "gamma": "Guidance is off, so γ does nothing.",
+            "mask_rate": "Guidance is off, so nothing is masked.",
+        }
+    if fixed_rate is not None:
+        share = "every code" if fixed_rate == 1 else f"{fixed_rate:.0%} of the codes"
+        reasons["mask_rate"] = f"The guidance “{settings.guidance}” always masks {share}."
+    elif not settings.guider.uses_masked:
+        reasons["mask_rate"] = f"No effect at γ {settings.gamma:g}, which ignores the masked view."
+    if settings.guider.mask_rate == 0:
+        reasons["gamma"] = "No effect at mask rate 0, where the two views are the same."
+    return reasons

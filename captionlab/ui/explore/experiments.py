@@ -1,4 +1,4 @@
-"""A model's experiments: those on guidance, its subject's own, and the thesis's sampler."""
+"""A model's experiments: those on guidance, and its subject's own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from typing import Any
 
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner
-from captionlab.models.settings import THESIS
 from captionlab.subject import Experiment
 from captionlab.ui.explore.about import is_guided, lacks
 
@@ -29,13 +28,7 @@ class Trial:
 def trials(captioner: Captioner) -> dict[str, Trial]:
     """By name, in the order of their buttons."""
     own = [Trial(one, _why_not(captioner, one)) for one in captioner.subject.experiments]
-    thesis = Experiment(
-        "Thesis's Algorithm 2",
-        "The thesis's own sampler: random order, and words that stay once written.",
-        THESIS,
-    )
-    last = Trial(thesis, lacks(captioner).get("diffusion") or _why_not(captioner, thesis))
-    return {trial.experiment.name: trial for trial in (*_on_guidance(captioner), *own, last)}
+    return {trial.experiment.name: trial for trial in (*_on_guidance(captioner), *own)}
 
 
 def _on_guidance(captioner: Captioner) -> list[Trial]:

@@ -22,7 +22,11 @@ class Ask(Schema):
 
     photo: str | None = Field(default=None, max_length=2000)
     model: str | None = Field(default=None, max_length=300)
-    settings: dict[str, Any] = {}  # over the model's defaults
+    faithful: bool = False  # with no `model`: that of the thesis's method, if the photo has one
+    # These three lie over the model's defaults, in this order.
+    settings: dict[str, Any] = {}
+    fast: bool = False  # the model's own fast settings
+    over: dict[str, Any] = {}
     seed: int = Field(default=DEFAULT_SEED, ge=0, le=MAX_SEED, strict=True)
 
     scene: bool = False  # whether to send the photo and its codes too
@@ -31,6 +35,10 @@ class Ask(Schema):
     code: Index = 0
     method: Literal["attention", "occlusion"] = "attention"
     text: str = Field(default="", max_length=1000)  # a caption to corrupt, or an experiment's name
+
+
+class NotFound(UserError):
+    """What was to be painted out was not found in the photo. The page offers its brush."""
 
 
 def check_cost(settings: Settings) -> None:

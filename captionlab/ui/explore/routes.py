@@ -20,7 +20,7 @@ from captionlab.data.photos import MAX_BYTES, load_photo, require_light
 from captionlab.data.textfile import json_values, read_text
 from captionlab.errors import UserError
 from captionlab.ui.assets import bundle
-from captionlab.ui.explore.requests import Ask, is_long
+from captionlab.ui.explore.requests import Ask, NotFound, is_long
 from captionlab.ui.explore.service import Answer, Explorer
 from captionlab.ui.gate import Superseded
 from captionlab.ui.gif import render_gif
@@ -165,7 +165,7 @@ def _answering(handler: Handler) -> Handler:
         except (Superseded, ClientDisconnect):
             return Response(status_code=204)
         except UserError as error:
-            status = {Expired: 410, Busy: 503}.get(type(error), 400)
+            status = {Expired: 410, NotFound: 422, Busy: 503}.get(type(error), 400)
             # ASCII escapes let even half a surrogate pair in a typed word travel back.
             return Response(json.dumps({"error": str(error)}), status, None, "application/json")
 

@@ -19,13 +19,13 @@ from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.guidance import RULES
 from captionlab.models.masks import MASKS
-from captionlab.models.settings import FAST, THESIS, Settings
-from captionlab.subject import subject_named
+from captionlab.models.settings import Settings
+from captionlab.subject import subject_named, subjects
 from captionlab.tables import Table
-from captionlab.ui.explore.about import about, is_guided
+from captionlab.ui.explore.about import about, fast_settings, idle_sliders
 from captionlab.ui.explore.codebook import Codebooks
 from captionlab.ui.explore.experiments import trials
-from captionlab.ui.explore.requests import Ask, check_cost
+from captionlab.ui.explore.requests import Ask, NotFound, check_cost
 from captionlab.ui.lru import Lru
 from captionlab.ui.photos import Photo
 from captionlab.ui.pictures import from_url
@@ -107,6 +107,7 @@ class Explorer:
             "foreground": foreground,
             "forward": forward,
             "codebook": self.codebook,
+            "hold": lambda inquiry: {},  # It is refused if the photo is no longer held.
         }
 
     def start(self) -> Answer:
@@ -121,8 +122,9 @@ class Explorer:
                 name: SAMPLERS[name].options.model_json_schema()["properties"] for name in SAMPLERS
             },
             "settings": Settings.names(),
-            "thesis": THESIS,
-            "fast": FAST,
+            "faithful_subjects": [
+                one.title or one.name for one in subjects() if self.shared.faithful_model(one)
+            ],
             "dataset": self.shared.dataset is not None,
         }
 
@@ -131,9 +133,11 @@ class Explorer:
         shared = self.shared
         subject = "" if ask.photo else shared.model(ask.model).subject.name
         photo = shared.photos.get(ask.photo, subject)
-        model = shared.model_for(photo, ask.model)
+        faithful = self._methods(photo)["thesis"] if ask.faithful else None
+        model = shared.model_for(photo, ask.model or faithful)
         captioner = shared.model(model)
-        settings = Settings.parse({**captioner.defaults.model_dump(), **ask.settings})
+        fast = fast_settings(captioner) if ask.fast else {}
+        settings = Settings.parse(captioner.defaults.model_dump() | ask.settings | fast | ask.over)
         check_cost(settings)
         return Inquiry(ask, photo, model, captioner, settings, self._runs)
 
@@ -168,11 +172,15 @@ class Explorer:
             except UserError:  # Its pinned words belong to another vocabulary.
                 live = False
         answer = self._answer(recording.model_dump(), photo, model, recording.settings)
-        chosen = None if model == fitting else model
-        return answer | {"model": chosen, "settings": changes, "live": live}
+        return answer | {"settings": changes, "live": live}
 
     def codebook(self, inquiry: Inquiry) -> Answer:
         return self._codebooks.describe(inquiry.captioner.encoder, inquiry.ask.code)
+
+    def _methods(self, photo: Photo) -> dict[str, str | None]:
+        """The two models that the switch offers for a photo. Its subject may lack the thesis's."""
+        ours = self.shared.model_for(photo)
+        return {"ours": ours, "thesis": self.shared.faithful_model(self.shared.model(ours).subject)}
 
     def _answer(self, recording: Answer, photo: Photo, model: str, settings: Settings) -> Answer:
         """A run, with what the page tells and offers of its model."""
@@ -191,7 +199,8 @@ class Explorer:
             "recording": recording,
             "photo": photo.id,
             "about": about(captioner) | offers,
-            "guided": is_guided(captioner, settings),
+            "idle": idle_sliders(captioner, settings),
+            "methods": self._methods(photo),
             "models": self.shared.model_names(),
         }
 
@@ -272,7 +281,7 @@ def _find(inquiry: Inquiry, region: str) -> list[int]:
     else:
         positions = captioner.region(inquiry.encoded, region)
     if not positions:
-        raise UserError(f"No {region} was found in this photo, so nothing was painted.")
+        raise NotFound(f"No {region} was found in this photo. Paint it out with the brush.")
     return positions
 
 

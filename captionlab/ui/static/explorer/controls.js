@@ -1,8 +1,9 @@
-// The settings: two sliders in plain view, and the rest under Sampler.
+// The settings: the method and two sliders in plain view, and the rest under Sampler.
 
 import { settingName } from "../player/describe.js";
 import { button, field, h, menu, note } from "../player/dom.js";
-import { NO_BRANCH } from "./session.js";
+import { methodSwitch } from "./method.js";
+import { requestOf } from "./state.js";
 import { Panel, undoButton } from "./widgets.js";
 
 const CHOICE_NAMES = {
@@ -14,6 +15,7 @@ const CHOICE_NAMES = {
   random: "the thesis's (random)",
   confidence: "most confident first",
   "left-to-right": "left to right",
+  "surest-only": "only under surest",
   x0: "predicted words",
   posterior: "posteriors",
   "on-change": "when a word changes",
@@ -39,8 +41,8 @@ function readInput(input) {
 export class Controls {
   inputs = new Map();
 
-  constructor(session, { choices, help, fixed_rates, options, fast }) {
-    Object.assign(this, { session, help, options, fastSettings: fast, fixedRates: fixed_rates });
+  constructor(session, { choices, help, fixed_rates, options, faithful_subjects }) {
+    Object.assign(this, { session, help, options, fixedRates: fixed_rates });
     const choice = (key, values = choices[key]) => this.add(key, menu(choiceOptions(values)));
     const number = (key, ...range) => this.add(key, numberInput(...range));
 
@@ -48,13 +50,13 @@ export class Controls {
     this.fast = button("Fast", () => this.toggleFast(), {
       title: "The settings that give the best captions for the fewest passes of the network",
     });
-    const reset = button("Reset", () => {
-      const { photo, model } = session.wanted;
-      session.go({ photo, model, settings: {}, seed: 0 });
-    });
+    const reset = button("Reset", () =>
+      session.layer({ chosen: {}, here: {}, fast: false, experiment: null, draw: null }),
+    );
     this.element = h(
       "section.card.controls.stack",
       { "aria-label": "Settings" },
+      methodSwitch(session, faithful_subjects),
       this.slider("gamma", "Guidance γ", 10, 0.1),
       this.slider("mask_rate", "Mask rate", 1, 0.05),
       h("div.row", {}, this.fast, undoButton(session), reset),
@@ -82,6 +84,7 @@ export class Controls {
         choice("guidance"),
         choice("mask"),
         choice("style", []),
+        choice("hold_repeats", ["on", "off", "surest-only"]),
         number("samples", 1, 16),
         choice("mix", ["x0", "posterior"]),
         choice("redraw", ["on-change", "every-step"]),
@@ -92,42 +95,64 @@ export class Controls {
     session.on("wanted", () => this.refresh());
   }
 
-  add(key, input, wrapper = field(settingName(key), input)) {
-    // An answer to an earlier change must not move a control that is being dragged or typed in.
-    input.addEventListener("input", () => (this.editing = input));
-    input.addEventListener("blur", () => (this.editing = null));
+  add(key, input) {
     input.addEventListener("change", () => {
       this.editing = null;
       if (input.type === "number" && input.value === "") return this.refresh();
-      const left = key === "sampler" ? this.cleared(this.options[this.sampler]) : {};
-      this.session.change({ ...left, [key]: readInput(input) }, { play: REPLAYED.includes(key) });
+      // The options of the sampler that is left go back to their defaults.
+      const left = key === "sampler" ? Object.keys(this.options[this.sampler] ?? {}) : [];
+      this.session.change(
+        { ...Object.fromEntries(left.map((name) => [name, undefined])), [key]: readInput(input) },
+        { play: REPLAYED.includes(key) },
+      );
     });
-    this.inputs.set(key, { input, wrapper });
-    return wrapper;
+    return this.register(key, { input, wrapper: field(settingName(key), input) });
   }
 
+  register(key, control) {
+    // An answer to an earlier change must not move a control that is being dragged or typed in.
+    control.input.addEventListener("input", () => (this.editing = control.input));
+    control.input.addEventListener("blur", () => (this.editing = null));
+    this.inputs.set(key, control);
+    return control.wrapper;
+  }
+
+  /** While it is dragged, it asks for the value under the pointer as soon as the last one has come. */
   slider(key, label, max, step) {
     const value = h("span.value", { "aria-hidden": "true" });
     const input = h("input", { type: "range", min: 0, max, step, "aria-label": label });
-    input.addEventListener("input", () => (value.textContent = input.value));
-    const wrapper = h("div.slider", {}, h("b", {}, label), value, input, this.lines[key]);
-    this.add(key, input, wrapper);
-    this.inputs.get(key).show = (number) => {
+    let drag = null;
+    const isUnasked = (gesture) => gesture.asked !== input.value;
+    const ask = (gesture) => {
+      gesture.asked = input.value;
+      return this.session.change({ [key]: +input.value }, { gesture });
+    };
+    input.addEventListener("input", async () => {
+      value.textContent = input.value;
+      const gesture = (drag ??= {});
+      if (gesture.waiting) return;
+      gesture.waiting = true;
+      while (gesture === drag && isUnasked(gesture)) await ask(gesture);
+      gesture.waiting = false;
+    });
+    const release = () => {
+      if (drag && isUnasked(drag)) ask(drag);
+      drag = this.editing = null;
+    };
+    // A drag that ends where it began fires no `change`.
+    for (const type of ["change", "pointerup", "pointercancel"])
+      input.addEventListener(type, release);
+    const show = (number) => {
       input.max = Math.max(max, number);
       value.textContent = number;
     };
-    return wrapper;
-  }
-
-  /** The changes that give each of these settings its default back. */
-  cleared(settings = {}) {
-    return Object.fromEntries(Object.keys(settings).map((key) => [key, undefined]));
+    const wrapper = h("div.slider", {}, h("b", {}, label), value, input, this.lines[key]);
+    return this.register(key, { input, wrapper, show });
   }
 
   toggleFast() {
-    const { session, fastSettings } = this;
-    const changes = session.has(fastSettings) ? this.cleared(fastSettings) : fastSettings;
-    session.change({ ...changes, ...NO_BRANCH }, { play: true });
+    const fast = !requestOf(this.session.wanted).fast;
+    this.session.layer({ fast, experiment: null, draw: null }, { play: true });
   }
 
   /** Offer the styles of this run's model, and the options of its sampler. */
@@ -145,32 +170,33 @@ export class Controls {
   refresh() {
     const { session, help, lines } = this;
     if (!session.recording) return;
-    const { lacks, schedule, styles } = session.about;
-    const values = { ...session.settings, seed: session.wanted.seed };
-    values.schedule ??= schedule;
+    const { lacks, styles, fast } = session.about;
+    const values = session.settings;
+    values.schedule ??= session.usual.schedule;
     if (!styles.includes(values.style)) values.style = styles[0]; // "human" means the first.
     for (const [key, { input, wrapper, show }] of this.inputs) {
       // The sliders stay in sight, with the reason why they do nothing.
       wrapper.hidden = !show && !session.recording.reads.includes(key);
       if (input === this.editing) continue;
-      const value = values[key] ?? this.options[this.sampler]?.[key]?.default;
-      show?.(value);
-      input[input.type === "checkbox" ? "checked" : "value"] = value;
+      show?.(values[key]);
+      input[input.type === "checkbox" ? "checked" : "value"] = values[key];
     }
     this.inputs.get("style").wrapper.hidden ||= styles.length < 2;
 
     const fixedRate = lacks.guidance ? 0 : this.fixedRates[values.guidance];
     this.gamma.disabled = fixedRate === 0;
     for (const key of ["mask_rate", "mask"]) this.inputs.get(key).input.disabled = fixedRate != null;
-    const fixedShare = { 0: "nothing", 1: "every code" }[fixedRate] ?? "a fixed share";
-    lines.gamma.textContent = lacks.guidance ?? help.guidance[values.guidance] ?? "";
-    lines.mask_rate.textContent =
-      fixedRate == null
-        ? "The share of codes masked for the second guess."
-        : `The guidance “${values.guidance}” masks ${fixedShare}.`;
+    const meanings = {
+      gamma: help.guidance[values.guidance] ?? "",
+      mask_rate: "The share of codes that the masked view lacks.",
+    };
+    for (const [key, meaning] of Object.entries(meanings)) {
+      lines[key].textContent = session.idle[key] ?? meaning;
+      lines[key].classList.toggle("idle", key in session.idle);
+    }
     lines.mask_rate.hidden = Boolean(lacks.guidance);
     lines.sampler.textContent = lacks.diffusion ?? help.sampler[values.sampler] ?? "";
-    this.fast.disabled = Boolean(lacks.diffusion);
-    this.fast.setAttribute("aria-pressed", !lacks.diffusion && session.has(this.fastSettings));
+    this.fast.disabled = !fast;
+    this.fast.setAttribute("aria-pressed", Boolean(fast) && requestOf(session.wanted).fast);
   }
 }

@@ -8,15 +8,16 @@ const MASK_RATES = [0.1, 0.5, 0.9];
 const RULE_WITH_A_RATE = "masked-contrast";
 
 export function gridPanel(session, fixedRates) {
-  const hasRate = () => fixedRates[session.recording.settings.guidance] == null;
-  const rule = () => (hasRate() ? session.recording.settings.guidance : RULE_WITH_A_RATE);
+  // A cell shows what a click on it gives, which ends an experiment: so this is the person's own rule.
+  const ownRule = () => session.settingsOf(session.changed({})).guidance;
+  const hasRate = () => fixedRates[ownRule()] == null;
+  const stateOf = ({ gamma, mask_rate }) =>
+    session.changed({ gamma, mask_rate, ...(!hasRate() && { guidance: RULE_WITH_A_RATE }) });
   const cells = GAMMAS.flatMap((gamma) =>
     MASK_RATES.map((mask_rate) => ({
       gamma,
       mask_rate,
-      element: button("", () =>
-        session.change({ guidance: rule(), gamma, mask_rate }, { play: true }),
-      ),
+      element: button("", () => session.go(stateOf({ gamma, mask_rate }), { play: true })),
     })),
   );
   const table = h(
@@ -61,27 +62,19 @@ export function gridPanel(session, fixedRates) {
     const { shown, recording } = session;
     otherRule.hidden = hasRate();
     otherRule.textContent =
-      `Your guidance, “${recording.settings.guidance}”, has no mask rate. ` +
+      `Your guidance, “${ownRule()}”, has no mask rate. ` +
       `These captions use “${RULE_WITH_A_RATE}”, and a click on one switches to it.`;
-    const settings = { ...recording.settings, ...shown.setAside, guidance: rule() };
-    const key = JSON.stringify([
-      shown.photo.id,
-      recording.model,
-      shown.seed,
-      { ...settings, gamma: 0, mask_rate: 0 },
-    ]);
+    const { settings } = recording;
+    const key = JSON.stringify([shown.photo.id, recording.model, session.settingsOf(stateOf(cells[0]))]);
     for (const cell of cells) {
       const isShown = cell.gamma === settings.gamma && cell.mask_rate === settings.mask_rate;
-      cell.element.setAttribute("aria-pressed", isShown && hasRate());
+      cell.element.setAttribute("aria-pressed", isShown && hasRate() && !shown.experiment);
       if (key !== filledFor) cell.caption = null;
       write(cell);
     }
     filledFor = key;
-    for (const cell of cells.filter(({ caption }) => caption == null)) {
-      const state = {
-        ...shown,
-        settings: { ...settings, gamma: cell.gamma, mask_rate: cell.mask_rate },
-      };
+    const missing = cells.filter(({ caption }) => caption == null);
+    for (const [cell, state] of missing.map((each) => [each, stateOf(each)])) {
       const answer = await session.inspect("caption", {}, { state });
       if (!answer || !panel.isOpen) return;
       cell.caption = answer.caption;

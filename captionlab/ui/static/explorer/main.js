@@ -6,6 +6,7 @@ import explorerStyles from "./explorer.css" with { type: "css" };
 import { button, h, isolated } from "../player/dom.js";
 import { CHART_LINE, Player } from "../player/player.js";
 import { Run } from "../player/run.js";
+import { bridge } from "./bridge.js";
 import { changedChips } from "./chips.js";
 import { codebookTool } from "./codebook.js";
 import { Controls } from "./controls.js";
@@ -18,8 +19,9 @@ import { modelPanel } from "./models.js";
 import { paintTool } from "./paint.js";
 import { repairTool } from "./repair.js";
 import { Server } from "./server.js";
-import { NO_BRANCH, NO_STEERING, Session, plainState } from "./session.js";
+import { Session } from "./session.js";
 import { linkedState, shareTool } from "./share.js";
+import { FRESH, withPhoto } from "./state.js";
 import { guidedTour } from "./tour.js";
 import { versusPanel } from "./versus.js";
 import { whyTool } from "./why.js";
@@ -31,22 +33,27 @@ const NOT_LIVE =
 
 let mounted;
 
-/** Gradio may build its tab again; the explorer and its state are made once. */
+/** Gradio may build its tab again; the explorer and its state are made once. Returns its `bridge`. */
 export async function mount(element, base) {
   mounted ??= createExplorer(new Server(base));
-  element.append(await mounted);
+  const { host, forOtherTabs } = await mounted;
+  element.append(host);
+  return forOtherTabs;
 }
 
 async function createExplorer(server) {
-  const start = await (await server.fetch("start")).json();
-  const session = new Session(server);
+  const start = await server.start();
+  const session = new Session(server, start.options);
   const player = new Player(HINT);
   const stage = h("div.card.stage", {}, player.boards.element, player.caption);
 
   // The player is loaded first, since the tools' listeners read from it.
-  session.on("run", ({ play, samePhoto }) => {
-    const { against, label, says } = session.shown.experiment ?? {};
-    const earlier = against ? new Run(against) : samePhoto ? player.run : null;
+  let earlier = null;
+  session.on("run", ({ play, samePhoto, continues }) => {
+    const { experiment, draw } = session.shown;
+    const { against, label, says } = (!draw && experiment) || {};
+    // All through a drag, the caption is compared with the one from before it.
+    if (!continues) earlier = against ? new Run(against) : samePhoto ? player.run : null;
     why.forget();
     player.load(session.recording, earlier, { label, cause: says });
     if (play) player.autoplay();
@@ -70,11 +77,11 @@ async function createExplorer(server) {
   ]);
   const views = new Deck(session, "Views", [
     new Panel({ title: "Whole run", line: CHART_LINE }, player.chart.element),
-    versusPanel(session, start),
+    versusPanel(session),
     gridPanel(session, start.fixed_rates),
     forwardPanel(session, player),
   ]);
-  const tour = guidedTour(session, { player, controls, experiments, tools: tools.tabs });
+  const tour = guidedTour(session, { player, controls, experiments, why, tools: tools.tabs });
   player.footnotes.prepend(changedChips(session, player.transport.toggle));
 
   const columns = h(
@@ -109,10 +116,8 @@ async function createExplorer(server) {
   });
   keepClearOf(stage, tools, root);
   acceptFiles(session, host);
-  bridge(session, player.tokens.element);
   keepInTab(session);
-  openFirst(session, start.settings);
-  return host;
+  return { host, forOtherTabs: bridge(session, openFirst(session, start.settings)) };
 }
 
 function alertBar(session) {
@@ -139,35 +144,15 @@ function keepClearOf(stage, tools, root) {
 }
 
 /** A state that no longer works still opens the first example, and says what was wrong. */
-function openFirst(session, settingNames) {
-  const [plain, earlier] = [session.wanted, stateBeforeReload()];
-  const giveUp = (fault) => {
-    const text = earlier ? fault : `This link does not work here. ${fault}`;
-    session.go(plain).then((shown) => shown && session.emit("fault", text));
-  };
-  const withoutPhoto = (fault) => {
-    const state = { ...session.changed(NO_STEERING), photo: {} };
-    session.go(state, { onFault: giveUp }).then((shown) => shown && session.emit("fault", fault));
-  };
-  session.go(earlier ?? linkedState(settingNames), { onFault: earlier ? withoutPhoto : giveUp });
-}
-
-/** Tell the other tabs what is shown, and take what they send. */
-function bridge(session, caption) {
-  session.on("run", () => {
-    const detail = JSON.stringify(plainState(session.shown));
-    window.dispatchEvent(new CustomEvent("captionlab:view", { detail }));
-  });
-  window.addEventListener("captionlab:show", ({ detail: { model, seed, settings, photo } }) => {
-    const wanted = session.changed({});
-    session.go(
-      {
-        photo: photo ? { id: photo } : wanted.photo,
-        model: model ?? wanted.model,
-        seed: seed ?? wanted.seed,
-        settings: { ...(model ? {} : { ...wanted.settings, ...NO_BRANCH }), ...settings },
-      },
-      { play: true },
-    ).then((shown) => shown && caption.scrollIntoView({ block: "nearest" }));
-  });
+async function openFirst(session, settingNames) {
+  const earlier = stateBeforeReload(session);
+  const attempts = earlier ? [earlier, withPhoto(earlier, {})] : [linkedState(settingNames)];
+  let firstFault = "";
+  for (const state of [...attempts, { ...FRESH, photo: {} }]) {
+    let fault = "";
+    await session.go(state, { onFault: (message) => (fault = message) });
+    if (!fault) break;
+    firstFault ||= earlier || !location.search ? fault : `This link does not work here. ${fault}`;
+  }
+  if (firstFault) session.emit("fault", firstFault);
 }

@@ -1,7 +1,6 @@
 // What a reload brings back. It lives with the browser's tab, and holds no photo, only its id.
 
-import { Fault } from "./server.js";
-import { plainState } from "./session.js";
+import { FRESH, withLayers } from "./state.js";
 
 const MEMORY = "captionlab-explorer";
 
@@ -9,22 +8,20 @@ export function keepInTab(session) {
   session.on("wanted", () => {
     if (!session.shown) return;
     // A reload ends an experiment, and so brings back the person's own settings.
-    const state = session.wanted.experiment?.own ?? session.wanted;
+    const { wanted } = session;
+    const state = withLayers(wanted, wanted.experiment && { experiment: null, draw: null });
     try {
-      sessionStorage[MEMORY] = JSON.stringify({ ...plainState(state), setAside: state.setAside });
+      sessionStorage[MEMORY] = JSON.stringify({ ...state, photo: state.photo.id });
     } catch {} // A framed page may have no storage.
   });
 }
 
 /** The state before a reload. A page that was opened by its address has none. */
-export function stateBeforeReload() {
+export function stateBeforeReload(session) {
   if (performance.getEntriesByType("navigation")[0]?.type === "navigate") return null;
   try {
     const { photo: id, ...state } = JSON.parse(sessionStorage[MEMORY]);
-    const resend = async () => {
-      throw new Fault("The server no longer holds your photo. Upload it again.", 410);
-    };
-    return { ...state, photo: id?.startsWith("upload:") ? { id, resend } : { id } };
+    return { ...FRESH, ...state, photo: session.photoWithId(id) };
   } catch {
     return null;
   }

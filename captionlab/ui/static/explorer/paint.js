@@ -38,6 +38,10 @@ export function paintTool(session, { boards }) {
     lacking,
   );
   tool.on("toggle", () => boards.element.classList.toggle("painting", tool.isOpen));
+  session.on("notFound", () => {
+    for (const tools of [shape, effect]) tools.querySelector("input").checked = true;
+    tool.open();
+  });
   session.on("run", () => {
     const { noun, lacks } = session.about;
     presets[0].textContent = `Hide the ${noun}`;

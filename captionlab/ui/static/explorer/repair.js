@@ -1,7 +1,6 @@
 // Pins, templates, redrawing one word, and branching.
 
 import { button, field, h, note, upTo } from "../player/dom.js";
-import { NO_BRANCH } from "./session.js";
 import { Panel, form, segments } from "./widgets.js";
 
 export function repairTool(session, player) {
@@ -20,7 +19,9 @@ export function repairTool(session, player) {
     title: "Keep what is written at this step, and finish it with a new seed",
   });
 
-  const pinsBut = (position) => session.settings.pins.filter(([other]) => other !== position);
+  /** Those that the person made, which do not include the ones that a redraw holds. */
+  const ownPins = () => session.wanted.here.pins ?? [];
+  const pinsBut = (position) => ownPins().filter(([other]) => other !== position);
 
   function pin(position, token, options) {
     // A word pinned beyond pinned padding makes the caption longer.
@@ -31,7 +32,7 @@ export function repairTool(session, player) {
   }
 
   /** At temperature 0 a new seed would write the same words again. */
-  const drawing = () => session.settings.temperature || 1;
+  const anew = () => ({ seed: session.nextSeed(), temperature: session.settings.temperature || 1 });
 
   /** Hold every other word and draw once, untruncated: a consensus would return the same word. */
   function redraw(position) {
@@ -41,10 +42,8 @@ export function repairTool(session, player) {
       .filter((other) => other !== position)
       .map((other) => [other, words[other]]);
     if (end < length) pins.push([end, "[PAD]"]);
-    session.change(
-      { ...NO_BRANCH, template: "", seed: session.nextSeed() },
-      { once: { pins, samples: 1, top_p: 1, temperature: drawing() } },
-    );
+    const settings = { ...anew(), pins, template: "", start: [], samples: 1, top_p: 1 };
+    session.layer({ draw: { label: `Word ${position + 1} redrawn`, settings } });
   }
 
   function branch() {
@@ -52,12 +51,15 @@ export function repairTool(session, player) {
       run,
       transport: { frame },
     } = player;
-    const from = { start: run.recording.tokens[frame], start_step: run.step(frame) };
-    session.change({ ...from, seed: session.nextSeed(), temperature: drawing() }, { play: true });
+    const step = run.step(frame);
+    const settings = { ...anew(), start: run.recording.tokens[frame], start_step: step };
+    const draw = { label: `Branched at step ${step}`, settings, lasts: true };
+    session.layer({ draw }, { play: true });
   }
 
+  // Naming `start` ends a branch, whose words would not fit the template.
   const fillIn = (onFault) =>
-    session.change({ ...NO_BRANCH, template: template.value, pins: [] }, { onFault, play: true });
+    session.change({ template: template.value, pins: [], start: [] }, { onFault, play: true });
   const tool = new Panel(
     { title: "Pin", line: "Give the model some words, and it writes the rest.", needs: "diffusion" },
     form(session, "Fill in", fillIn, template),
@@ -77,7 +79,7 @@ export function repairTool(session, player) {
     if (!tool.isOpen) return;
     place.value = position + 1;
     if (onClick.value === "redraw") redraw(position);
-    else if (pinsBut(position).length < session.settings.pins.length)
+    else if (pinsBut(position).length < ownPins().length)
       session.change({ pins: pinsBut(position) });
     else pin(position, player.run.words[position] ?? "[PAD]");
   });

@@ -3,6 +3,8 @@
 const PAGE_SECRET = crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export const UNREACHABLE = 0;
+export const GONE = 410; // The server has lost an upload.
+export const NOT_FOUND = 422; // What was to be painted out was not found in the photo.
 
 export class Fault extends Error {
   constructor(message, status) {
@@ -31,6 +33,16 @@ export class Server {
       error ?? `The server failed (${response.status}). Its log says why.`,
       response.status,
     );
+  }
+
+  /** What a page needs before its first run. */
+  async start() {
+    return (await this.fetch("start")).json();
+  }
+
+  /** A recording as a file: "gif" or "html". */
+  async export(format, recording) {
+    return (await this.post(format, recording)).blob();
   }
 
   post(action, values) {

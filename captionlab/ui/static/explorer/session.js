@@ -1,111 +1,99 @@
 // One visitor's state: the run that is wanted, the run that is shown, and the way back.
 
 import { Emitter } from "../player/dom.js";
-import { Fault, UNREACHABLE } from "./server.js";
+import { Fault, GONE, NOT_FOUND, UNREACHABLE } from "./server.js";
+import { FRESH, lent, requestOf, withChanges, withLayers, withPhoto } from "./state.js";
 
-const GONE = 410;
 const MOST_UNDO = 50;
 const RETRY_MS = 1500;
-export const NO_BRANCH = { start: [], start_step: 0 };
-export const NO_STEERING = { ...NO_BRANCH, hidden: [], pins: [], template: "" };
-
-export const plainState = ({ photo, model, settings, seed }) => ({
-  photo: photo.id,
-  model,
-  settings,
-  seed,
-});
-
-/** The next photo may go to another model, which may not have the same styles. */
-function onPhoto({ model, seed, settings, setAside }, photo) {
-  const kept = { ...settings, ...setAside, ...NO_STEERING };
-  if (!model) delete kept.style;
-  return { photo, model, seed, settings: kept };
-}
 
 /**
- * A state is {photo: {id, resend?}, model, settings, seed}; its settings lie over the model's defaults.
- * With no model, the server picks one for the photo. A state may also hold the `experiment` that it came
- * from, the values that are `setAside` during a redraw, and the answer of a file that was `opened`.
- * Emits `run` and then `shown` for each new run, and `wanted`, `experiment`, `busy` and `fault`.
+ * Takes the states of `state.js` to the server.
+ * Emits `run` and then `shown` for each new run, and `wanted`, `busy`, `fault` and `notFound`.
  */
 export class Session extends Emitter {
-  wanted = { photo: {}, model: null, settings: {}, seed: 0 };
+  wanted = { ...FRESH, photo: {} };
   shown = null;
   history = [];
   about = null; // the model that wrote the run that is shown
   choices = 0;
   pending = 0;
 
-  constructor(server) {
+  /** `samplerOptions` has the schema of each sampler's own options. */
+  constructor(server, samplerOptions) {
     super();
-    this.server = server;
+    Object.assign(this, { server, samplerOptions });
   }
 
+  /** The value of each setting when nobody has set it. */
+  get usual() {
+    if (!this.about) return {};
+    const { defaults, schedule } = this.about;
+    const options = Object.entries(this.samplerOptions[this.recording.settings.sampler] ?? {});
+    return {
+      ...Object.fromEntries(options.map(([key, option]) => [key, option.default])),
+      ...defaults,
+      schedule: defaults.schedule ?? schedule,
+      seed: 0,
+    };
+  }
+
+  /** The settings that are wanted, with all the layers laid on. */
   get settings() {
-    return { ...this.about?.defaults, ...this.wanted.settings };
+    return this.settingsOf(this.wanted);
+  }
+
+  settingsOf(state) {
+    const { settings, fast, over, seed } = requestOf(state);
+    return { ...this.usual, ...settings, ...(fast && this.about?.fast), ...over, seed };
   }
 
   get isDiffusion() {
     return this.recording?.network === "diffusion";
   }
 
-  /** Whether all these settings are in force. */
-  has(settings) {
-    const now = this.settings;
-    return Object.entries(settings).every(([key, value]) => now[key] === value);
-  }
-
   nextSeed() {
-    return (this.wanted.seed + 1) % 2 ** 32;
+    return (this.settings.seed + 1) % 2 ** 32;
   }
 
-  /** Change some settings or the seed, and rerun. Resolves to whether the new run is shown. */
-  change(changes, { once, ...options } = {}) {
-    return this.go(this.changed(changes, once), options);
+  /** The person changes some settings. Resolves to whether the new run is shown. */
+  change(changes, options) {
+    return this.go(this.changed(changes), options);
   }
 
-  /**
-   * The wanted state with `changes`. A change to `undefined` gives the model's default back.
-   * Settings given `once` go back at the next other change.
-   */
-  changed({ seed = this.wanted.seed, ...changes }, once) {
-    const { photo, model, settings: now, setAside: earlier } = this.wanted;
-    let [setAside, back] = [undefined, earlier];
-    if (once) {
-      const own = Object.keys(once).map((key) => [key, this.settings[key]]);
-      setAside = earlier ?? Object.fromEntries(own);
-    } else if (earlier && changes.pins?.length) {
-      // A word that is pinned by hand outlasts those that a redraw holds.
-      const among = (pins) => (pin) => pins.some((other) => `${other}` === `${pin}`);
-      const added = changes.pins.filter((pin) => !among(now.pins)(pin));
-      setAside = { ...earlier, pins: [...earlier.pins.filter(among(changes.pins)), ...added] };
-      back = {};
-    }
-    const settings = { ...now, ...back, ...(("steps" in changes || "sampler" in changes) && NO_BRANCH), ...changes, ...once };
-    for (const key in settings) if (settings[key] === undefined) delete settings[key];
-    return { photo, model, seed, settings, setAside };
+  changed(changes) {
+    return withChanges(this.wanted, changes, this.usual, this.about?.fast ?? {});
   }
 
-  /** Another photo keeps the settings, but not what was painted or pinned on this one. */
-  choose(photo) {
+  /** Put temporary layers on, or take them off. */
+  layer(layers, options) {
+    return this.go(withLayers(this.wanted, layers), options);
+  }
+
+  /** The photo that another tab or a reload names. Only an upload of this page can be sent again. */
+  photoWithId(id) {
+    const known = [this.wanted.photo, this.upload].find((photo) => photo?.id === id);
+    const resend = async () => {
+      throw new Fault("The server no longer holds your photo. Upload it again.", GONE);
+    };
+    return known ?? (id?.startsWith("upload:") ? { id, resend } : { id });
+  }
+
+  choose(photo, onFault) {
     this.choices++;
-    const { experiment } = this.wanted;
-    if (!experiment) return this.go(onPhoto(this.changed({}), photo), { play: true });
-    this.emit("experiment", { name: experiment.name, own: onPhoto(experiment.own, photo) });
+    return this.go(withPhoto(this.wanted, photo), { play: true, onFault });
   }
 
-  /** A model starts from its own defaults. With none, the server picks one for each photo. */
-  chooseModel(model) {
-    const { photo, seed } = this.wanted;
-    return this.go({ photo, seed, model, settings: {} }, { play: true });
+  /** Keep the photo, and start from the defaults of a `model` or of the `faithful` one. */
+  chooseModel(choice) {
+    return this.go({ ...FRESH, photo: this.wanted.photo, ...choice }, { play: true });
   }
 
   undo() {
     const state = this.history.pop();
     if (!state.opened) return this.go(state, { remember: false });
     this.server.cancel("run");
-    this.show(state, state.opened, false);
+    this.show(state, state.opened);
   }
 
   remember() {
@@ -120,30 +108,47 @@ export class Session extends Emitter {
     return true;
   }
 
+  /** The runs of one `gesture`, such as a drag, count as one change. */
   async go(state, options = {}) {
-    const { play = false, remember = true, onFault } = options;
+    const { play = false, remember = true, gesture, onFault } = options;
     this.want(state);
-    const scene =
-      state.photo !== this.shown?.photo || state.model !== this.shown?.model || !this.live;
     try {
-      const answer = await this.busy(this.ask("run", { scene }, { state }));
+      const answer = await this.busy(this.run(state));
       if (!answer) return false;
       answer.recording.scene ??= this.recording.scene;
       state.photo.id = answer.photo;
-      if (remember) this.remember();
-      this.show(state, answer, play);
+      const continues = Boolean(gesture) && gesture === this.gesture;
+      if (remember && !continues) this.remember();
+      this.show(state, answer, { play, gesture, continues });
       return true;
     } catch (fault) {
       const again = () => this.go(state, options);
       if (this.retries(fault, () => this.wanted === state, again)) return false;
       if (this.shown) this.want(this.shown);
-      this.report(fault, onFault);
-      return false;
+      // An experiment that cannot be done ends, and its photo is shown as it is.
+      const isPlain = state.photo === this.shown?.photo && !this.shown.experiment;
+      const ends = state.experiment && !state.experiment.settings && !isPlain;
+      if (ends && !(await this.go({ ...state, experiment: null }, options))) return false;
+      this.report(fault, ends ? undefined : onFault);
+      return Boolean(ends);
     }
   }
 
-  /** Caption a photo, or open an exported run. */
-  async open(file) {
+  async run(state) {
+    const { experiment } = state;
+    if (experiment && !experiment.settings) {
+      const asked = { text: experiment.name };
+      const plan = await this.ask("experiment", asked, { state, channel: "run" });
+      if (!plan) return null;
+      Object.assign(experiment, plan);
+    }
+    const differs = (key) => state[key] !== this.shown?.[key];
+    const scene = !this.live || ["photo", "model", "lentModel", "faithful"].some(differs);
+    return this.ask("run", { scene }, { state });
+  }
+
+  /** Caption a photo, or open an exported run. A caller with its own `onFault` gets no second try. */
+  async open(file, onFault) {
     const choice = ++this.choices;
     const action =
       /\.json$/i.test(file.name) || file.type === "application/json" ? "open" : "upload";
@@ -158,20 +163,22 @@ export class Session extends Emitter {
     try {
       const answer = await this.busy(photo.resend());
       if (choice !== this.choices) return;
-      if (action === "upload") return await this.choose(photo);
+      if (action === "upload") return await this.choose(photo, onFault);
       this.server.cancel("run");
-      const { model, settings, recording } = answer;
+      const { about, settings, recording } = answer;
+      const state = lent(photo, about.name, { ...settings, seed: recording.seed });
       this.remember();
-      this.show({ photo, model, settings, seed: recording.seed, opened: answer }, answer, false);
+      this.show({ ...state, opened: answer }, answer);
     } catch (fault) {
       const again = () => this.open(file);
-      if (!this.retries(fault, () => choice === this.choices, again)) this.report(fault);
+      if (onFault || !this.retries(fault, () => choice === this.choices, again))
+        this.report(fault, onFault);
     }
   }
 
   /** Ask about a run: by default the one that is shown. A forgotten upload is sent again. */
   async ask(action, values = {}, { state = this.shown, channel = action } = {}) {
-    const send = () => this.server.ask(action, { ...plainState(state), ...values }, channel);
+    const send = () => this.server.ask(action, { ...requestOf(state), ...values }, channel);
     try {
       return await send();
     } catch (fault) {
@@ -208,11 +215,12 @@ export class Session extends Emitter {
     this.emit("wanted");
   }
 
-  show(state, answer, play) {
-    const { recording, about, models, guided, live = true } = answer;
+  show(state, answer, { play = false, gesture, continues = false } = {}) {
+    const { recording, about, models, methods, idle, live = true } = answer;
     const samePhoto = state.photo === this.shown?.photo;
-    Object.assign(this, { shown: state, wanted: state, recording, about, models, guided, live });
-    this.emit("run", { play, samePhoto });
+    Object.assign(this, { shown: state, wanted: state, gesture });
+    Object.assign(this, { recording, about, models, methods, idle, live });
+    this.emit("run", { play, samePhoto, continues });
     this.emit("shown");
     this.emit("wanted");
   }
@@ -230,5 +238,6 @@ export class Session extends Emitter {
   report(fault, onFault = (message) => this.emit("fault", message)) {
     if (!(fault instanceof Fault)) throw fault;
     onFault(fault.message);
+    if (fault.status === NOT_FOUND) this.emit("notFound");
   }
 }

@@ -1,13 +1,16 @@
 // Taking a run away: a GIF, a page, JSON, or a link.
 
 import { button, h, note } from "../player/dom.js";
+import { FRESH, STEERING, lent, requestOf, without } from "./state.js";
 import { Panel } from "./widgets.js";
 
 /** The address of what is shown. It names only the settings that differ from the defaults. */
 function linkTo({ shown, recording, about: { defaults } }) {
   const query = new URLSearchParams(shown.photo.resend ? {} : { example: shown.photo.id });
-  if (shown.model) query.set("model", shown.model);
-  if (shown.seed) query.set("seed", shown.seed);
+  const { model, faithful, seed } = requestOf(shown);
+  if (model) query.set("model", model);
+  if (faithful) query.set("faithful", true);
+  if (seed) query.set("seed", seed);
   for (const [key, value] of Object.entries(recording.settings)) {
     const text = JSON.stringify(value);
     if (text !== JSON.stringify(defaults[key]))
@@ -16,7 +19,10 @@ function linkTo({ shown, recording, about: { defaults } }) {
   return `${location.origin}${location.pathname}?${query}`;
 }
 
-/** The state that this page's address names. The server checks it; other parameters are ignored. */
+/**
+ * The state that this page's address names. The server checks it; other parameters are ignored.
+ * With an example, its model and settings are for that photo. With none, they are for any.
+ */
 export function linkedState(settingNames) {
   const query = new URLSearchParams(location.search);
   const read = (key) => {
@@ -27,14 +33,12 @@ export function linkedState(settingNames) {
     }
   };
   const settings = Object.fromEntries(
-    settingNames.filter((key) => query.has(key)).map((key) => [key, read(key)]),
+    [...settingNames, "seed"].filter((key) => query.has(key)).map((key) => [key, read(key)]),
   );
-  return {
-    photo: { id: query.get("example") },
-    model: query.get("model"),
-    settings,
-    seed: read("seed") ?? 0,
-  };
+  const [id, model, faithful] = [query.get("example"), query.get("model"), read("faithful") === true];
+  if (id) return { ...lent({ id }, model, settings), faithful };
+  const chosen = without(settings, STEERING);
+  return { ...FRESH, photo: {}, model, faithful, chosen, here: without(settings, Object.keys(chosen)) };
 }
 
 export function shareTool(session, pickFile) {
@@ -47,7 +51,7 @@ export function shareTool(session, pickFile) {
     const file =
       format === "json"
         ? new Blob([JSON.stringify(whole)], { type: "application/json" })
-        : await (await session.server.post(format, whole)).blob();
+        : await session.server.export(format, whole);
     const stem = recording.scene.name
       .replace(/\.\w+$/, "")
       .replace(/[^\p{L}\p{N}]+/gu, "-")

@@ -5,7 +5,7 @@ import { button, h, prefersStill } from "../player/dom.js";
 const CLEARANCE = 14; // pixels between the card and what it points at
 
 /** Each stop is [target, heading, words, act?]. One is left out if the model lacks its controls. */
-function tourStops(session, { player, controls, experiments, tools }) {
+function tourStops(session, { player, controls, experiments, why, tools }) {
   const { boards, caption, tokens, transport } = player;
   const { lacks, experiments: listed } = session.about;
   const diffuses = session.isDiffusion;
@@ -17,7 +17,7 @@ function tourStops(session, { player, controls, experiments, tools }) {
       boards.element,
       "A photo becomes codes",
       "The photo is cut into patches, and each is swapped for the nearest entry in a codebook. " +
-        "Those codes are all that the model sees. The third picture shows how much they keep.",
+        "Those codes are all that the model sees. The last picture shows how much they keep.",
     ],
     diffuses && [
       tokens.element,
@@ -37,16 +37,19 @@ function tourStops(session, { player, controls, experiments, tools }) {
     !controls.gamma.disabled && [
       controls.element,
       "Guidance ties it to the photo",
-      "The model guesses twice: from all the codes, and with some masked. γ weighs one guess " +
-        "against the other. Move it, and the words that change are underlined.",
+      "The model guesses twice: from the whole view, and from the masked one. The mask rate sets how " +
+        "much that lacks, and γ weighs the two guesses. Drag one: words that change are underlined.",
       finish,
     ],
     [
-      tokens.element,
+      why.table,
       "Ask why",
-      (lacks.diffusion ? "" : "Point at a word to light up the codes that it looked at. ") +
-        "Click a word to see the words that it beat.",
-      finish,
+      "Click any word of the caption, and this table shows the words that it beat." +
+        (lacks.diffusion ? "" : " The codes that it looked at light up."),
+      () => {
+        finish();
+        why.tool.open();
+      },
     ],
     listed.some(({ lacking }) => !lacking) && [
       experiments,
@@ -93,10 +96,21 @@ export function guidedTour(session, parts) {
   });
   let [index, target] = [-1, null];
 
+  /** The card lies along the bottom of the window, so the target is scrolled clear of it. */
+  function uncover() {
+    if (card.hidden || !target.offsetParent) return;
+    target.scrollIntoView({ block: "nearest" });
+    const covered = target.getBoundingClientRect().bottom - card.getBoundingClientRect().top;
+    if (covered + CLEARANCE > 0) scrollBy(0, covered + CLEARANCE);
+  }
+  const watcher = new ResizeObserver(uncover); // Why's table fills after its stop has begun.
+  parts.why.tool.on("asked", () => target === parts.why.table && uncover());
+
   /** Write the card of this stop, and return what the stop does. */
   function write() {
     const stops = tourStops(session, parts);
     target?.classList.remove("toured");
+    watcher.disconnect();
     card.hidden = !stops[index];
     if (card.hidden) return;
     const [element, heading, words, act] = stops[index];
@@ -105,6 +119,7 @@ export function guidedTour(session, parts) {
     next.textContent = index + 1 < stops.length ? "Next" : "Done";
     back.disabled = !index;
     target.classList.add("toured");
+    watcher.observe(target);
     return act;
   }
 
@@ -113,10 +128,7 @@ export function guidedTour(session, parts) {
     index = to;
     write()?.();
     if (card.hidden) return opener.focus();
-    // The card lies along the bottom of the window, so the target is scrolled clear of it.
-    target.scrollIntoView({ block: "nearest" });
-    const covered = target.getBoundingClientRect().bottom - card.getBoundingClientRect().top;
-    if (covered + CLEARANCE > 0) scrollBy(0, covered + CLEARANCE);
+    uncover();
     next.focus({ preventScroll: true });
   }
 

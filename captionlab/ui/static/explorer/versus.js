@@ -5,33 +5,32 @@ import { button, field, h, menu, note } from "../player/dom.js";
 import { Run } from "../player/run.js";
 import { TokenRow } from "../player/tokens.js";
 import { Transport } from "../player/transport.js";
-import { NO_BRANCH, NO_STEERING } from "./session.js";
+import { STEERING, lent, withLayers, without } from "./state.js";
 import { Panel } from "./widgets.js";
 
 const KEPT = "The settings that you kept";
 
-const withSettings = (state, changes) => ({ ...state, settings: { ...state.settings, ...changes } });
-
 /** The runs that B can be, as label → state. One that would be A again is not offered. */
-function rivalsOf(session, { thesis, fast }, kept) {
+function rivalsOf(session, kept) {
   const { shown, recording, about } = session;
-  const preset = (changes) =>
-    session.isDiffusion && !session.has(changes) && withSettings(shown, { ...changes, ...NO_BRANCH });
-  const isSteered = Object.keys(NO_STEERING).some((key) => recording.settings[key].length);
-  const { photo, seed } = shown;
+  const { photo } = shown;
+  const { seed, settings, reads, guided } = recording;
+  const variant = (changed) => lent(photo, about.name, { seed, ...changed });
+  const canBeFast = about.fast && !shown.fast && !shown.experiment;
+  const isSteered = STEERING.some((key) => settings[key].length);
+  const keptSettings = kept && without(kept.here, photo === kept.photo ? [] : STEERING);
   const rivals = [
-    ["No guidance", session.guided && withSettings(shown, { guidance: "none" })],
-    ["The thesis's Algorithm 2", preset(thesis)],
-    ["The fast settings", preset(fast)],
-    ["The next seed", recording.reads.includes("seed") && { ...shown, seed: session.nextSeed() }],
-    ["Nothing painted or pinned", isSteered && withSettings(shown, NO_STEERING)],
-    ...about.siblings.map((model) => [`The model ${model}`, { photo, seed, model, settings: {} }]),
-    [KEPT, kept && { ...withSettings(kept, photo === kept.photo ? {} : NO_STEERING), photo }],
+    ["No guidance", guided && variant({ ...settings, guidance: "none" })],
+    ["The fast settings", canBeFast && withLayers(shown, { fast: true, draw: null })],
+    ["The next seed", reads.includes("seed") && variant({ ...settings, seed: session.nextSeed() })],
+    ["Nothing painted or pinned", isSteered && variant(without(settings, STEERING))],
+    ...about.siblings.map((model) => [`The model ${model}`, lent(photo, model, { seed })]),
+    [KEPT, kept && lent(photo, kept.lentModel, keptSettings)],
   ];
   return new Map(rivals.filter(([, state]) => state));
 }
 
-export function versusPanel(session, presets) {
+export function versusPanel(session) {
   let [kept, chosen, asked] = [null, null, 0];
   const choose = (label) => {
     chosen = label;
@@ -39,7 +38,8 @@ export function versusPanel(session, presets) {
   };
   const rival = menu([], { onchange: () => choose(rival.value) });
   const keep = button("Keep these settings as B", () => {
-    kept = { ...session.shown, model: session.about.name };
+    const { shown, about, recording } = session;
+    kept = lent(shown.photo, about.name, { ...recording.settings, seed: recording.seed });
     choose(KEPT);
   });
   const sides = ["A", "B"].map((name) => ({
@@ -54,7 +54,7 @@ export function versusPanel(session, presets) {
   });
 
   function describe(own, other) {
-    const steered = Object.keys(NO_STEERING).some(
+    const steered = STEERING.some(
       (key) => own.settings[key].length && `${own.settings[key]}` !== `${other.settings[key]}`,
     );
     return [
@@ -66,7 +66,7 @@ export function versusPanel(session, presets) {
   }
 
   async function refresh() {
-    const rivals = rivalsOf(session, presets, kept);
+    const rivals = rivalsOf(session, kept);
     rival.replaceChildren(...[...rivals.keys()].map((label) => h("option", {}, label)));
     if (rivals.has(chosen)) rival.value = chosen;
     const turn = ++asked;

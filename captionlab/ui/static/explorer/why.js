@@ -4,7 +4,7 @@ import { button, h, note, plural } from "../player/dom.js";
 import { Panel, bar, percentText, refill, segments } from "./widgets.js";
 
 const BRANCHES = [
-  ["full", "Full photo"],
+  ["full", "Whole"],
   ["masked", "Masked"],
   ["guided", "Guided"],
 ];
@@ -119,5 +119,5 @@ export function whyTool(session, player, repair) {
     tool.open();
   });
   tool.on("toggle", () => (tool.isOpen ? refresh() : player.select(null)));
-  return { tool, forget: () => (measured = {}) };
+  return { tool, table, forget: () => (measured = {}) };
 }

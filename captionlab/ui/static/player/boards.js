@@ -1,9 +1,10 @@
-// The photo, its code map and the decoded picture, with one grid of marks over all three.
+// The photo, the two views of its codes that guidance compares, and the decoded picture.
 
-import { Emitter, clamp, h } from "./dom.js";
+import { Emitter, clamp, h, plural } from "./dom.js";
 
 const CANVAS_SIDE = 512;
 const NIGHT = "#141a24";
+const PAINT = "#000";
 const MARK = "#ffc933";
 const CURSOR_MOVES = {
   ArrowLeft: [-1, 0],
@@ -18,7 +19,7 @@ const CURSOR_MOVES = {
  */
 export class Boards extends Emitter {
   marks = {
-    masked: new Set(),
+    masked: null, // the codes that the masked view lacks, or null if that view has no effect
     hidden: new Set(),
     outlined: new Set(),
     heat: null,
@@ -29,9 +30,9 @@ export class Boards extends Emitter {
     super();
     this.photo = h("img", { draggable: "false" });
     this.decoded = h("img", { alt: "The picture decoded from the codes", draggable: "false" });
-    [this.overPhoto, this.map, this.overDecoded] = ["box", "map", "over"].map((name) =>
-      h(`canvas.${name}`, { width: CANVAS_SIDE, height: CANVAS_SIDE }),
-    );
+    const canvas = (name) => h(`canvas.${name}`, { width: CANVAS_SIDE, height: CANVAS_SIDE });
+    this.canvases = ["box", "map", "masked", "over"].map(canvas);
+    [this.overPhoto, this.map, this.maskedMap, this.overDecoded] = this.canvases;
     Object.assign(this.map, { tabIndex: 0, role: "application" });
     this.map.ariaLabel = "Code map. The arrow keys move, and Enter picks a code.";
     this.map.addEventListener("keydown", (event) => this.moveCursor(event));
@@ -41,14 +42,18 @@ export class Boards extends Emitter {
     this.readout = h("span.readout", { "aria-live": "polite" });
     this.photoLine = h("span.line");
     this.mapLine = h("span.line");
+    this.maskedLine = h("span.line");
+    this.compared = h("p.compared.line");
     const figure = (title, line, ...content) =>
       h("figure", {}, this.frame(content), h("figcaption", {}, h("b", {}, title), " ", line));
     this.element = h(
       "section.boards",
       { "aria-label": "What the model sees" },
       figure("Photo", this.photoLine, this.fitted, this.credit),
-      figure("Codes", this.mapLine, this.map, this.readout),
+      figure("Whole view", this.mapLine, this.map, this.readout),
+      figure("Masked view", this.maskedLine, this.maskedMap),
       figure("Decoded", h("span.line", {}, "from the codes"), this.decoded, this.overDecoded),
+      this.compared,
     );
   }
 
@@ -94,7 +99,7 @@ export class Boards extends Emitter {
     this.credit.textContent = this.credit.title = scene.credit || scene.name;
     const isWhole = `${scene.box}` === "0,0,1,1";
     this.fitted.classList.toggle("cropped", !isWhole);
-    this.photoLine.textContent = isWhole ? "all of it is read" : "read inside the yellow box";
+    this.photoLine.textContent = isWhole ? "all of it is read" : "read inside the box";
     const [left, top, right, bottom] = scene.box.map((edge) => 100 * edge);
     Object.assign(this.overPhoto.style, {
       left: `${left}%`,
@@ -125,13 +130,17 @@ export class Boards extends Emitter {
     Object.assign(this.marks, changes);
     if (!this.scene) return;
     const { masked, hidden, heat, cursor } = this.marks;
-    // A playing run changes only the mask, which is drawn on the code map alone.
+    // A playing run changes only the masked view.
     const maskOnly = Object.keys(changes).join() === "masked";
-    for (const canvas of maskOnly ? [this.map] : [this.map, this.overPhoto, this.overDecoded])
-      this.paint(canvas);
-    const count = [...masked].filter((position) => !hidden.has(position)).length;
-    const masking = count ? `${count} masked (shrunk)` : "all it can see";
-    this.mapLine.textContent = heat ? "bright: relied on" : masking;
+    for (const canvas of maskOnly ? [this.maskedMap] : this.canvases) this.paint(canvas);
+    const seen = this.grid ** 2 - hidden.size;
+    const lost = masked && [...masked].filter((position) => !hidden.has(position)).length;
+    this.mapLine.textContent = heat ? "lit: used" : plural(seen, "code");
+    this.maskedLine.textContent = masked ? `lacks ${lost}` : "not used";
+    this.maskedMap.classList.toggle("unused", !masked);
+    this.compared.textContent = masked
+      ? "Guidance weighs a guess from each."
+      : "Only the whole view counts here.";
     this.element.classList.toggle("lit", heat != null);
     const where = `row ${Math.floor(cursor / this.grid) + 1}, column ${(cursor % this.grid) + 1}`;
     this.readout.textContent = cursor == null ? "" : `Code ${this.scene.codes[cursor]} · ${where}`;
@@ -145,10 +154,9 @@ export class Boards extends Emitter {
       (position % this.grid) * side,
       Math.floor(position / this.grid) * side,
     ];
-    const square = (position, colour, inset = 0) => {
-      const [x, y] = corner(position);
+    const square = (position, colour) => {
       context.fillStyle = colour;
-      context.fillRect(x + inset, y + inset, side - 2 * inset, side - 2 * inset);
+      context.fillRect(...corner(position), side, side);
     };
     const outline = (position, colour, width) => {
       Object.assign(context, { strokeStyle: colour, lineWidth: width });
@@ -156,24 +164,18 @@ export class Boards extends Emitter {
     };
     context.clearRect(0, 0, CANVAS_SIDE, CANVAS_SIDE);
     for (const [position, colour] of this.scene.colours.entries()) {
-      if (hidden.has(position)) {
-        square(position, canvas === this.map ? NIGHT : `${NIGHT}e6`);
-        const [x, y] = corner(position);
-        Object.assign(context, { strokeStyle: "#5d6b7e", lineWidth: 2 });
-        context.stroke(new Path2D(`M${x} ${y + side}l${side} ${-side}`));
-        continue;
-      }
       const share = heat && (heat[position] / 100) ** 0.7;
-      if (canvas !== this.map) {
+      if (hidden.has(position)) square(position, PAINT);
+      else if (canvas === this.maskedMap) {
+        // A masked code is a gap, through which the hatching of a masked word shows.
+        if (!masked?.has(position)) square(position, colour);
+      } else if (canvas !== this.map) {
         if (heat) square(position, `rgb(20 26 36 / ${0.72 * (1 - share)})`);
       } else if (heat) {
         // A dark subject stays dark under a spotlight, so the map shows the values alone.
         square(position, NIGHT);
         square(position, `rgb(255 201 51 / ${share})`);
-      } else {
-        square(position, NIGHT);
-        square(position, colour, masked.has(position) ? side * 0.2 : 0);
-      }
+      } else square(position, colour);
     }
     for (const position of [...outlined, ...(cursor == null ? [] : [cursor])]) {
       outline(position, NIGHT, 8);

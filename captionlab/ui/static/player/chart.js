@@ -46,10 +46,7 @@ export class Chart extends Emitter {
   /** One bar for each stretch of steps in which the token stood still. */
   row(position) {
     const { run } = this;
-    const { tokens } = run.recording;
-    const starts = upTo(run.last + 1).filter(
-      (f) => !f || tokens[f][position] !== tokens[f - 1][position],
-    );
+    const starts = run.changesOf(position);
     return starts.map((start, index) => {
       const { word, confidence, ...cell } = run.cell(start, position);
       const isGiven = cell.kind === "word" && confidence == null;

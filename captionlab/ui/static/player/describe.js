@@ -8,9 +8,13 @@ const SETTING_NAMES = {
   top_p: "Top-p",
   mix: "Guidance mixes",
   redraw: "New image mask",
+  hold_repeats: "Hold back repeats",
   tolerance: "Reuse tolerance",
   truncation: "Noise truncation",
 };
+// At these values a setting leaves a run as it would be without it.
+const NEUTRAL = { temperature: 1, top_p: 1, tolerance: 0, samples: 1, hold_repeats: "off" };
+const SLIDERS = ["gamma", "mask_rate"];
 const MOST_NAMED = 3;
 
 export const settingName = (key) =>
@@ -23,7 +27,10 @@ export const settingIn = (recording, key) =>
 export const differingSettings = (own, other) =>
   own.reads.filter((key) => settingIn(own, key) !== settingIn(other, key));
 
-export function describeSettings(recording, keys = recording.reads) {
+const actingSettings = (recording) =>
+  recording.reads.filter((key) => settingIn(recording, key) !== NEUTRAL[key]);
+
+export function describeSettings(recording, keys = actingSettings(recording)) {
   return keys
     .filter((key) => settingIn(recording, key) != null)
     .map((key) => `${settingName(key).toLowerCase()} ${settingIn(recording, key)}`)
@@ -37,11 +44,12 @@ export function describeChanges(before, after) {
   const moved = (key) => `${before.settings[key]}` !== `${after.settings[key]}`;
   const { hidden, template, pins, start, start_step } = after.settings;
   const changes = [
-    moved("hidden") && (hidden.length ? `${plural(hidden.length, "code")} hidden` : "No paint"),
+    moved("hidden") && (hidden.length ? `${plural(hidden.length, "code")} painted out` : "No paint"),
     moved("template") && (template ? "A new template" : "No template"),
     moved("pins") && (pins.length ? plural(pins.length, "pin") : "No pins"),
     moved("start") && (start.length ? `Branched at step ${start_step}` : "No branch"),
-    ...differingSettings(after, before).map(
+    // A slider that has moved is named even where it has no effect.
+    ...[...new Set([...differingSettings(after, before), ...SLIDERS.filter(moved)])].map(
       (key) => `${settingName(key)} ${value(before, key)} → ${value(after, key)}`,
     ),
   ].filter(Boolean);

@@ -4,8 +4,8 @@ import { Boards } from "./boards.js";
 import { Change } from "./change.js";
 import { Chart } from "./chart.js";
 import { h, note, plural, prefersStill } from "./dom.js";
-import { Run } from "./run.js";
-import { TokenRow, tokenLegend } from "./tokens.js";
+import { Run, passesText } from "./run.js";
+import { TokenRow, legendOf } from "./tokens.js";
 import { Transport } from "./transport.js";
 
 export const CHART_LINE =
@@ -41,7 +41,8 @@ export class Player {
       this.remark,
       this.notice,
     );
-    this.footnotes = h("div.footnotes", {}, tokenLegend(), this.others);
+    this.legend = h("ul.legend", { "aria-label": "Legend" });
+    this.footnotes = h("div.footnotes", {}, this.legend, this.others);
 
     this.transport.on("frame", (frame) => {
       this.tokens.draw(frame);
@@ -64,8 +65,9 @@ export class Player {
     this.tokens.load(run, earlier ? run.differences(earlier) : undefined);
     this.change.show(run, earlier, wording);
     this.chart.load(run);
+    this.legend.replaceChildren(...legendOf(run));
     this.transport.load(run, run.last);
-    const cost = passes ? `, in ${passes} ${passes === 1 ? "pass" : "passes"}` : "";
+    const cost = passes ? `, in ${passesText(passes)}` : "";
     this.author.textContent = `by ${recording.model}${cost}.`;
     this.method.textContent = this.method.title = recording.method;
     this.spoken.textContent = recording.caption;

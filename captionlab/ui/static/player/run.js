@@ -18,6 +18,8 @@ export function confidenceColour(percent, alpha = 1) {
   return `rgb(${mixed.map(Math.round).join(" ")} / ${alpha})`;
 }
 
+export const passesText = (count) => `${count} ${count === 1 ? "pass" : "passes"}`;
+
 export class Run {
   /** A word that differs from `truth`, by default the finished caption, counts as replaced. */
   constructor(recording, truth = recording.tokens.at(-1)) {
@@ -34,6 +36,12 @@ export class Run {
     return (this.recording.first_step ?? 0) + frame;
   }
 
+  /** The frames in which a position takes a new token. */
+  changesOf(position) {
+    const { tokens } = this.recording;
+    return upTo(this.last + 1).filter((f) => !f || tokens[f][position] !== tokens[f - 1][position]);
+  }
+
   cell(frame, position) {
     const { tokens, words, mask, confidence } = this.recording;
     const id = tokens[frame][position];
@@ -43,9 +51,18 @@ export class Run {
       if (taken) return { kind: "remasked", word: words[taken] };
       kind = "mask";
     } else if (id === PAD) kind = "pad";
-    // The model gave no chance to a token that has been there from the start.
-    const written = this.writtenAt(position, frame) > 0;
-    return { kind, word: words[id], confidence: written ? confidence?.[frame][position] : null };
+    // A caption ends at its first padding, so a word that stays beyond that is no part of it.
+    else if (kind === "word" && position >= this.words.length)
+      return { kind: "pad", word: words[id], dropped: true };
+    const written = this.writtenAt(position, frame);
+    const before = written && this.recording.settings ? tokens[written - 1][position] : mask;
+    return {
+      kind,
+      word: words[id],
+      // The model gave no chance to a token that has been there from the start.
+      confidence: written ? confidence?.[frame][position] : null,
+      replaces: kind === "word" && before !== mask && before !== PAD ? words[before] : null,
+    };
   }
 
   /** How a token came to be there from the start. */
@@ -69,9 +86,10 @@ export class Run {
     return tokens.slice(0, frame).findLastIndex((row) => row[position] !== held) + 1;
   }
 
-  /** The codes that the masked branch could not see in the step to this frame. */
+  /** The codes that the masked view lacked in the step to this frame, or at the start in the first. */
   maskedCodes(frame) {
-    const bytes = atob(this.recording.image_masks[frame]);
+    if (!this.recording.guided) return null;
+    const bytes = atob(this.recording.image_masks[Math.min(frame || 1, this.last)]);
     const isSet = (index) => (bytes.charCodeAt(index >> 3) << (index & 7)) & 128;
     return new Set(upTo(this.recording.scene.codes.length).filter(isSet));
   }

@@ -32,7 +32,7 @@ function axis(label, values, line) {
 
 const axes = [
   axis("Guidance γ", gammas, "Above 1, favours words that need the masked codes."),
-  axis("Mask rate", mask_rates, "The share of codes masked for the comparison."),
+  axis("Mask rate", mask_rates, "The share of codes that the masked view lacks."),
 ];
 const pickers = sitePhotos.map((photo) =>
   h(

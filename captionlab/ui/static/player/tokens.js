@@ -1,7 +1,7 @@
 // A caption as a row of positions.
 
 import { Emitter, clamp, h, upTo } from "./dom.js";
-import { PAD, confidenceColour } from "./run.js";
+import { confidenceColour } from "./run.js";
 
 const DESCRIPTIONS = { mask: "masked", pad: "padding" };
 
@@ -27,8 +27,7 @@ export class TokenRow extends Emitter {
     }
     const pins = new Set(run.recording.settings?.pins.map(([position]) => position));
     for (const [position, chip] of this.chips.entries()) {
-      const id = run.truth[position];
-      chip.dataset.room = id === PAD ? "" : run.recording.words[id];
+      chip.dataset.room = run.words[position] ?? "";
       chip.classList.toggle("pinned", pins.has(position));
     }
   }
@@ -54,17 +53,21 @@ export class TokenRow extends Emitter {
 
   draw(frame) {
     for (const [position, chip] of this.chips.entries()) {
-      const { kind, word, confidence } = this.run.cell(frame, position);
+      const { kind, word, confidence, replaces, dropped } = this.run.cell(frame, position);
       const isWord = kind === "word";
       const sure = isWord && confidence != null;
       chip.dataset.kind = kind;
       chip.firstChild.textContent = kind in DESCRIPTIONS ? "" : word;
       chip.style.backgroundColor = sure ? confidenceColour(confidence, 0.38) : "";
       chip.classList.toggle("changed", isWord && this.marked.has(position));
-      const what = DESCRIPTIONS[kind] ?? `${word}${isWord ? "" : `, ${kind}`}`;
+      chip.firstChild.dataset.replaces = replaces ?? "";
+      const what = dropped
+        ? `padding, since “${word}” came after the caption's end`
+        : (DESCRIPTIONS[kind] ?? `${word}${isWord ? "" : `, ${kind}`}`);
       const origin = isWord && !sure && this.run.origin(position);
       chip.classList.toggle("given", Boolean(origin));
-      const label = `${position + 1}: ${what}${sure ? `, ${confidence}% sure` : origin ? `, ${origin}` : ""}`;
+      const details = [what, sure && `${confidence}% sure`, origin, replaces && `in place of ${replaces}`];
+      const label = `${position + 1}: ${details.filter(Boolean).join(", ")}`;
       const isMasked = kind === "mask" || kind === "remasked";
       const rivals = this.run.alternatives(
         isMasked ? frame : this.run.writtenAt(position, frame),
@@ -92,19 +95,34 @@ export class TokenRow extends Emitter {
   }
 }
 
-export function tokenLegend() {
+/** The items of a legend for all that this run shows in any frame, and nothing else. */
+export function legendOf(run) {
+  const cells = upTo(run.length).flatMap((position) =>
+    run.changesOf(position).map((frame) => run.cell(frame, position)),
+  );
+  const words = cells.filter(({ kind }) => kind === "word");
+  const sample = (selector, properties, text) => h(selector, properties, h("span", {}, text));
   const entry = (kind, text, label) =>
-    h("li", {}, h("span.token", { "data-kind": kind }, h("span", {}, text)), label);
+    cells.some((cell) => cell.kind === kind) && [
+      sample("span.token", { "data-kind": kind }, text),
+      label,
+    ];
+  const replacing = h("span.token", {}, h("span", { "data-replaces": "old" }, "new"));
   const stops = [0, 50, 100].map((percent) => confidenceColour(percent, 0.6));
   const ramp = h("span.ramp", { style: `background: linear-gradient(90deg, ${stops})` });
-  return h(
-    "ul.legend",
-    { "aria-label": "Legend" },
+  return [
     entry("mask", "", "masked"),
+    run.recording.settings.hidden.length && [h("span.token.painted"), "painted out"],
     entry("replaced", "word", "replaced later"),
+    words.some(({ replaces }) => replaces) && [replacing, "took another's place"],
     entry("remasked", "word", "masked again"),
     entry("pad", "", "padding"),
-    h("li", {}, h("span.token.given", {}, h("span", {}, "word")), "there from the start"),
-    h("li", {}, "unsure", ramp, "sure"),
-  );
+    words.some(({ confidence }) => confidence == null) && [
+      sample("span.token.given", {}, "word"),
+      "there from the start",
+    ],
+    words.some(({ confidence }) => confidence != null) && ["unsure", ramp, "sure"],
+  ]
+    .filter(Boolean)
+    .map((parts) => h("li", {}, parts));
 }

@@ -1,6 +1,7 @@
 // Play, pause, speed and the scrubber.
 
 import { Emitter, button, clamp, h, icon, menu } from "./dom.js";
+import { passesText } from "./run.js";
 
 const PLAY = "M8 5v14l11-7z";
 const PAUSE = "M6 5h4v14H6zM14 5h4v14h-4z";
@@ -46,8 +47,12 @@ export class Transport extends Emitter {
   show(frame) {
     if (!this.run) return;
     this.scrubber.value = this.frame = clamp(frame, 0, this.last);
-    this.counter.textContent = `Step ${this.run.step(this.frame)} of ${this.run.step(this.last)}`;
-    this.scrubber.setAttribute("aria-valuetext", this.counter.textContent);
+    const step = `Step ${this.run.step(this.frame)} of ${this.run.step(this.last)}`;
+    // A step that reuses the last prediction costs no pass of the network.
+    const { passes } = this.run.recording;
+    const fewer = passes && passes < this.last ? [h("small", {}, ` ${passesText(passes)} in all`)] : [];
+    this.counter.replaceChildren(step, ...fewer);
+    this.scrubber.setAttribute("aria-valuetext", step);
     this.emit("frame", this.frame);
   }
 
