@@ -126,12 +126,12 @@ class Settings(Schema):
         hidden[:, list(self.hidden)] = True
         return hidden
 
-    def replace(self, fast: bool = False, **changes: Any) -> Self:
-        """A copy with `changes`, which lie over the model's fast settings if `fast`.
+    def replace(self, **changes: Any) -> Self:
+        """A copy with `changes`, which lie over the model's fast settings under `fast=True`.
 
         Changing what only another sampler reads, such as `order`, also chooses that one.
         """
-        if fast:
+        if changes.pop("fast", False):
             changes = {**self._fast, **{k: v for k, v in changes.items() if v is not None}}
         owners = declared_options() | {"order": "thesis", "mix": "thesis"}
         own = SAMPLERS[self.sampler].reads

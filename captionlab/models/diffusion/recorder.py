@@ -44,10 +44,12 @@ class Recorder:
         """Each caption's start and its own steps. One that was given whole still gets one step."""
         steps = [self._start(), *(self._steps or [self._start()])]
         columns = {name: torch.stack([s[name] for s in steps], 1).cpu() for name in steps[0]}
-        return [
-            DiffusionFrames(**{name: x[row, : max(taken, 1) + 1] for name, x in columns.items()})
-            for row, taken in enumerate(steps_taken)
-        ]
+        frames = []
+        for row, taken in enumerate(steps_taken):
+            # Copies, so that a trace which is kept does not hold the whole batch in memory.
+            own = {name: x[row, : max(taken, 1) + 1].clone() for name, x in columns.items()}
+            frames.append(DiffusionFrames(**own))
+        return frames
 
     def _start(self) -> dict[str, Tensor]:
         """Frame 0, in which the tokens that a person gave count as sure."""

@@ -235,8 +235,8 @@ def write(run: Run, watch: Callable[[Tensor], None] = lambda tokens: None) -> Wr
     passes and steps end with its own last change.
     """
     name, sampler = run.settings.sampler, SAMPLERS[run.settings.sampler]
-    offered = dict(run.settings) | {"schedule": run.schedule}
-    offered["steps"] -= run.first_step
+    steps_left = run.settings.steps - run.first_step
+    offered = dict(run.settings) | {"schedule": run.schedule, "steps": steps_left}
     asked = {key: offered[key] for key in sampler.reads if key in offered}
     tokens, shape = run.start, tuple(run.start.shape)
 
