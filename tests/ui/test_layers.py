@@ -125,3 +125,7 @@ def test_another_tab_lends_a_run_and_shares_the_upload(explorer, app, shipped):
     held = json.loads(page.evaluate("explorer.view()"))["photo"]
     asked = (page.request.post(f"{app.url}/explorer/hold", data={"photo": p}) for p in (lost, held))
     assert [answer.status for answer in asked] == [410, 200]
+
+    trained = {"model": "everyday", "keep_model": True, "seed": 0, "settings": {}}
+    assert explorer.rerun(lambda: page.evaluate(show, trained))["scene"]["name"] == "mine.jpg"
+    assert explorer.rerun(explorer.button("Mallard").click)["model"] == "everyday"
