@@ -179,7 +179,7 @@ def _caption(
     draw.line((GAP, y, WIDTH - GAP, y), BLANK, 4)
     draw.line((GAP, y, GAP + (WIDTH - 2 * GAP) * step / max(last, 1), y), ACCENT, 4)
     progress = f"{recording.model}, step {first + step} of {first + last}"
-    if recording.passes:
+    if 0 < recording.passes < last:
         progress += f" ({recording.passes} {'pass' if recording.passes == 1 else 'passes'} in all)"
     draw.text((GAP, y + 12), progress, INK, _font(15))
     if credit := recording.scene.credit:
