@@ -105,6 +105,8 @@ def test_the_command_scores_each_seeds_own_run_and_resumes(tmp_path, monkeypatch
     assert main(command) == 0
     assert (capsys.readouterr().out, weights.stat().st_mtime_ns) == (printed, written)
     assert main([*command, "--data", "shoes"]) == 1 and "of drawn-birds" in capsys.readouterr().err
+    monkeypatch.setattr(drawn, "TEST", range(7, 10))
+    assert main(command) == 1 and "is of other photos" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
