@@ -155,7 +155,7 @@ class AutoregressiveNetwork(Network):
         self.text = TextTransformer(config, len(vocabulary), causal=True)
 
     def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
-        condition, parts = self.reader.study(batch, dropper(noise, self.config.dropout))
+        condition, parts = self.reader.read_batch(batch, dropper(noise, self.config.dropout))
         before = self._shifted(batch.tokens)
         scored = before != PAD  # every word, and the first padding, which ends the caption
         states = self.text(before, batch.style, condition)

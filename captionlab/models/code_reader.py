@@ -1,15 +1,17 @@
 """Reads a map of codes, for every kind of captioner."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from captionlab.errors import UserError
 from captionlab.models.batch import Batch
-from captionlab.models.config import NetworkConfig
+from captionlab.models.config import WIDEST, NetworkConfig
+from captionlab.models.convolutions import Convolutions
 from captionlab.models.noise import Noise
 from captionlab.models.readers import Dropout, Found, PartReader
 from captionlab.subject import subject_named
@@ -21,9 +23,19 @@ class ReaderConfig(NetworkConfig):
     """The settings of a network that has a `CodeReader`."""
 
     parts: bool = False  # use the subject's `PartReader`, if the dataset can teach it
-    parts_need_paint: bool = False  # It has no say in a photo without paint, which saves its time.
+    parts_need_paint: bool = False  # Skip the part reader where nothing is painted, to save time.
     paint_code: bool = False  # painted positions get a code of their own, in place of [MASK]
     dropout: float = Field(0.0, ge=0, lt=1)  # of the pooled codes, against learning photos by heart
+    # The channels of `Convolutions`. Without any, each code is read by itself.
+    convolutions: tuple[Annotated[int, Field(ge=1, le=WIDEST)], ...] = ()
+    # `word_loss` also asks for so many of the commonest pairs of words, such as "yellow belly".
+    word_pairs: int = Field(0, ge=0, le=WIDEST)
+
+    @model_validator(mode="after")
+    def _one_way_to_find_parts(self) -> Self:
+        if self.parts and self.convolutions:
+            raise ValueError("model.parts reads single codes, so it needs model.convolutions = [].")
+        return self
 
 
 class EmbeddedCodes(NamedTuple):
@@ -73,9 +85,9 @@ class Summariser(nn.Sequential):
 class CodeReader(nn.Module):
     """Embeds codes one by one, and pools them into a summary with a few learned queries.
 
-    No layer mixes the codes before the caption attends to them, so a hidden code is really gone,
-    and a new image mask needs no new embedding. Call `embed_codes` once for a photo, and then the
-    reader itself for each image mask.
+    Codes are masked before any layer mixes them, so a hidden code is really gone, and a new image
+    mask needs no new embedding. Call `embed_codes` once for a photo, and then the reader itself
+    for each image mask.
     """
 
     vectors: Tensor
@@ -90,11 +102,16 @@ class CodeReader(nn.Module):
         self.register_buffer("vectors", centred / centred.std(), persistent=False)
         self.sizes = [width, width, POOLS]
         size = sum(self.sizes)
-        self.embed = nn.Sequential(nn.Linear(code_width, width), nn.GELU(), nn.Linear(width, size))
-        self.mask = nn.Parameter(torch.zeros(1, size))
-        self.paint = nn.Parameter(0.3 * torch.randn(1, size)) if config.paint_code else None
-        self.rows = nn.Parameter(0.02 * torch.randn(grid, 1, size))
-        self.columns = nn.Parameter(0.02 * torch.randn(1, grid, size))
+        self.mix = Convolutions(config.convolutions, grid, size) if config.convolutions else None
+        own = config.convolutions[0] if self.mix else size  # the size of one code's embedding
+        side, rest = divmod(grid, self.mix.stride if self.mix else 1)
+        if rest:
+            raise UserError(f"model.convolutions has too many levels for {grid}×{grid} codes.")
+        self.embed = nn.Sequential(nn.Linear(code_width, width), nn.GELU(), nn.Linear(width, own))
+        self.mask = nn.Parameter(torch.zeros(1, own))
+        self.paint = nn.Parameter(0.3 * torch.randn(1, own)) if config.paint_code else None
+        self.rows = nn.Parameter(0.02 * torch.randn(side, 1, size))
+        self.columns = nn.Parameter(0.02 * torch.randn(1, side, size))
         self.summarise = Summariser(
             nn.LayerNorm(POOLS * width),
             nn.Linear(POOLS * width, width),
@@ -103,7 +120,7 @@ class CodeReader(nn.Module):
         )
         self.has_words = words > 0
         if self.has_words:
-            self.words = nn.Linear(width, words)
+            self.words = nn.Linear(width, words + config.word_pairs)
             nn.init.constant_(self.words.bias, -5.0)
         subject = subject_named(config.reader_subject)
         self.parts_need_paint = config.parts_need_paint
@@ -133,13 +150,15 @@ class CodeReader(nn.Module):
         keys, values, weights = self._placed(vectors, embedded.positions)
         summary = self.summarise((weights @ values).flatten(1), drop)
         if self.parts and embedded.found:
-            has_say = embedded.paint.any(-1, keepdim=True) | (not self.parts_need_paint)
-            summary = summary + has_say * self.parts(self._values(vectors), embedded.found, drop)
+            parts_count = embedded.paint.any(-1, keepdim=True) | (not self.parts_need_paint)
+            summary = summary + parts_count * self.parts(
+                self._values(vectors), embedded.found, drop
+            )
         return Condition(keys, values, summary)
 
-    def study(self, batch: Batch, drop: Dropout) -> tuple[Condition, dict[str, Tensor]]:
+    def read_batch(self, batch: Batch, drop: Dropout) -> tuple[Condition, dict[str, Tensor]]:
         """Read a training batch. The second result holds the part reader's losses."""
-        if batch.seen is not None and not self.parts:  # A part reader needs the whole map.
+        if batch.seen is not None and not (self.parts or self.mix):  # Those need the whole map.
             codes, hidden = batch.codes.gather(1, batch.seen), batch.hidden.gather(1, batch.seen)
             paint = None if batch.paint is None else batch.paint.gather(1, batch.seen)
             embedded = self.embed_codes(codes, paint)._replace(positions=batch.seen)
@@ -157,7 +176,11 @@ class CodeReader(nn.Module):
         if self.parts:
             of_parts = self.parts.weights(self._values(embedded.vectors), embedded.found)
             weights = torch.cat([weights, of_parts], 1)
-        return weights.float().sum(1)
+        return self.by_code(weights.float().sum(1))
+
+    def by_code(self, weights: Tensor) -> Tensor:
+        """Turn (..., places) weights over a `Condition`'s keys into (..., N) over the codes."""
+        return self.mix.spread(weights) if self.mix else weights
 
     def word_loss(self, summary: Tensor, word_shares: Tensor) -> Tensor:
         """Ask the summary which words the references use. It grounds the captions early."""
@@ -171,6 +194,7 @@ class CodeReader(nn.Module):
 
     def _placed(self, vectors: Tensor, positions: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
         """(B, N, D) keys and values, and the pools' (B, POOLS, N) weights."""
+        vectors = self.mix(vectors) if self.mix else vectors
         places = (self.rows + self.columns).flatten(0, 1)
         places = places if positions is None else F.embedding(positions, places)
         keys, values, scores = (vectors + places).split(self.sizes, -1)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from captionlab.data.dataset import Dataset
 from captionlab.data.text import PAD
+from captionlab.errors import UserError
 from captionlab.models.batch import Batch
 from captionlab.models.captioner import Captioner
 from captionlab.models.noise import Noise
@@ -23,6 +24,11 @@ class Batches:
     """The training photos of a dataset, as codes and tokens. A subject's `Targets` may read all."""
 
     def __init__(self, recipe: Recipe, captioner: Captioner, dataset: Dataset) -> None:
+        if recipe.data.jitter and (recipe.masking.paint or captioner.regions):
+            raise UserError(
+                "data.jitter moves the codes away from the parts and the paint that training "
+                "marks. Set it to 0, or else masking.paint = 0 and model.parts = false."
+            )
         self.recipe, self.captioner, self.dataset = recipe, captioner, dataset
         self.samples, self.network = dataset.train, captioner.network
         self.grid = captioner.encoder.tokenizer.grid
@@ -37,6 +43,7 @@ class Batches:
         self.styles = np.zeros(len(self.samples), np.int64)  # of each photo's own captions
         if recipe.data.folder_styles:
             self.styles[:] = [captioner.config.style_index(folder_of(s)) for s in self.samples]
+        self.pairs = _commonest_pairs(self.tokens, getattr(captioner.config, "word_pairs", 0))
         if recipe.data.consensus:
             self.consensus = consensus_targets(self.tokens, self.starts, vocabulary)
 
@@ -49,16 +56,17 @@ class Batches:
             self.targets.revise_choices(self.choices)
             self.network.meet_choices(torch.from_numpy(self.choices))
 
-    def draw(self, indices: np.ndarray, noise: Noise) -> Batch:
+    def draw(self, indices: np.ndarray, noise: Noise, masked: bool = True) -> Batch:
         """A feature that the recipe leaves off draws no numbers, so older runs resume alike."""
         draft = self._draft(indices, noise)
         self.targets.revise(draft)
         tensor = partial(torch.as_tensor, device=noise.device)
         codes, paint = tensor(draft.codes), tensor(draft.paint)
         salience = partial(self._salience, codes, paint)
+        hidden = draw_masks(noise, self.grid, self.recipe.masking, codes, salience)
         return Batch(
             codes=codes,
-            hidden=draw_masks(noise, self.grid, self.recipe.masking, codes, salience) | paint,
+            hidden=hidden | paint if masked else paint,
             tokens=tensor(draft.tokens).long(),
             style=tensor(draft.style),
             word_shares=tensor(draft.word_shares),
@@ -77,7 +85,9 @@ class Batches:
         flip, which, kind = noise.uniform(3, data.captions).cpu().numpy().transpose(1, 0, 2)
         flipped = (flip[:, 0] < 0.5) & data.flip
         maps = self.records[indices]["codes"].astype(np.int64).reshape(-1, self.grid, self.grid)
-        codes = np.where(flipped[:, None, None], maps[:, :, ::-1], maps).reshape(len(maps), -1)
+        codes = np.where(flipped[:, None, None], maps[:, :, ::-1], maps)
+        if data.jitter:
+            codes = _jittered(codes, data.jitter * (2 * noise.uniform(2, 2).cpu().numpy() - 1))
 
         first, count = self.starts[indices, None], np.diff(self.starts)[indices, None]
         rows = first + (which * count).astype(np.int64)
@@ -90,11 +100,11 @@ class Batches:
             indices=indices,
             flipped=flipped,
             streams=noise.streams,
-            codes=codes,
+            codes=codes.reshape(len(codes), -1),
             tokens=self.tokens[rows],
             style=np.where(agreed, style_index(CONSENSUS), style),
             detailed=detailed,
-            paint=np.zeros(codes.shape, bool),
+            paint=np.zeros((len(codes), self.grid**2), bool),
             word_shares=self._word_shares(indices),
             choices=self.choices[indices] if self.network.choices else None,
         )
@@ -104,9 +114,34 @@ class Batches:
         return self.network.salience(codes[rows], paint[rows])
 
     def _word_shares(self, indices: np.ndarray) -> np.ndarray:
-        shares = np.zeros((len(indices), len(self.network.vocabulary)), np.float32)
+        size = len(self.network.vocabulary)
+        shares = np.zeros((len(indices), size + len(self.pairs)), np.float32)
         for row, own in zip(shares, map(self.own_tokens, indices), strict=True):
             for caption in own:
                 row[caption] += 1 / len(own)  # A word that a caption repeats counts once.
+            row[size:] = (_pair_ids(own)[..., None] == self.pairs).any(1).mean(0)
         shares[:, PAD] = 0
         return shares.clip(max=1)
+
+
+def _pair_ids(tokens: np.ndarray) -> np.ndarray:
+    """(captions, L − 1): one number for each two tokens in a row, or 0 from a caption's end."""
+    first, second = tokens[:, :-1].astype(np.int64), tokens[:, 1:]
+    return np.where(second == PAD, 0, first << 32 | second)
+
+
+def _commonest_pairs(tokens: np.ndarray, count: int) -> np.ndarray:
+    """(count,) `_pair_ids`. If the captions have fewer, the rest match no pair."""
+    pairs = _pair_ids(tokens if count else tokens[:0])
+    ids, uses = np.unique(pairs[pairs > 0], return_counts=True)
+    return np.append(ids[np.argsort(-uses, kind="stable")], np.full(count, -1))[:count]
+
+
+def _jittered(maps: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+    """Resample (B, grid, grid) maps. `amounts` is (B, stretch or shift, down or across)."""
+    grid = maps.shape[-1]
+    centre = (grid - 1) / 2
+    stretch, shift = amounts[:, 0, :, None], amounts[:, 1, :, None]
+    sources = (np.arange(grid) - centre) * (1 + stretch) + centre + shift * grid
+    rows, columns = sources.round().astype(int).clip(0, grid - 1).transpose(1, 0, 2)
+    return np.asarray(maps[np.arange(len(maps))[:, None, None], rows[..., None], columns[:, None]])

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from captionlab.models.convolutions import Convolutions
 from captionlab.train.recipe import Train
 
 
@@ -36,11 +37,13 @@ class Muon(torch.optim.Optimizer):
                 if matrix.grad is not None:
                     by_shape[matrix.shape].append(matrix)
             # Matrices of one shape are orthogonalised together, in a few large products.
-            for shape, matrices in by_shape.items():
-                updates = orthogonalise(torch.stack([self._direction(m) for m in matrices]))
+            for matrices in by_shape.values():
+                directions = torch.stack([self._direction(m) for m in matrices])
+                updates = orthogonalise(directions.flatten(2))  # A filter is a row of a matrix.
                 for matrix, update in zip(matrices, updates, strict=True):
                     matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                    matrix.sub_(update, alpha=group["lr"] * 0.2 * max(shape) ** 0.5)
+                    size = group["lr"] * 0.2 * max(update.shape) ** 0.5
+                    matrix.sub_(update.view_as(matrix), alpha=size)
 
     def _direction(self, matrix: Tensor) -> Tensor:
         """Update the matrix's momentum, and look ahead along it as Nesterov does."""
@@ -72,6 +75,8 @@ def build_optimisers(
         layers = [m for m in model.modules() if isinstance(m, nn.Linear)]
         # Very oblong layers read or write a vocabulary, where rare rows need AdamW's scaling.
         hidden = {m.weight for m in layers if max(m.weight.shape) <= 4 * min(m.weight.shape)}
+        mixers = [m for m in model.modules() if isinstance(m, Convolutions)]
+        hidden |= {p for mixer in mixers for p in mixer.parameters() if p.ndim == 4}
     rest = [p for p in parameters if p not in hidden]
     groups: list[dict[str, Any]] = [
         {"params": [p for p in rest if p.ndim > 1], "weight_decay": config.weight_decay},

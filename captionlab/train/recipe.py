@@ -57,6 +57,7 @@ class Data(Schema):
     detailed: float = Field(0.0, ge=0, le=1)  # and in the detailed style, if the subject has one
     teacher: Annotated[str, Location()] = ""  # a model whose captions replace people's
     flip: bool = False  # mirror half of the code maps
+    jitter: float = Field(0.0, ge=0, le=0.5)  # stretch and shift each by up to this share of a side
 
     @property
     def uses_vqgan(self) -> bool:
@@ -87,6 +88,8 @@ class Masking(Schema):
     # so less makes a step quicker, and a photo harder to learn by heart.
     seen: float = Field(1.0, gt=0, le=1)
     null: float = Field(0.08, ge=0, le=1)  # of photos that are hidden whole
+    # Nothing is masked in so many first steps, so recipes that differ only here share a start.
+    from_step: int = Field(0, ge=0)
 
 
 class Train(Schema):

@@ -47,6 +47,7 @@ class Task(ABC):
     """A model with its data. Construction runs under a fixed seed, and sets `model`."""
 
     Config: type[Schema]  # the recipe's [model] table
+    step = 0  # the number of steps done, which the trainer keeps up to date
     model: nn.Module
     score_help = ""  # a sentence or two on what `Validation.score` is
     has_held_out_loss = False

@@ -62,6 +62,7 @@ class Trainer:
     def advance(self) -> dict[str, float]:
         """Take one step. The last phase gives `loss`; the others' are named after them."""
         rate, device = learning_rate(self.step, self.config), self.accelerator.device
+        self.task.step = self.step
         phases = self.task.phases(self.step)
         record: dict[str, float] = {}
         for turn, phase in enumerate(phases):

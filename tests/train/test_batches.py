@@ -69,9 +69,9 @@ def test_reading_some_codes_is_reading_a_map_that_has_only_those():
     reader = tiny_network().denoiser.read
     codes, hidden = torch.tensor([[3, 1, 4, 1]]), torch.tensor([[False, False, True, False]])
     batch = Batch(codes, hidden, *[torch.zeros(1)] * 3)
-    whole = reader.study(batch, no_dropout)[0]
-    shuffled = reader.study(replace(batch, seen=torch.tensor([[2, 0, 3, 1]])), no_dropout)[0]
-    some = reader.study(replace(batch, seen=torch.tensor([[2, 0]])), no_dropout)[0]
+    whole = reader.read_batch(batch, no_dropout)[0]
+    shuffled = reader.read_batch(replace(batch, seen=torch.tensor([[2, 0, 3, 1]])), no_dropout)[0]
+    some = reader.read_batch(replace(batch, seen=torch.tensor([[2, 0]])), no_dropout)[0]
     assert torch.allclose(shuffled.summary, whole.summary, atol=1e-5)
     assert torch.allclose(some.keys, whole.keys[:, [2, 0]], atol=1e-6)
     assert not torch.allclose(some.summary, whole.summary, atol=1e-3)

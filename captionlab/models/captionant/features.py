@@ -43,11 +43,11 @@ class ImageFeatures(nn.Module):
 
     def of_batch(self, batch: Batch) -> Tensor:
         """`forward` in training. A photo's captions all count as of the style of its first."""
-        return self._standardised(self._study(batch, no_dropout)[0], batch.style[:, 0])
+        return self._standardised(self._read_batch(batch, no_dropout)[0], batch.style[:, 0])
 
     def loss(self, batch: Batch, noise: Noise, support: Tensor | None) -> Tensor:
         """The losses of each view and of the part reader, summed. See `ClaimReader.support`."""
-        views, parts = self._study(batch, dropper(noise, self.config.dropout))
+        views, parts = self._read_batch(batch, dropper(noise, self.config.dropout))
         each = [self.reader.word_loss(view, batch.word_shares) for view in views]
         if self.config.claim_loss and support is not None:
             for view in views:
@@ -56,8 +56,8 @@ class ImageFeatures(nn.Module):
                 each.append(self.config.claim_loss * error / len(support))
         return torch.stack([*each, *parts.values()]).sum()
 
-    def _study(self, batch: Batch, drop: Dropout) -> tuple[list[Tensor], dict[str, Tensor]]:
-        condition, parts = self.reader.study(batch, drop)
+    def _read_batch(self, batch: Batch, drop: Dropout) -> tuple[list[Tensor], dict[str, Tensor]]:
+        condition, parts = self.reader.read_batch(batch, drop)
         return [condition.summary, *self._by_region(batch.codes, batch.hidden, drop)], parts
 
     def _by_region(self, codes: Tensor, hidden: Tensor, drop: Dropout) -> list[Tensor]:

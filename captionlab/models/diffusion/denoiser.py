@@ -55,7 +55,7 @@ class Denoiser(nn.Module):
 
     def read_batch(self, batch: Batch, noise: Noise) -> tuple[Condition, Tensor, dict[str, Tensor]]:
         """The condition of a training batch, the code reader's own loss, and that loss's terms."""
-        y, terms = self.read.study(batch, dropper(noise, self.config.dropout))
+        y, terms = self.read.read_batch(batch, dropper(noise, self.config.dropout))
         loss = sum(terms.values(), y.summary.new_zeros((), dtype=torch.float))
         if self.config.word_loss:
             terms["words"] = self.read.word_loss(y.summary, batch.word_shares)

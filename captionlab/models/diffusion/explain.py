@@ -74,7 +74,8 @@ def attention(trace: Trace) -> Tensor:
     tokens, places = _each_word_masked(trace)
     maps: list[Tensor] = []
     _states(trace, tokens, _one_word(trace), _painted(trace)[None], maps)
-    mean = torch.stack(maps).mean((0, 1, 2)).unflatten(0, tokens.shape).cpu()  # (words, L, N)
+    mean = torch.stack(maps).mean((0, 1, 2)).unflatten(0, tokens.shape).cpu()
+    mean = _network(trace.captioner).code_reader.by_code(mean)  # (words, L, N)
     return _by_position(trace, places, mean[torch.arange(len(places)), places])
 
 

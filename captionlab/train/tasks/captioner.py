@@ -87,7 +87,7 @@ class CaptionerTask(Task):
 
     def batch(self, indices: np.ndarray, noise: Noise) -> Batch:
         """Draw captions, a mirroring, paint and a mask for these photos."""
-        return self.batches.draw(indices, noise)
+        return self.batches.draw(indices, noise, self.step >= self.recipe.masking.from_step)
 
     def validate(self, model: nn.Module) -> Validation:
         return self._validate(self._around(model))
