@@ -46,19 +46,21 @@ def evaluate(
     equal_references: bool = False,
     per_photo: bool = False,
     java: bool = False,
+    prompt: str | None = None,
     **settings: Any,
 ) -> "pd.DataFrame":
     """Caption a split and score it: a row for each seed of the model, then one a baseline.
 
     Other keywords override the model's default settings. `java` adds METEOR and SPICE.
     `equal_references` scores every row against only those that the person is scored against.
+    `prompt` is what a transformers model is given with each photo, in place of its usual one.
     """
     from captionlab.evaluation.baselines import baselines as find_baselines
     from captionlab.evaluation.baselines import person
     from captionlab.evaluation.frames import frame
     from captionlab.evaluation.models import as_model, encoder_of
 
-    chosen, seeds = as_model(_as_typed(model)), _seeds(seed)
+    chosen, seeds = as_model(_as_typed(model), prompt), _seeds(seed)
     values = chosen.defaults.replace(**settings)
     testbed = _testbed(data, split, limit).measuring(chosen)
     scorer = testbed.scorer(judge, java)
@@ -89,6 +91,7 @@ def sweep(
     baselines: bool = True,
     per_photo: bool = False,
     java: bool = False,
+    prompt: str | None = None,
     **settings: Any,
 ) -> "pd.DataFrame":
     """Score every combination of the models, seeds and settings that are given as lists.
@@ -98,7 +101,7 @@ def sweep(
     that cannot be resumed is replaced.
     """
     from captionlab.evaluation.frames import frame
-    from captionlab.evaluation.models import as_model
+    from captionlab.evaluation.models import as_models
     from captionlab.evaluation.sweeps.file import sweep_output
     from captionlab.evaluation.sweeps.grid import SWEPT, Grid
     from captionlab.evaluation.sweeps.run import dataset_to_resume, entrants, run_sweep
@@ -113,7 +116,8 @@ def sweep(
     if not (models and all(axes.values())):
         raise UserError("Each list of a sweep needs at least one value.")
     named = entrants(
-        map(as_model, map(_as_typed, models)), {k: v for k, v in settings.items() if k not in axes}
+        as_models(map(_as_typed, models), prompt),
+        {k: v for k, v in settings.items() if k not in axes},
     )
     vary, points = {key: values for key, values in axes.items() if key not in SWEPT}, []
     for name, (_, base) in named.items():

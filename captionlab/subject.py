@@ -5,21 +5,27 @@ module call the hooks, so an argument or result that one of them defines is type
 named in the hook's docstring.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from captionlab.data.dataset import Dataset, Sample, spread
+from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.photos import Box, PhotoError, PhotoSource, load_photo
 from captionlab.data.text import Vocabulary
 from captionlab.tables import SUBJECTS
 
 ANY_PHOTO = "everyday"  # the subject of a photo that belongs to no other
-LOOKS = 12  # photos that stand for a dataset
+LOOKS = 20  # photos of each split that stand for a dataset
+VOTERS = 12  # of those, the ones that choose its subject
+MOST_STRAYS = 0.05  # the share of plainly other photos above which a dataset is mixed
 
 Lists = Mapping[str, tuple[str, ...]]
 Captions = Sequence[str]
@@ -75,6 +81,11 @@ class Subject:
     def belongs(self, photo: Image.Image) -> bool:
         """Whether a photo is of this subject, and so goes to its model when none is named."""
         return False
+
+    @property
+    def knows_its_photos(self) -> bool:
+        """Whether it has a `belongs` of its own."""
+        return type(self).belongs is not Subject.belongs
 
     def frame(self, photo: Image.Image) -> Box:
         """The part of a whole photo that is encoded."""
@@ -190,17 +201,59 @@ def model_for(photo: PhotoSource) -> str:
 
 
 def subject_of_dataset(dataset: Dataset) -> Subject:
-    """The subject that its layout states, or else that of most of `LOOKS` photos."""
+    """A dataset's subject, for every command. A mixed set's is the one that takes any photo.
+
+    Its layout may state it. Otherwise the photos tell, and the captions speak only for a subject
+    that has no way to know its photos.
+    """
     if dataset.subject:
         return subject_named(dataset.subject)
-    votes = []
-    for sample in spread(dataset.train or dataset.val or dataset.test, LOOKS):
-        try:
-            votes.append(subject_of(sample.path))
-        except PhotoError:
-            continue  # The dataset's check reports it.
-    majority = (subject for subject in votes if 2 * votes.count(subject) > len(votes))
-    return next(majority, subject_named(ANY_PHOTO))
+    samples = _looked_at(dataset)
+    files = tuple((sample.path, sample.path.stat().st_mtime_ns) for sample in samples)
+    if (shown := _subject_shown(files, tuple(subjects()))).name != ANY_PHOTO:
+        return shown
+    texts = [sample.captions for sample in samples]
+    blind = (subject for subject in subjects() if not subject.knows_its_photos)
+    return next((subject for subject in blind if texts and subject.describes(texts)), shown)
+
+
+def _looked_at(dataset: Dataset) -> list[Sample]:
+    """`LOOKS` captioned photos of each split, shuffled in a way that ignores the order of rows."""
+    rng, chosen = random.Random(0), list[Sample]()
+    for split in (dataset.train, dataset.val, dataset.test):
+        samples = sorted(split, key=lambda sample: sample.id)
+        rng.shuffle(samples)
+        # Path.is_file would raise for a name that is too long.
+        usable = (s for s in samples if any(s.captions) and os.path.isfile(s.path))  # noqa: PTH113
+        chosen += islice(usable, LOOKS)
+    rng.shuffle(chosen)
+    return chosen
+
+
+@lru_cache(maxsize=16)
+def _subject_shown(files: tuple[tuple[Path, int], ...], known: tuple[Subject, ...]) -> Subject:
+    """That of most photos, unless they are mixed with others. Each file comes with its time."""
+    votes = [_first_to_claim(photo, known) for photo in islice(_readable(files), VOTERS)]
+    other = subject_named(ANY_PHOTO)
+    winner = next((subject for subject in votes if 2 * votes.count(subject) > len(votes)), other)
+    if winner is other:
+        return other
+    strays = [_is_stray(photo, winner) for photo in _readable(files)]
+    return other if sum(strays) > MOST_STRAYS * len(strays) else winner
+
+
+def _readable(files: Sequence[tuple[Path, int]]) -> Iterator[Image.Image]:
+    for path, _ in files:
+        with suppress(PhotoError):  # The dataset's check reports it.
+            yield load_photo(path)
+
+
+def _is_stray(photo: Image.Image, subject: Subject) -> bool:
+    """Whether it is plainly of something else. A doubtful photo gets no `notice`, and is not."""
+    gives_notices = type(subject).notice is not Subject.notice
+    if gives_notices and not subject.notice(photo, Box()):
+        return False
+    return not subject.belongs(photo)
 
 
 def _first_to_claim(photo: Image.Image, candidates: Sequence[Subject]) -> Subject:

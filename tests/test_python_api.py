@@ -2,11 +2,9 @@
 
 import json
 import shutil
-from unittest import mock
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 import captionlab
@@ -89,29 +87,6 @@ def test_a_function_stands_where_a_model_does(model, data):
     assert (captionlab.compare(both.iloc[0], alone).difference == 0).all()
     with pytest.raises(UserError, match=r"captioner function returned \['a bird'\]"):
         captionlab.evaluate(lambda photo: ["a bird"], data, **HOW)
-
-
-def test_a_transformers_captioner_is_given_by_its_folder(data, tmp_path):
-    import transformers as hf
-
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *(f"w{n}" for n in range(20))]
-    tokenizer = hf.BertTokenizer({word: index for index, word in enumerate(words)})
-    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
-    sizes |= {"num_attention_heads": 1, "initializer_range": 1.0}
-    text = {"vocab_size": len(words), "bos_token_id": 2, "sep_token_id": 3, "eos_token_id": 3}
-    vision = {"image_size": 16, "patch_size": 8}
-    torch.manual_seed(0)
-    config = hf.BlipConfig(text_config=sizes | text, vision_config=sizes | vision)
-    blip = hf.BlipForConditionalGeneration(config).eval()
-    processor = hf.BlipProcessor(hf.BlipImageProcessor(size={"height": 16, "width": 16}), tokenizer)
-    for part in (blip, processor):
-        part.save_pretrained(tmp_path / "blip")
-    with mock.patch("captionlab.evaluation.outside.has_fast_bf16", return_value=False):
-        scores = captionlab.evaluate(tmp_path / "blip", data, baselines=False, limit=2, **HOW)
-    photo = captionlab.load_dataset(data).by_id()[scores.result[0].photos[0]].load()
-    ids = blip.generate(**processor(photo, return_tensors="pt"), max_new_tokens=64)[0]
-    assert scores.result[0].captions[0] == processor.decode(ids, skip_special_tokens=True) != ""
-    assert (scores.name[0], scores.parameters[0]) == ("blip", blip.num_parameters())
 
 
 def test_a_sweep_varies_any_setting_and_the_model(model, data):

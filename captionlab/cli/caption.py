@@ -90,7 +90,14 @@ def _caption_files(
             by_model[name].append((line, replace(encoded, photo=None)))
         for name, waiting in by_model.items():
             model, photos = load(name), [encoded for _, encoded in waiting]
-            results = model.generate(photos, model.defaults.replace(**changes), seed)
+            try:
+                results = model.generate(photos, model.defaults.replace(**changes), seed)
+            except UserError as refusal:
+                if chosen:  # Every photo would fail alike.
+                    raise
+                for line, _ in waiting:  # Another photo's model may take these settings.
+                    line["error"] = f"{line['image']} goes to {name}. {refusal}"
+                continue
             for (line, encoded), result in zip(waiting, results, strict=True):
                 line |= {"caption": result.caption, "box": [round(edge, 4) for edge in encoded.box]}
                 line |= {"notice": encoded.notice} if encoded.notice else {}

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     report = check_dataset(dataset, args.length)
     report = with_verdict_warning(report)
     if report.trainable and not args.no_birds:
-        seen = f"The photos' subject is {subject_of_dataset(report.usable).name}."
+        seen = f"The photos' subject is {subject_of_dataset(dataset).name}."
         report = replace(report, dataset=replace(dataset, notes=(*report.dataset.notes, seen)))
     if args.json:
         facts = {"root": str(dataset.root), "layout": dataset.layout, "cropped": dataset.cropped}

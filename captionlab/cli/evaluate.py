@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from captionlab.cli.measuring import (
     add_metric_arguments,
     add_photo_arguments,
+    add_prompt_argument,
     add_table_argument,
     chosen_photos,
     require_apart,
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time", action="store_true", help="also time one caption, from the photo to the text")
     add("--json", action="store_true", help="print one JSON object")
     add_sampling_arguments(parser, model="")
+    add_prompt_argument(parser)
     add_metric_arguments(parser)
 
 
@@ -48,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.evaluation.baselines import baselines
     from captionlab.evaluation.frames import headline
     from captionlab.evaluation.models import as_model, encoder_of
+    from captionlab.evaluation.outside import OutsideModel
     from captionlab.evaluation.report import Report
     from captionlab.evaluation.table import TableFile
     from captionlab.experiments.latency import captioning_ms
@@ -55,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     saved = args.save and Output(args.save, "a file of captions")
     table = args.table and TableFile(args.table)
     testbed = chosen_photos(args)
-    model = as_model(args.model or testbed.fitting_models[0])
+    model = as_model(args.model or testbed.fitting_models[0], args.prompt)
     model.check(settings := model.defaults.replace(**changes))
     testbed = testbed.measuring(model)
     scorer = testbed.scorer(args.judge, not args.no_java)
@@ -70,6 +73,8 @@ def run(args: argparse.Namespace) -> int:
     report = Report((model.name, result), rival, beside, list(testbed.notes))
     about: dict[str, Any] = {"model": model.name, "parameters": model.parameter_count}
     about |= {"split": args.split, "seed": args.seed, "ignore_boxes": args.ignore_boxes}
+    if isinstance(model, OutsideModel):
+        about["prompt"] = model.prompt
     if args.time:
         about["ms"] = captioning_ms(model, testbed.samples, settings, args.seed)
     if args.json:

@@ -40,6 +40,11 @@ def add_table_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--table", type=Path, metavar="FILE", help=about)
 
 
+def add_prompt_argument(parser: argparse.ArgumentParser) -> None:
+    about = "what a transformers --model is given with each photo, in place of its usual prompt"
+    parser.add_argument("--prompt", metavar="TEXT", help=about)
+
+
 def chosen_photos(args: argparse.Namespace, sweep: Path | None = None) -> "Testbed":
     """`sweep` is the file that they are for, which may have been begun already."""
     from captionlab.evaluation.sweeps.run import dataset_to_resume

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from captionlab.cli.measuring import (
     add_metric_arguments,
     add_photo_arguments,
+    add_prompt_argument,
     add_table_argument,
     chosen_photos,
     read_dataset,
@@ -62,6 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--show", **either, help="print it as Markdown, beside the thesis's tables")
     add("--rescore", **either, help="score its captions again into --out, without sampling")
     add_sampling_arguments(parser, model="")
+    add_prompt_argument(parser)
     add_metric_arguments(parser)
 
 
@@ -115,12 +117,12 @@ def _sample(args: argparse.Namespace) -> "Sweep":
     testbed = chosen_photos(args, args.out)
     models = [*map(own_first, vary.pop("model", []))] or [args.model or testbed.fitting_models[0]]
 
-    from captionlab.evaluation.models import as_model
+    from captionlab.evaluation.models import as_models
     from captionlab.evaluation.report import missing_metrics
     from captionlab.evaluation.sweeps.grid import Grid
     from captionlab.evaluation.sweeps.run import entrants, run_sweep
 
-    named = entrants(map(as_model, dict.fromkeys(models)), changes)
+    named = entrants(as_models(dict.fromkeys(models), args.prompt), changes)
     model, settings = named[""]
     testbed = testbed.measuring(model)
 

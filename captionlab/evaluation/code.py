@@ -35,7 +35,7 @@ _NAMED_BY_SETTINGS = ("guidance", "mask", "order", "schedule", "sampler")
 def model_code(model: Model, settings: Settings) -> str:
     """The digest of all the code from outside captionlab that a caption runs, if there is any."""
     if isinstance(model, OutsideModel):
-        return "" if model.digest else code_digest(model.function)
+        return code_digest(model.prompt if model.digest else model.function)
     names = {noun: getattr(settings, noun) for noun in _NAMED_BY_SETTINGS}
     names["schedule"] = settings.schedule or getattr(model.config, "schedule", None)
     names["network"] = model.kind

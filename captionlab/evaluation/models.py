@@ -1,6 +1,6 @@
 """What can be measured: one of captionlab's captioners, or an `OutsideModel`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,15 +21,32 @@ Model = Captioner | OutsideModel
 ModelSource = Model | str | Path | Callable[[Image.Image], str]
 
 
-def as_model(source: ModelSource) -> Model:
+def as_model(source: ModelSource, prompt: str | None = None) -> Model:
     """A model, its name, folder or Hub id, or a function from a photo to its caption."""
+    return as_models([source], prompt)[0]
+
+
+def as_models(sources: Iterable[ModelSource], prompt: str | None = None) -> list[Model]:
+    """`prompt` is for the transformers models among them, in place of each one's usual prompt."""
+    if not isinstance(prompt, str | None):
+        raise UserError(f"A prompt is one text, not {prompt!r:.60}.")
+    sources = list(sources)
+    names = (source for source in sources if isinstance(source, str | Path))
+    if prompt is not None and not any(map(is_transformers_model, names)):
+        raise UserError("Only a transformers model, given by folder or Hub id, takes a prompt.")
+    return [_loaded(source, prompt) for source in sources]
+
+
+def _loaded(source: ModelSource, prompt: str | None) -> Model:
     if isinstance(source, Captioner | OutsideModel):
         return source
     if callable(source):
         return OutsideModel.of(source)
     if not isinstance(source, str | Path):
         raise UserError(f"A model is a name, a folder or a function, not {source!r:.60}.")
-    return load_transformers_model(source) if is_transformers_model(source) else load_named(source)
+    if is_transformers_model(source):
+        return load_transformers_model(source, prompt)
+    return load_named(source)
 
 
 def load_named(name: str | Path) -> Captioner:

@@ -1,8 +1,9 @@
 """Captioners from outside captionlab: any function from a photo to text, or a Hugging Face one."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,11 @@ from captionlab.hardware import best_device, has_fast_bf16, to_device
 from captionlab.models.settings import Settings
 
 PROMPT = "Describe this photo in one short sentence."
-MOST_TOKENS = 64
+# What to give models that need a task and are not for chat, by their config's `model_type`.
+TASKS = {"florence2": "<CAPTION>", "paligemma": "caption en", "instructblip": PROMPT}
+GREEDY = {"max_new_tokens": 64, "do_sample": False, "num_beams": 1, "num_return_sequences": 1}
+# Image processors' switches for cutting a photo into tiles, each of which would be read.
+TILING = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan", "split_image", "slice_mode")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,7 @@ class OutsideModel:
     function: Callable[[Image.Image], str]
     parameter_count: int | None = None
     digest: str = ""  # of its weights. Without one, a sweep knows it by its function's code.
+    prompt: str | None = None  # what a transformers model is given with each photo
     defaults: Settings = field(default_factory=Settings)
 
     @classmethod
@@ -57,39 +63,76 @@ def is_transformers_model(name: str | Path) -> bool:
     return False
 
 
-def load_transformers_model(name: str | Path) -> OutsideModel:
-    """It decodes greedily. A chat model is given `PROMPT`. No code of the repository is run."""
-    from transformers import AutoModelForImageTextToText, AutoProcessor
-    from transformers.utils import logging
+def load_transformers_model(name: str | Path, prompt: str | None = None) -> OutsideModel:
+    """It decodes greedily, and says what it is prompted with. No code of the repository is run."""
+    import transformers as hf
 
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()
+    hf.logging.disable_progress_bar()
+    hf.logging.set_verbosity_error()
     source = Path(name).expanduser().as_posix()
-    dtype = torch.bfloat16 if has_fast_bf16(best_device()) else torch.float32
-    try:
-        processor: Any = AutoProcessor.from_pretrained(source, trust_remote_code=False)
-        model: Any = AutoModelForImageTextToText.from_pretrained(source, trust_remote_code=False)
-    except Exception as error:  # The library raises many unrelated types.
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(f"{name} cannot be loaded as a captioner: {cause:.300}") from error
-    digest, model = fingerprint(model.state_dict()), to_device(model, dtype)
-    if hasattr(processor.image_processor, "do_image_splitting"):
-        processor.image_processor.do_image_splitting = False  # Up to 17 tiles would each be read.
-    prompt = _chat_prompt(processor)
+    with _worded(f"{name} cannot be loaded as a captioner"):
+        model: Any = hf.AutoModelForImageTextToText.from_pretrained(source, trust_remote_code=False)
+        processor: Any = hf.AutoProcessor.from_pretrained(source, trust_remote_code=False)
+        if isinstance(processor, hf.ProcessorMixin):
+            images, tokenizer = processor.image_processor, processor.tokenizer
+        else:  # ViT-GPT2 and its kin have the two halves of a processor, and read no text.
+            images = hf.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+            tokenizer = hf.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+            processor = images
+    if prompt and (processor is images or model.config.model_type == "vision-encoder-decoder"):
+        raise UserError(f"{name} reads no text, so it cannot be given a prompt.")
+    if prompt is None:
+        is_chat = getattr(processor, "chat_template", None)
+        prompt = TASKS.get(model.config.model_type, PROMPT if is_chat else "")
+    digest = fingerprint(model.state_dict())
+    model = to_device(model, torch.bfloat16 if has_fast_bf16(best_device()) else torch.float32)
+    one_tile = {switch: False for switch in TILING if hasattr(images, switch)}
+    told = f"the prompt “{prompt}”" if prompt else "no prompt"
+    print(f"{name} is given {told}.", file=sys.stderr)
+
+    def unprompted(photo: Image.Image) -> str:
+        """The pipeline insists on a text, and even an empty one would change GIT's caption."""
+        inputs = processor(images=[photo], return_tensors="pt", **one_tile)
+        ids = model.generate(**inputs.to(model.device, model.dtype), **GREEDY)[0]
+        return str(tokenizer.decode(ids, skip_special_tokens=True))
+
+    write = _prompted(model, processor, prompt, one_tile) if prompt else unprompted
 
     @torch.inference_mode()
     def caption(photo: Image.Image) -> str:
-        inputs = processor(images=[photo], return_tensors="pt", **prompt).to(model.device, dtype)
-        ids = model.generate(**inputs, max_new_tokens=MOST_TOKENS, do_sample=False)[0]
-        if prompt and not model.config.is_encoder_decoder:
-            ids = ids[inputs["input_ids"].shape[1] :]
-        return str(processor.decode(ids, skip_special_tokens=True)).strip()
+        with _worded(f"{name} cannot caption with {told} (--prompt sets another)"):
+            return write(photo).strip()
 
-    return OutsideModel(Path(source).absolute().name, caption, model.num_parameters(), digest)
+    short_name = Path(source).absolute().name
+    return OutsideModel(short_name, caption, model.num_parameters(), digest, prompt)
 
 
-def _chat_prompt(processor: Any) -> dict[str, str]:
-    if not getattr(processor, "chat_template", None):
-        return {}
-    turn = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": PROMPT}]}
-    return {"text": processor.apply_chat_template([turn], add_generation_prompt=True)}
+def _prompted(
+    model: Any, processor: Any, prompt: str, options: dict[str, bool]
+) -> Callable[[Image.Image], str]:
+    """Transformers' own pipeline applies the chat template, and cuts the prompt off the answer."""
+    from transformers import ImageTextToTextPipeline
+
+    pipeline: Any = ImageTextToTextPipeline(model=model, processor=processor, device=model.device)
+    if model.config.model_type == "git":  # Its tokenizer would end the prompt with [SEP].
+        prompt = f"{processor.tokenizer.cls_token} {prompt}"
+        options = options | {"add_special_tokens": False, "return_token_type_ids": False}
+
+    def write(photo: Image.Image) -> str:
+        how = {"generate_kwargs": GREEDY, "processor_kwargs": dict(options)}
+        if not processor.chat_template:
+            return str(pipeline(photo, prompt, return_full_text=False, **how)[0]["generated_text"])
+        content = [{"type": "image", "image": photo}, {"type": "text", "text": prompt}]
+        (answer,) = pipeline(text=[{"role": "user", "content": content}], **how)
+        return str(answer["generated_text"][-1].get("content") or "")
+
+    return write
+
+
+@contextmanager
+def _worded(fault: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The library raises many unrelated types.
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(f"{fault}: {cause:.300}") from error

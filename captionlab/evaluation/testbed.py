@@ -14,14 +14,14 @@ from captionlab.evaluation.code import model_code
 from captionlab.evaluation.frames import Scored, system_of
 from captionlab.evaluation.metrics.java import JavaMetrics
 from captionlab.evaluation.metrics.references import References
-from captionlab.evaluation.metrics.subjects import subject_described
+from captionlab.evaluation.metrics.subjects import subject_scored
 from captionlab.evaluation.models import Model, weights_digest
 from captionlab.evaluation.outside import OutsideModel
 from captionlab.evaluation.scorer import Scorer
 from captionlab.models.captioner import Captioner, Result, load_captioner
 from captionlab.models.settings import Settings
 from captionlab.progress import Progress
-from captionlab.subject import ANY_PHOTO, Subject, subject_named
+from captionlab.subject import ANY_PHOTO, Subject, subject_named, subject_of_dataset
 from captionlab.vision.encoder import Encoded, Encoder
 
 
@@ -71,7 +71,7 @@ class Testbed:
         return cls(dataset, split, samples, progress, ignore_boxes, notes)
 
     def measuring(self, model: Model) -> "Testbed":
-        """Where the references cannot tell their subject, they are taken to be of the model's."""
+        """A subject that cannot know its photos is scored wherever its own model is."""
         name = model.subject.name if isinstance(model, Captioner) else ""
         return replace(self, models_subject=name)
 
@@ -82,16 +82,17 @@ class Testbed:
 
     @property
     def fitting_models(self) -> Sequence[str]:
-        """The shipped models for its subject, the default one first."""
-        return self.subject.models or subject_named(ANY_PHOTO).models
+        """The shipped models for the dataset's subject, the default one first."""
+        return subject_of_dataset(self.dataset).models or subject_named(ANY_PHOTO).models
 
     def default_encoder(self) -> Encoder:
         return load_captioner(self.fitting_models[0]).encoder
 
     @cached_property
     def subject(self) -> Subject:
+        """The one whose own metrics and baselines are added."""
         texts = [sample.captions for sample in self.samples]
-        return subject_described(texts, self.dataset, self.models_subject)
+        return subject_scored(texts, self.dataset, self.models_subject)
 
     def scorer(self, judge: str = "auto", java: bool = True) -> Scorer:
         texts = [sample.captions for sample in self.samples]

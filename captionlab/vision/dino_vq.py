@@ -114,16 +114,17 @@ class DinoTokenizer(Tokenizer):
         write_checkpoint(folder, config, self.model.state_dict())
 
     def encode(self, photos: Sequence[Image.Image]) -> Tensor:
-        return self._quantise(describe(photos))
+        return self.quantise(describe(photos))
 
     def encode_samples(self, samples: Sequence[Sample]) -> Tensor:
-        return self._quantise(cached_features(samples)[:])
+        return self.quantise(cached_features(samples)[:])
 
     def decode(self, codes: Tensor) -> Image.Image:
         pixels = self.model.decode(self.vectors[codes][None])[0].permute(1, 2, 0)
         small = Image.fromarray((255 * pixels).round().byte().numpy())
         return small.resize((4 * THUMBNAIL, 4 * THUMBNAIL), Image.Resampling.BICUBIC)
 
-    def _quantise(self, records: np.ndarray) -> Tensor:
+    def quantise(self, records: np.ndarray) -> Tensor:
+        """The codes of photos that the backbone has described already."""
         patches, _ = unpack(records)
         return torch.stack([nearest(self.model.encode(one), self.vectors) for one in patches])

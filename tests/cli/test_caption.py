@@ -38,6 +38,14 @@ def test_a_chosen_model_stays_chosen_and_any_other_is_named(capsys):
     assert "dog" not in said.out and "only birds" in said.err and "Using" not in said.err
 
 
+def test_a_setting_that_one_model_refuses_fails_only_its_photos(capsys):
+    photos = [str(subject_named("everyday").gallery / "dog.jpg"), str(GALLERY / "lark.jpg")]
+    assert main(["caption", *photos, "--style", "detailed", "--steps", "4", "--json"]) == 1
+    dog, lark = map(json.loads, capsys.readouterr().out.splitlines())
+    assert "dog.jpg goes to everyday." in dog["error"] and "detailed" in dog["error"]
+    assert lark["caption"] and "error" not in lark
+
+
 def test_a_template_is_filled_in(capsys):
     template = "this bird has a ___ crown and ___ wings"
     assert main(["caption", str(GALLERY / "blackbird.jpg"), "--template", template]) == 0

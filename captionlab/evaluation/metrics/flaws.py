@@ -24,7 +24,7 @@ _PREPOSITIONS = frozenset({"of", "with", "at", "from", "to", "into", "onto", "fo
 # These can also stand without an object: "with a hat on", "as a train goes by".
 _PARTICLES = frozenset({"on", "in", "by", "near", "over", "under", "behind", "down", "around"})
 _NEEDS_MORE = _DETERMINERS | _CONJUNCTIONS | _VERBS | _PREPOSITIONS | {"very"}
-_FUNCTION_WORDS = _NEEDS_MORE | _PARTICLES | {"that", "this", "next", "her", "it", ","}
+FUNCTION_WORDS = _NEEDS_MORE | _PARTICLES | {"that", "this", "next", "her", "it", ","}
 _POSTURES = frozenset(
     {"sitting", "sits", "standing", "stands", "laying", "lying", "riding", "parked", "perched"}
 )
@@ -73,9 +73,15 @@ def repeats(caption: str) -> bool:
     return False
 
 
+def uses_word_twice(caption: str) -> bool:
+    """Whether any content word comes twice, however far apart. That need not be a slip."""
+    content = [token for token in words(caption) if token not in FUNCTION_WORDS]
+    return len(set(content)) < len(content)
+
+
 def _ends_phrase(tokens: Sequence[str], end: int) -> bool:
     """Whether the words before `end` are complete, and do not describe a noun that follows."""
-    return end == len(tokens) or tokens[end] in _FUNCTION_WORDS or tokens[end] in _POSTURES
+    return end == len(tokens) or tokens[end] in FUNCTION_WORDS or tokens[end] in _POSTURES
 
 
 def _echoes(tokens: Sequence[str]) -> bool:
@@ -85,7 +91,7 @@ def _echoes(tokens: Sequence[str]) -> bool:
         or first == f"{second}s"
         or (len(second) > 3 and first.endswith(second) and not first.endswith("ing"))
         for first, second in pairwise(tokens)
-        if not {first, second} & _FUNCTION_WORDS
+        if not {first, second} & FUNCTION_WORDS
     )
 
 
@@ -95,8 +101,8 @@ def _names_twice(tokens: Sequence[str]) -> bool:
         (first, second)
         for end, (first, second) in enumerate(pairwise(tokens), 2)
         if _ends_phrase(tokens, end)
-        and (first in ("a", "an") or first not in _FUNCTION_WORDS)
-        and second not in _FUNCTION_WORDS | _ADJECTIVES
+        and (first in ("a", "an") or first not in FUNCTION_WORDS)
+        and second not in FUNCTION_WORDS | _ADJECTIVES
     ]
     return len(set(endings)) < len(endings)
 

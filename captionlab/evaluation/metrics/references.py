@@ -15,7 +15,7 @@ from captionlab.evaluation.metrics.cider import Cider
 from captionlab.evaluation.metrics.flaws import flaws_of, repeats
 from captionlab.evaluation.metrics.ptb import tokenize
 from captionlab.evaluation.metrics.statistic import Statistic, mean
-from captionlab.evaluation.metrics.subjects import own_metrics, subject_described
+from captionlab.evaluation.metrics.subjects import own_metrics, subject_scored
 from captionlab.subject import Subject
 
 MOST_COOKED = 5000  # photos
@@ -30,8 +30,8 @@ class References:
     """The references of some photos, prepared once for any number of sets of captions.
 
     CIDEr weighs words by their rarity among these photos, or among those of a `corpus`.
-    The `subject`, which is told from the texts unless it is given, adds its own metrics. Those may
-    need the photos' `samples` and `dataset`.
+    The `subject`, which is that of the dataset or the texts unless it is given,
+    adds its own metrics. Those may need the photos' `samples` and `dataset`.
     """
 
     def __init__(
@@ -52,7 +52,7 @@ class References:
         self.sentences = [[" ".join(tokens) for tokens in group] for group in self.tokens]
         self._corpus = corpus
         self._samples, self._dataset = samples, dataset
-        self.subject = subject or subject_described(texts, dataset)
+        self.subject = subject or subject_scored(texts, dataset)
         self._subjects_own = own_metrics(self.subject, texts, samples, dataset)
 
     def __len__(self) -> int:

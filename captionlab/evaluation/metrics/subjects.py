@@ -1,4 +1,4 @@
-"""Which subject some references are about, and so which metrics of its own they get."""
+"""Which subject's own metrics some references get, and the checks on what those return."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -9,22 +9,26 @@ from captionlab.data.dataset import Dataset, Sample
 from captionlab.evaluation.metrics.names import METRICS, Metric, add_subjects_metrics
 from captionlab.evaluation.metrics.statistic import Statistic, mean
 from captionlab.faults import blamed, returned
-from captionlab.subject import ANY_PHOTO, Subject, subject_named, subjects
+from captionlab.subject import ANY_PHOTO, Subject, subject_named, subject_of_dataset, subjects
 
 
-def subject_described(
+def subject_scored(
     references: Sequence[Sequence[str]], dataset: Dataset | None = None, models_own: str = ""
 ) -> Subject:
-    """The data decides, so that a model tried on other photos gets no metric that misleads.
+    """The subject whose own metrics these references get. Without photos, their words tell.
 
-    The subject of the model, `models_own`, counts only where text cannot tell.
+    The model's subject, `models_own`, counts only if it has no way to know its photos. No subject
+    gets metrics that would mislead, as they do when the references speak of other things.
     """
-    if dataset and dataset.subject:
-        return subject_named(dataset.subject)
-    own = subject_named(models_own or ANY_PHOTO)
-    if claiming := next((s for s in (own, *subjects()) if s.describes(references)), None):
-        return claiming
-    return own if own.describes(references) is None else subject_named(ANY_PHOTO)
+    if dataset is None:
+        claiming = (subject for subject in subjects() if subject.describes(references))
+        return next(claiming, subject_named(ANY_PHOTO))
+    subject, own = subject_of_dataset(dataset), subject_named(models_own or ANY_PHOTO)
+    if dataset.subject:
+        return subject
+    if subject.name == ANY_PHOTO and not own.knows_its_photos:
+        subject = own
+    return subject_named(ANY_PHOTO) if subject.describes(references) is False else subject
 
 
 def own_metrics(

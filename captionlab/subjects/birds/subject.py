@@ -53,6 +53,10 @@ class DrawnBirds(Subject):
         numbers = () if self.gallery else TEST[:6]
         return [(f"drawn:{n}", f"Drawn bird {n}", partial(picture_of, n)) for n in numbers]
 
+    def belongs(self, photo: Image.Image) -> bool:
+        """Only their layout says that pictures are these drawings, whatever captions they have."""
+        return False
+
     @property
     def lists(self) -> Lists:
         from captionlab.subjects.birds.lists import LISTS, SIGHTED
@@ -96,9 +100,9 @@ class DrawnBirds(Subject):
         }
 
     def describes(self, references: Sequence[Captions]) -> bool:
-        """Whether most photos have a reference that speaks of a bird."""
+        """Whether four photos in five have a reference that speaks of a bird."""
         about_birds = sum(any(map(_OF_BIRDS.search, group)) for group in references)
-        return 2 * about_birds > len(references)
+        return 5 * about_birds >= 4 * len(references)
 
     def scorer(
         self,

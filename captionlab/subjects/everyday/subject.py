@@ -1,9 +1,11 @@
 """Photos of anything, described in people's own sentences."""
 
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from captionlab.subject import Experiment, PublicDataset, Subject
+from captionlab.data.dataset import Dataset, Sample
+from captionlab.subject import Captions, Experiment, PublicDataset, Subject
 
 COCO_TERMS = (
     "COCO is 123,287 everyday photos with five captions each: a download of 20 GB, and twice that "
@@ -30,3 +32,23 @@ class Everyday(Subject):
         from captionlab.subjects.everyday.painting import PaintedTargets
 
         return PaintedTargets(batches) if batches.recipe.masking.paint else None
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        from captionlab.evaluation.metrics.names import Metric
+
+        return {
+            "invented": Metric("With an invented object", 3, higher_is_better=False),
+            "objects": Metric("Objects named", 2),
+            "twice": Metric("With a word twice", 3, higher_is_better=False),
+        }
+
+    def scorer(
+        self,
+        references: Sequence[Captions],
+        samples: Sequence[Sample] = (),
+        dataset: Dataset | None = None,
+    ) -> Callable[[Captions], Mapping[str, Any]]:
+        from captionlab.subjects.everyday.objects import scorer
+
+        return scorer(references)

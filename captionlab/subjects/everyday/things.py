@@ -1,4 +1,4 @@
-"""Where the person, animal or vehicle of a photo is, for "Hide the subject".
+"""Where the person, animal or vehicle of a photo is, for "Hide the subject" and for routing.
 
 `things.json` holds each kind's codes in the everyday tokenizer. To make it again:
 
@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
 from scipy import ndimage
 
 from captionlab.data.layouts import load_dataset
@@ -19,6 +20,7 @@ from captionlab.models.captioner import Captioner
 from captionlab.subject import ANY_PHOTO, subject_named
 from captionlab.subjects.everyday.phrases import KINDS, OPENERS, term_of
 from captionlab.subjects.everyday.regions import codes_of_words, find, widened
+from captionlab.vision.dino_vq import DinoTokenizer
 from captionlab.vision.encoder import Encoded, Encoder
 from captionlab.vision.tokenizer import load_tokenizer
 
@@ -37,6 +39,22 @@ def main_thing(captioner: Captioner, photo: Encoded) -> list[int]:
     return []
 
 
+def where_people_are(record: np.ndarray) -> np.ndarray:
+    """(grid, grid) bool: the codes that show a person, given the backbone's record of a photo."""
+    tokenizer = _tokenizer()
+    kinds = _stored()[tokenizer.fingerprint]
+    own = np.isin(range(len(tokenizer.vectors)), list({*kinds["person"]} - {*kinds["bird"]}))
+    return find(own, tokenizer.quantise(record).view(tokenizer.grid, tokenizer.grid).numpy())
+
+
+@cache
+def _tokenizer() -> DinoTokenizer:
+    with torch.random.fork_rng(devices=[]):  # Whether it is cached must not change a seeded run.
+        tokenizer = load_tokenizer("everyday-tokenizer")
+    assert isinstance(tokenizer, DinoTokenizer)
+    return tokenizer
+
+
 @cache
 def _stored() -> dict[str, dict[str, list[int]]]:
     return dict(json.loads(FILE.read_bytes()))
@@ -44,7 +62,7 @@ def _stored() -> dict[str, dict[str, list[int]]]:
 
 def store(data: str) -> None:
     """Write `FILE` from the first caption of each training photo."""
-    dataset, tokenizer = load_dataset(data), load_tokenizer("everyday-tokenizer")
+    dataset, tokenizer = load_dataset(data), _tokenizer()
     samples = [sample for sample in dataset.train if sample.captions]
     records = Encoder(tokenizer, subject_named(ANY_PHOTO)).records(samples, dataset.cropped)
     said = [set(map(term_of, words(sample.captions[0]))) - OPENERS for sample in samples]
