@@ -45,7 +45,7 @@ _ALSO_DESCRIBE = frozenset(
 
 
 def _kinds_by_name() -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for names in _OTHER_KINDS.split(";"):
         kind, *_ = listed = [name.strip() for name in names.split(",")]
         found |= dict.fromkeys(listed, kind)
