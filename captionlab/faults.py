@@ -57,21 +57,12 @@ def _blamed(who: str, function: Callable[..., Any]) -> Iterator[None]:
         raise UserError(f"The {who}{place} raised {_cause(error)}") from error
 
 
-def blamed(noun: str, name: str, function: Callable[..., Any]) -> Any:
-    return _blamed(f"{noun} {name}", function)
-
-
 def raised_by_plugin(error: Exception, plugins: Collection[Path]) -> str:
     """The line for an error that came through one of these files, and otherwise nothing."""
     lines = [line for line in _lines(error) if line.file.resolve() in plugins]
     if not lines:
         return ""
     return f"The plugin {lines[-1].file}, line {lines[-1].number}, raised {_cause(error)}"
-
-
-def returned(noun: str, name: str, value: Any, wanted: str) -> UserError:
-    """The error for an entry that returned `value`, where it should return what is `wanted`."""
-    return UserError(f"The {noun} {name} returned {described(value)}. It should return {wanted}.")
 
 
 def described(value: Any) -> str:

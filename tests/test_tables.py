@@ -4,6 +4,7 @@ import json
 import runpy
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import captionlab
 from captionlab import UserError
 from captionlab.cli import main
 from captionlab.evaluation.judges import Judge
+from captionlab.evaluation.metrics.subjects import own_metrics
 from captionlab.models.diffusion.curves import SCHEDULES
 from captionlab.models.masks import apply_mask
 from captionlab.models.noise import Noise
@@ -198,6 +200,20 @@ def test_a_faulty_network_subject_tokenizer_or_layout_is_named(tmp_path, monkeyp
     captionlab.register("layout", "mine", lambda folder, encoding: ["a.jpg"])
     with pytest.raises(UserError, match=r"layout mine returned \['a.jpg'\]"):
         captionlab.load_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [
+        (lambda captions: [1.0], "a dict of its metrics"),
+        (lambda captions: {"hue": [1.0, np.nan]}, "a number for each photo as its hue"),
+        (lambda captions: 1 / 0, "raised ZeroDivisionError"),
+    ],
+)
+def test_a_subject_s_faulty_metric_is_named(score, message):
+    subject = SimpleNamespace(name="kites", scorer=lambda *_: score)
+    with pytest.raises(UserError, match=f"^The subject kites .*{message}"):
+        own_metrics(subject, [["a"], ["b"]], [], None)(["a", "b"])
 
 
 def test_whatever_a_plugin_raises_in_a_command_is_one_line(tmp_path, capsys):

@@ -15,7 +15,7 @@ from captionlab.data.hub import hub_file
 from captionlab.data.model_files import is_hub_id
 from captionlab.data.store import CONFIG, fingerprint
 from captionlab.errors import UserError
-from captionlab.faults import blamed, returned
+from captionlab.faults import guarded
 from captionlab.hardware import best_device, has_fast_bf16, to_device
 from captionlab.models.settings import Settings
 
@@ -47,11 +47,12 @@ class OutsideModel:
         """No setting can be wrong for it."""
 
     def caption(self, photo: Image.Image) -> str:
-        with blamed("captioner", self.name, self.function):
-            text = self.function(photo)
-        if not isinstance(text, str):
-            raise returned("captioner", self.name, text, "a caption, as one string")
+        text: str = guarded(f"captioner {self.name}", self.function, _check_caption)(photo)
         return text
+
+
+def _check_caption(text: object, photo: Image.Image) -> str | None:
+    return None if isinstance(text, str) else "a caption, as one string"
 
 
 def is_transformers_model(name: str | Path) -> bool:

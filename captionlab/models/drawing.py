@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 # What a word's logit loses for each place where the word already stands. Close by means within two
-# places, as in "eyes and eyes". A colour may return further on: "a black crown and black wings".
+# places, as in "cups and cups". A colour may return further on: "a black hat and black shoes".
 CLOSE_BY, ELSEWHERE = 6.0, 2.0
 # A sentence needs these several times, so they are held back only right beside themselves.
 SMALL_WORDS = (

@@ -70,7 +70,7 @@ class Network(nn.Module, ABC):
         """(B,) log p(tokens | codes) of (B, L) captions, or an estimate of a bound from below."""
         raise UserError("This kind of model gives a caption no likelihood.")
 
-    def meet_choices(self, choices: Tensor) -> None:
+    def prepare_for_choices(self, choices: Tensor) -> None:
         """Before training, a network with `choices` is shown all of them: (photos, ·, L)."""
 
     @property

@@ -150,6 +150,8 @@ class Settings(Schema):
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
         """A model's settings show only those that act on it, and that are not empty or off."""
         acting = self.acting(self._kind)
+        if self.hold_repeats == "surest-only" and self.sampler != "surest":
+            acting = [name for name in acting if name != "hold_repeats"]
         extras = ("hidden", "template", "pins", "start", "start_step", "schedule", "tolerance")
         for name, value in self:
             if not self._kind or (value if name in extras else name in acting):

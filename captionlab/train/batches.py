@@ -54,7 +54,7 @@ class Batches:
             turns = np.arange(self.network.choices) % np.diff(self.starts)[:, None]
             self.choices = self.tokens[self.starts[:-1, None] + turns]
             self.targets.revise_choices(self.choices)
-            self.network.meet_choices(torch.from_numpy(self.choices))
+            self.network.prepare_for_choices(torch.from_numpy(self.choices))
 
     def draw(self, indices: np.ndarray, noise: Noise, masked: bool = True) -> Batch:
         """A feature that the recipe leaves off draws no numbers, so older runs resume alike."""

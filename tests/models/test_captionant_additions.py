@@ -159,7 +159,7 @@ def test_the_most_ordinary_anchor_comes_first():
 def test_the_additions_alone_give_each_noise_a_whole_true_sentence():
     changes = {"wordings": 6, "choices": 3, "lambda_n": 1, "lambda_w": 1, "warm_start_steps": 60}
     network = tiny(objective="pulls", **changes)
-    network.meet_choices(TOKENS)
+    network.prepare_for_choices(TOKENS)
     groups, stream = network.parameter_groups(), noise(8)
     optimisers = {phase: torch.optim.Adam(group, 1e-2) for phase, group in groups.items()}
     for step in range(180):

@@ -61,7 +61,7 @@ def test_a_model_s_settings_show_only_what_acts():
     diffusion, autoregressive = load("untimed").defaults, load("autoregressive").defaults
     assert "sampler='surest'" in repr(diffusion) and "beams=3" in repr(autoregressive)
     assert not any(name in str(diffusion) for name in ("order", "beams", "pins", "redraw"))
-    assert not any(name in repr(autoregressive) for name in ("sampler", "steps", "top_p"))
+    assert not any(name in repr(autoregressive) for name in ("sampler", "steps", "top_p", "hold"))
     changed = repr(diffusion.replace(sampler="thesis", template="a ___"))
     assert "order='remask'" in changed and "template='a ___'" in changed
 

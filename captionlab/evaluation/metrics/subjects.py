@@ -8,7 +8,7 @@ import numpy as np
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.evaluation.metrics.names import METRICS, Metric, add_subjects_metrics
 from captionlab.evaluation.metrics.statistic import Statistic, mean
-from captionlab.faults import blamed, returned
+from captionlab.faults import guarded
 from captionlab.subject import ANY_PHOTO, Subject, subject_named, subject_of_dataset, subjects
 
 
@@ -39,29 +39,26 @@ def own_metrics(
 ) -> Callable[[Sequence[str]], dict[str, Statistic]]:
     """`Subject.scorer`, with whatever it returns checked and made into statistics."""
     add_subjects_metrics()
-    with blamed("subject", subject.name, type(subject)):
-        score = subject.scorer(references, samples, dataset)
+    who = f"subject {subject.name}"
+    score = guarded(who, guarded(who, subject.scorer)(references, samples, dataset), _check_metrics)
 
     def measure(captions: Sequence[str]) -> dict[str, Statistic]:
-        with blamed("subject", subject.name, type(subject)):
-            found = score(captions)
-        if not isinstance(found, Mapping):
-            raise returned("subject", subject.name, found, "a dict of its metrics")
+        found = score(captions)
         for key in found:
             METRICS.setdefault(key, Metric(key, 3))
-        return {k: _statistic(subject, k, values, len(captions)) for k, values in found.items()}
+        return {k: v if isinstance(v, Statistic) else mean(np.asarray(v)) for k, v in found.items()}
 
     return measure
 
 
-def _statistic(subject: Subject, key: str, values: Any, photos: int) -> Statistic:
-    if isinstance(values, Statistic):
-        return values
-    numbers = np.asarray(values)
-    if (
-        numbers.dtype.kind not in "fiub"
-        or numbers.shape != (photos,)
-        or not np.isfinite(numbers).all()
-    ):
-        raise returned("subject", subject.name, numbers, f"a number for each photo as its {key}")
-    return mean(numbers)
+def _check_metrics(found: Any, captions: Sequence[str]) -> str | None:
+    if not isinstance(found, Mapping):
+        return "a dict of its metrics"
+    for key, values in found.items():
+        if isinstance(values, Statistic):
+            continue
+        numbers = np.asarray(values)
+        fits = numbers.dtype.kind in "fiub" and numbers.shape == (len(captions),)
+        if not (fits and np.isfinite(numbers).all()):
+            return f"a number for each photo as its {key}"
+    return None

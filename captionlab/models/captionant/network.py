@@ -40,7 +40,7 @@ class CaptionAntNetwork(Network):
 
     Config = CaptionAntConfig
     recent: Tensor  # (memory, L): the latest training captions
-    known: KnownPhrases  # These two are set by `meet_choices`.
+    known: KnownPhrases  # These two are set by `prepare_for_choices`.
     anchors: Tensor  # (wordings, L)
 
     def __init__(
@@ -62,7 +62,7 @@ class CaptionAntNetwork(Network):
         self.register_buffer("recent", torch.full((config.memory, config.length), PAD))
         self.wordings = Wordings(config) if config.wordings else None
 
-    def meet_choices(self, choices: Tensor) -> None:
+    def prepare_for_choices(self, choices: Tensor) -> None:
         targets = choices.flatten(0, 1)
         self.known = KnownPhrases(targets, len(self.vocabulary))
         if self.wordings:

@@ -27,8 +27,14 @@ export const settingIn = (recording, key) =>
 export const differingSettings = (own, other) =>
   own.reads.filter((key) => settingIn(own, key) !== settingIn(other, key));
 
+function isNeutral(recording, key) {
+  const value = settingIn(recording, key);
+  if (value === "surest-only") return recording.settings.sampler !== "surest";
+  return value === NEUTRAL[key];
+}
+
 const actingSettings = (recording) =>
-  recording.reads.filter((key) => settingIn(recording, key) !== NEUTRAL[key]);
+  recording.reads.filter((key) => !isNeutral(recording, key));
 
 export function describeSettings(recording, keys = actingSettings(recording)) {
   return keys
