@@ -1,5 +1,6 @@
 import re
-from itertools import combinations, groupby, islice
+from functools import partial
+from itertools import combinations, count, groupby, islice
 
 import pytest
 from PIL import Image
@@ -7,12 +8,14 @@ from PIL import Image
 import captionlab
 from captionlab.data.store import find_checkpoint
 from captionlab.evaluation.metrics.flaws import flaws_of
-from captionlab.experiments.race import SHIPPED_FILE, read_race
+from captionlab.experiments import latency
+from captionlab.experiments.race import SHIPPED_FILE, Race, read_race
+from captionlab.models.captioner import Captioner
 from captionlab.subject import subject_named
-from captionlab.ui.compare import lanes
 from captionlab.ui.compare.board import board
 from captionlab.ui.compare.comparisons import Comparisons
 from captionlab.ui.compare.lanes import Lane
+from captionlab.ui.compare.plot import opening_quality, race_figure
 from captionlab.ui.photos import Photo, Photos
 from captionlab.ui.shared import Shared
 
@@ -133,14 +136,33 @@ def test_on_a_phone_no_text_of_the_plot_covers_another(visit):
             assert not (a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]), (one, other)
 
 
-def test_the_plot_shows_every_measured_point(page):
-    points = read_race(SHIPPED_FILE).points
+def test_the_plot_shows_every_different_run(page):
+    runs = {(p.model, p.passes, str(p.scores)): p for p in read_race(SHIPPED_FILE).points}
+    points = runs.values()
     expect(page.locator("#compare-plot .scatterlayer .point")).to_have_count(len(points))
     page.get_by_role("radio", name="Colour F1").last.check()
     expect(page.locator("#compare-plot .ytitle")).to_have_text("Colour F1 (higher is better)")
     plot = page.locator("#compare-plot .js-plotly-plot")
     drawn = plot.evaluate("plot => plot.data.flatMap(line => line.y)")
     assert sorted(drawn) == sorted(point.scores["colour_f1"].value for point in points)
+
+
+def test_the_first_view_ranks_no_flawed_run_best_and_draws_equal_runs_once():
+    def point(steps, passes, **scores):
+        about = {"model": "m", "label": f"{steps} steps", "checkpoint": "", "machine": ""}
+        estimates = {key: [value] * 3 for key, value in scores.items()}
+        return about | {"scores": estimates, "passes": passes, "latency_ms": steps}
+
+    def race(judged):
+        sound = [point(steps, 9, clipscore=69, cider=90, flawed=0) for steps in (16, 32, 100)]
+        points = [point(2, 2, clipscore=judged, cider=60, flawed=0.5), *sound]
+        about = {"dataset": "", "split": "test", "photos": 2, "sample": ""}
+        return Race.parse(about | {"points": points})
+
+    assert [opening_quality(race(judged)) for judged in (68, 70)] == ["clipscore", "cider"]
+    (line,) = race_figure(race(70), "cider").data
+    assert (line.x, line.text) == ((2, 16), ("2", "16+"))
+    assert line.marker.symbol == ("circle-open", "circle")
 
 
 def test_an_upload_brings_its_subjects_models_and_their_race(page):
@@ -150,17 +172,25 @@ def test_an_upload_brings_its_subjects_models_and_their_race(page):
     expect(board.locator("tbody th")).to_have_text(list(subject_named("everyday").models))
     expect(board.locator("figcaption")).to_have_text("dog.jpg")
     expect(page.locator("#compare-plot .legend")).to_contain_text("everyday-captionant")
-    expect(page.locator("#compare-plot .ytitle")).to_have_text("CLIPScore (higher is better)")
+    plot = page.locator("#compare-plot .js-plotly-plot")
+    points = plot.evaluate("p => p.data.flatMap(t => t.y.map((y, n) => [y, t.marker.symbol[n]]))")
+    assert not max(points)[1].endswith("-open")  # The best point is not one that is often flawed.
     assert "bird" not in page.get_by_role("tabpanel").filter(visible=True).inner_text().lower()
 
 
 def test_every_board_times_all_its_lanes_in_turn(monkeypatch):
-    timed = []
-    monkeypatch.setattr(lanes, "milliseconds", lambda call, repeats: timed.append(call) or 100)
+    timed, generate = [], Captioner.generate
+
+    def recorded(model, *arguments, trace=False):
+        timed.extend([] if trace else [model.name])
+        return generate(model, *arguments, trace=trace)
+
+    monkeypatch.setattr(Captioner, "generate", recorded)
+    monkeypatch.setattr(latency, "perf_counter", partial(next, count(0, 0.1)))
     comparisons, names = Comparisons(Shared()), ["autoregressive", "captionant"]
     for truncation in (1.0, 0.5):  # The second board changes only one of the lanes.
         comparisons.run("", "explored", names, 10, "greedy", truncation, 0)
-    assert [call.func.__self__.name for call in timed] == names * 4
+    assert timed == names * 4
 
 
 def test_a_run_can_join_and_a_fault_is_shown():

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import gradio as gr
 import pytest
 
 from captionlab.data.dataset import Sample
@@ -11,19 +12,19 @@ from captionlab.data.layouts import load_dataset
 from captionlab.errors import UserError
 from captionlab.evaluation.sweeps.curves import curves_of
 from captionlab.evaluation.sweeps.file import DEFAULT_SWEEP, Sweep
-from captionlab.ui.photos import GALLERY
+from captionlab.subject import subject_named
 from captionlab.ui.shared import Shared
+from captionlab.ui.tradeoff.captions import Captioned, PointCaptions, list_item
 from captionlab.ui.tradeoff.own_sweeps import status_line
-from captionlab.ui.tradeoff.panels import Captioned, point_panel
 from captionlab.ui.tradeoff.runner import Runner
 from captionlab.ui.tradeoff.scene import Choices, Scene
-from captionlab.ui.tradeoff.shelf import shelf
+from captionlab.ui.tradeoff.shelf import Shipped, shelf
 from captionlab.ui.tradeoff.viewer import Viewer
 from captionlab.ui.tradeoff.words import finding
 from tests.made_up_sweeps import row
-from tests.ui.explorer_page import Explorer, expect
+from tests.ui.explorer_page import OPENING, Explorer, expect
 
-LAPTOP = {"width": 1366, "height": 768}
+LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 800}
 
 
 def choose(page, label, option):
@@ -47,57 +48,67 @@ def download(page, button):
     return Path(started.value.path()).read_text(encoding="utf-8-sig")
 
 
-def chosen_point(page):
-    return page.get_by_role("group", name="Point").locator("[aria-pressed=true]")
+def drawn(shared, runner=None, **choices):
+    """The viewer, and what it sets each of its components to."""
+    with gr.Blocks():
+        shared.explorer = []
+        viewer = Viewer(shared, runner or Runner(shared))
+    return viewer, viewer.draw(json.dumps(choices), {})
 
 
-def test_a_laptops_first_screen_holds_the_claim_the_answer_and_the_curves(visit, shipped):
-    page, sweep = visit("Trade-off", viewport=LAPTOP), Sweep.read(DEFAULT_SWEEP)
-    plot = page.locator("#tradeoff-plot")
-    expect(plot.locator(".ytitle")).to_have_text("CLIPScore")
-    expect(plot.locator(".xtitle")).to_have_text("BLEU-4")
-    expect(page.locator("#sweep-title")).to_contain_text(re.compile("Our answer.*The claim"))
-    expect(page.locator("#sweep-curves .legend")).to_contain_text(
-        re.compile(r"masked,.* rate 0\.1")
-    )
-    expect(page.locator("#published-plot")).to_contain_text("CLIPScore, as published")
-    for part in ("#sweep-title", "#tradeoff-plot", "#published-plot", "#sweep-curves ul", "#point"):
-        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+def test_a_laptop_opens_on_the_twins_and_a_caption_opens_in_explore_without_a_lock(visit):
+    page = visit("Trade-off", viewport=LAPTOP)
+    expect(page.get_by_role("radio", name="The thesis's twins")).to_be_checked()
+    names = ["classifier-free", "masked, rate 0.1"]
+    expect(page.locator("#sweep-legend b")).to_have_text(names)
+    expect(page.locator("#tradeoff-plot .ytitle")).to_have_text("CLIPScore")
+    expect(page.locator("#published-plot .scatterlayer .trace")).to_have_count(2)
+    for part in ("sweep-title", "tradeoff-plot", "published-plot", "curve-choices", "point-scores"):
+        expect(page.locator(f"#{part}")).to_be_in_viewport(ratio=0.99)
+    assert page.locator("#tradeoff-plot").bounding_box()["y"] < 150
 
-    # A curve that was turned on stays on, and the panel is that of the γ that it shows.
-    page.locator("#sweep-curves .legend [data-field=curves]").last.click()
-    name = page.locator("#sweep-curves .more [data-field=curves]").first.get_attribute("name")
-    page.locator(f'#sweep-curves [name="{name}"]').click()
-    expect(page.locator("#sweep-curves .legend")).to_contain_text(name)
-    page.get_by_role("group", name="Point").get_by_role("button", name="γ 3").click()
-    expect(chosen_point(page)).to_have_text("γ 3")
-    free = next(p for p in sweep.points if (p["guidance"], p["gamma"]) == ("classifier-free", 3))
-    expect(page.locator("#point td").nth(2)).to_have_text(f"{free['bleu4']:.1f}")
-    drawn = plot.locator(".js-plotly-plot")
-    page.wait_for_function(
-        "([plot, x]) => plot.data.at(-1).x[0] == x", arg=[drawn.element_handle(), free["bleu4"]]
-    )
-    assert name in drawn.evaluate("plot => plot.data.map((trace) => trace.name)")
-    settings = sweep.header["settings"] | {"guidance": "classifier-free", "gamma": 3}
-    caption = shipped.caption(GALLERY / "kingfisher.jpg", **settings)
-    expect(page.locator("#point li:has(img) p").first).to_contain_text(caption)
-
-    last = plot.locator(".scatterlayer .trace").first.locator(".point").last
-    last.hover(force=True)
-    last.click(force=True)
-    highest = max(p["gamma"] for p in sweep.points if p["guidance"] == "classifier-free")
-    expect(chosen_point(page)).to_have_text(f"γ {highest:g}")
+    page.get_by_role("radio", name="Everyday", exact=True).click()
+    expect(page.locator("#point-captions")).to_contain_text("by everyday")
+    last = page.locator("#point-captions li").last
+    caption = last.locator("p span").text_content()
+    last.get_by_role("button", name="Try it in Explore").click()
+    expect(page.get_by_label("Finished caption")).to_have_text(caption)
+    expect(page.locator(".caption .tokens")).to_be_in_viewport()
+    explorer = Explorer(page)
+    assert "bird" in explorer.rerun(lambda: explorer.upload(OPENING))["caption"]
 
 
 @pytest.mark.parametrize("key", shelf())
 def test_each_shipped_sweep_draws_and_only_birds_speak_of_birds(key):
-    shared = Shared()
-    toolbar, *panels = Viewer(shared, Runner(shared)).draw(json.dumps({"sweep": key}), {})
-    headline, plot, _, legend = panels
-    axes = plot.layout.xaxis.title.text, plot.layout.yaxis.title.text
-    assert axes == (("Passes", "CIDEr") if key == "samplers" else ("BLEU-4", "CLIPScore"))
-    assert ("Our answer" in headline) == (key != "samplers")
-    assert key == "birds" or "bird" not in headline + legend
+    viewer, found = drawn(Shared(), sweep=key)
+    layout, of_samplers = found[viewer.plot].layout, key.endswith("samplers")
+    axes = layout.xaxis.title.text, layout.yaxis.title.text
+    assert axes == (("Passes", "CIDEr") if of_samplers else ("BLEU-4", "CLIPScore"))
+    assert found[viewer.published]["visible"] != of_samplers
+    assert found[viewer.samplers]["visible"] == of_samplers
+    assert not of_samplers or "(MaskGIT)" in found[viewer.samplers]["value"]
+    words = found[viewer.headline] + found[viewer.legend] + found[viewer.fine_print]
+    assert shelf()[key].subject == "birds" or "bird" not in words
+
+
+def test_the_other_models_of_a_reproduction_stay_off_the_twins_curves(tmp_path):
+    header = {"kind": "sweep", "format": 1, "model": "a", "split": "test", "photos": []}
+    rows = [
+        row("masked", 1, 99, 99, 0.1, other_model="for Table 5.1"),
+        *(row("classifier-free", n, 60 + n, 30 - 2 * n, other_model="twin") for n in (1, 2, 3)),
+        row("none", 1, 70, 25),
+        *(row(rule, n, 70 + n, 25, 0.1) for rule in ("masked-contrast", "masked") for n in (1, 2)),
+    ]
+    lines = [header | {"settings": {}, "judge": "clip"}, *(r | {"captions": []} for r in rows)]
+    (path := tmp_path / "sweep.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in lines))
+    (sweep,) = Shipped("", "", [path], of_twins=True).sweeps
+    scene = Scene.of(sweep, Choices(), of_twins=True)
+    shown = {curve.name: [p["clipscore"] for p in curve.points] for curve in scene.shown}
+    assert shown == {
+        "classifier-free": pytest.approx([61, 62, 63]),
+        "masked, rate 0.1": pytest.approx([70, 71, 72]),
+    }
+    assert len(scene.curves) == 3 and scene.conclusion().answer == "The claim holds."
 
 
 def test_a_finding_gives_the_cost_as_well_as_the_gain():
@@ -116,9 +127,16 @@ def test_only_photos_that_the_server_has_are_listed(tiny_dataset, free_birds):
     photos = Sweep.read(DEFAULT_SWEEP).header["photos"]
     here = [Sample(photo, free_birds[0], ("a bird",)) for photo in photos[5::70][:2]]
     shared = Shared(replace(load_dataset(tiny_dataset), test=here))
+    scene = Scene.of(Sweep.read(DEFAULT_SWEEP), Choices())
     for page in range(3):
-        shown = Viewer(shared, Runner(shared)).describe(json.dumps({"page": page}))
-        assert shown.count("<li><img") == shown.count("<li>") == 2
+        shown = PointCaptions(shared).panel(scene, page, "birds")
+        assert shown.count("<li><img") == shown.count("<li>") == shown.count("<button") == 2
+
+
+def test_a_model_that_is_not_installed_says_so_and_offers_nothing_to_open():
+    scene = Scene.of(shelf()["everyday-twins"].sweeps[0], Choices(), of_twins=True)
+    shown = PointCaptions(Shared()).panel(scene, 0, "everyday")
+    assert "is not installed" in shown and "<li>" in shown and "<button" not in shown
 
 
 def test_run_a_sweep_then_download_and_carry_a_point(visit):
@@ -126,21 +144,27 @@ def test_run_a_sweep_then_download_and_carry_a_point(visit):
     start_sweep(page, "1 7", "4")
     expect(page.locator("#sweep-status")).to_contain_text("finished, with 7 points", timeout=90_000)
     page.get_by_role("checkbox", name="Baselines").click()
-    expect(page.locator("#tradeoff-plot")).to_contain_text("One person")
-    page.get_by_label("Horizontal axis").select_option(label="Passes")
+    expect(page.locator("#tradeoff-plot")).to_contain_text("Best constant caption")
+    expect(page.locator("#point-scores")).to_contain_text("One person")
+    expect(page.locator("#point-scores")).not_to_contain_text("Neighbours")
+    choose(page, "Horizontal axis", "Passes")
     expect(page.locator("#tradeoff-plot .xtitle")).to_have_text("Passes")
-    page.get_by_role("group", name="Point").get_by_role("button", name="γ 7").click()
-    expect(chosen_point(page)).to_have_text("γ 7")
-    expect(page.locator("#point li img")).to_have_count(4)
+    page.get_by_role("radio", name="γ 7").click()
+    expect(page.locator("#point-captions")).to_contain_text("classifier-free, γ 7")
+    expect(page.locator("#point-captions li img")).to_have_count(2)
 
     rows = list(csv.DictReader(download(page, "Download CSV").splitlines()))
     found = next(r for r in rows if (r["guidance"], r["gamma"]) == ("classifier-free", "7.0"))
-    expect(page.locator("#point td").nth(1)).to_have_text(f"{float(found['match_score']):.1f}")
+    expect(page.locator("#point-scores td").nth(1)).to_have_text(
+        f"{float(found['match_score']):.1f}"
+    )
     assert "classifier-free" in download(page, "Download the figure")
     expect(page.locator(".toast-body")).to_have_count(0)
 
-    page.get_by_role("button", name="Try it in Explore").click()
-    expect(page.get_by_role("tab", name="Explore")).to_have_attribute("aria-selected", "true")
+    first = page.locator("#point-captions li").first
+    caption = first.locator("p span").text_content()  # as the sweep stored it
+    first.get_by_role("button").click()
+    expect(page.get_by_label("Finished caption")).to_have_text(caption)
     Explorer(page)
     page.get_by_role("tab", name="Trade-off").click()
     page.get_by_role("button", name="Sweep γ on this photo").click()
@@ -155,12 +179,10 @@ def test_a_sweep_outlives_a_reload_and_another_choice_and_resumes_after_a_cancel
     expect(status).to_contain_text(re.compile(r"Point ([3-9]|\d\d) "), timeout=90_000)
     before = float(bar.get_attribute("value"))
     page.reload()
-    expect(page.locator("#sweep-curves")).to_contain_text(
-        re.compile("on 4 test photos.* 100 steps")
-    )
+    expect(page.locator("#sweep-about")).to_contain_text(re.compile("on 4 test photos.* 100 steps"))
     expect(page.get_by_label("γ values")).to_have_value(gammas)
-    page.get_by_role("button", name="Birds", exact=True).filter(visible=True).click()
-    expect(page.locator("#sweep-curves")).to_contain_text(Sweep.read(DEFAULT_SWEEP).describe())
+    page.get_by_role("radio", name="Birds", exact=True).click()
+    expect(page.locator("#sweep-about")).to_contain_text(Sweep.read(DEFAULT_SWEEP).describe())
     assert float(bar.get_attribute("value")) >= before > 0
     page.get_by_role("button", name="Cancel the sweep").click()
     expect(status).to_contain_text("cancelled")
@@ -171,23 +193,51 @@ def test_a_sweep_outlives_a_reload_and_another_choice_and_resumes_after_a_cancel
     assert int(re.search(r"Point (\d+)", status.text_content())[1]) > done
     page.get_by_role("button", name="Cancel the sweep").click()
     expect(status).to_contain_text("cancelled")
-    expect(page.get_by_label("Your sweeps").locator("option")).to_have_count(1)
+    expect(page.get_by_role("radio", name="Yours")).to_have_count(1)
     expect(page.locator(".toast-body")).to_have_count(0)
 
 
-def test_an_upload_and_its_references_outlive_a_reload(visit, free_birds):
-    page, typed = visit("Trade-off"), "a <b>red</b> bird\na small bird"
-    expect(page.locator("#photo-title")).to_contain_text("Explore's settings")
-    page.locator("#one-photo input[type=file]").set_input_files(free_birds[0])
-    expect(page.locator("#photo-title")).to_contain_text(free_birds[0].name)
+def test_one_upload_serves_every_tab_and_is_sent_again_or_asked_for(visit, app):
+    page, typed = visit("Trade-off", viewport=PHONE), "a <b>brown</b> dog\na dog"
+    title, references = page.locator("#photo-title"), page.get_by_label("References, one a line")
+    dog, chooser = subject_named("everyday").gallery / "dog.jpg", "#one-photo input[type=file]"
+
+    def lose_upload():
+        """An upload that replaces it makes the server drop it."""
+        held = json.loads(page.evaluate("window.explorer.view()"))["photo"]
+        sent = {"data": OPENING.read_bytes(), "headers": {"X-Replaces": held}}
+        assert page.request.post(f"{app.url}/explorer/upload?name=other.jpg", **sent).ok
+
+    def sweep():
+        page.get_by_role("button", name="Sweep γ on this photo").click()
+
+    expect(title).to_contain_text("Kingfisher")
+    assert title.bounding_box()["width"] > 250
+    page.locator(chooser).set_input_files({"name": "a.jpg", "mimeType": "", "buffer": b"text"})
+    expect(page.locator(".toast-body")).to_contain_text("a.jpg")
+    page.locator(chooser).set_input_files(dog)
+    expect(title).to_contain_text("dog.jpg")
     stored = "localStorage['captionlab-one-photo']"
     before = page.evaluate(stored)
-    page.get_by_label("References, one a line").fill(typed)
+    references.fill(typed)
     page.wait_for_function(f"before => {stored} != before", arg=before)
-    page.reload()
-    expect(page.get_by_label("References, one a line")).to_have_value(typed)
-    page.get_by_role("button", name="Sweep γ on this photo").click()
-    expect(page.locator("#photo-captions thead")).to_contain_text("BLEU-4")
+
+    lose_upload()
+    sweep()
+    expect(page.locator("#photo-captions")).to_contain_text(
+        re.compile("From everyday.*BLEU-4.*dog", re.S)
+    )
+    page.get_by_role("tab", name="Compare").click()
+    expect(page.locator("#compare-board figcaption")).to_have_text("dog.jpg")
+    page.get_by_role("tab", name="Trade-off").click()
+
+    page.reload()  # The page no longer has the file, but the server has the photo.
+    expect(title).to_contain_text("dog.jpg")
+    expect(references).to_have_value(typed)
+    lose_upload()
+    sweep()
+    expect(page.locator(".toast-body")).to_contain_text("Upload it again")
+    expect(page.locator("#photo-captions")).to_be_hidden()
 
 
 def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_dataset):
@@ -199,8 +249,8 @@ def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_
     assert runner.get(sweep_id).job.wait(60) == "finished"
     scene = Scene.of(runner.sweep(sweep_id), Choices())
     assert scene.x == "passes" and [point["steps"] for point in scene.curve.points] == [2, 6]
-    restarted = Viewer(runner.shared, Runner(runner.shared))
-    assert "is lost" in restarted.draw(json.dumps({"sweep": sweep_id}), {})[1]
+    restarted, found = drawn(runner.shared, sweep=sweep_id)
+    assert "is lost" in found[restarted.headline]
 
     sweep_id = runner.start_sweep(photos=2, judge="matcher", model="captionant")
     runner.get(sweep_id).job.wait(60)
@@ -217,6 +267,7 @@ def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_
         ({"gammas": "1 " * 400}, "1 to 60 points"),
         ({"mask_rates": "2"}, "Mask rates should"),
         ({"modes": []}, "Choose Guidance modes"),
+        ({"mask": "round"}, "mask"),
         ({"split": "train"}, "Split is"),
         ({"model": "../model"}, "no model"),
     ],
@@ -227,8 +278,7 @@ def test_a_sweep_out_of_range_is_refused_in_the_forms_words(tiny_dataset, argume
 
 
 def test_a_photos_name_and_caption_stay_text():
-    scene = Scene.of(Sweep.read(DEFAULT_SWEEP), Choices())
-    assert point_panel(scene, [Captioned("<i>", "<i>${name}")], "").count("&lt;i&gt;") == 2
+    assert list_item(Captioned("<i>", "<i>${name}"), None).count("&lt;i&gt;") == 2
 
 
 def test_gradio_does_not_run_an_uploads_name_as_a_template(visit, free_birds):

@@ -59,7 +59,9 @@ def looks_of(curves: Sequence[Curve]) -> dict[str, Look]:
     """By name. Where rules differ, the curves of one rule share its colour and differ in dashes."""
     looks, drawn = {}, Counter[Any]()
     by_rule = len({curve.rule for curve in curves}) > 1
-    for index, curve in enumerate(sorted(curves, key=lambda curve: -curve.mask_rate)):
+    # The thesis's mask comes first, so that it is drawn as the published curve is.
+    ordered = sorted(curves, key=lambda curve: (not curve.masks_as_thesis, -curve.mask_rate))
+    for index, curve in enumerate(ordered):
         own = Look(COLOURS[index % len(COLOURS)], SYMBOLS[1 + index % (len(SYMBOLS) - 1)])
         look = look_of(curve.rule) if by_rule else own
         looks[curve.name] = look._replace(dash=DASHES[drawn[look.colour] % len(DASHES)])
@@ -131,7 +133,7 @@ def tradeoff_figure(
     baselines: Sequence[Row] = (),
     areas: Areas = ((WIDTH - 140, HEIGHT - 240),),
 ) -> go.Figure:
-    """Every point must have `x` and `y`. Its `customdata` is its curve's name and its place."""
+    """Every point must have `x` and `y`. Its `customdata` is its curve's name and its label."""
     figure = go.Figure()
     points = [point for curve in curves for point in curve.points]
     if FRONT in layers and x in METRICS and y in METRICS:
@@ -206,7 +208,7 @@ def _curve(curve: Curve, look: Look, x: str, y: str) -> go.Scatter:
         # An axis already tells the setting that it shows.
         text=["" if curve.along in (x, y) else escape(label) for label in labels],
         textfont={"color": look.colour, "size": FONT_SIZE},
-        customdata=[(curve.name, place) for place in range(len(labels))],
+        customdata=[(curve.name, label) for label in labels],
         hovertext=[escape(f"{curve.name}: {label}") for label in labels],
         hovertemplate=_tooltip(x, y),
         cliponaxis=False,

@@ -17,7 +17,7 @@ from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings, checked
 from captionlab.progress import Progress
 from captionlab.subject import Subject, subjects
 from captionlab.ui.compare.board import Scores, board, message
-from captionlab.ui.compare.lanes import Entrant, Lane, draws_noise, run_lanes
+from captionlab.ui.compare.lanes import Lane, LaneSetup, run_lanes
 from captionlab.ui.lru import Lru
 from captionlab.ui.messages import labelled, note
 from captionlab.ui.own_photo import judge_of
@@ -129,18 +129,18 @@ class Comparisons:
         noise: int | None,
     ) -> str:
         shared, photo = self.shared, self._photo(view, photo_id)
-        entrants = {}
+        setups = {}
         for name in names:
             model = shared.model(name)
             settings = model.defaults.replace(**changes.get(model.kind, {}))
-            is_drawn = noise and draws_noise(model.kind, settings)
+            is_drawn = noise and "seed" in settings.acting(model.kind)
             seed = checked_seed(noise) if is_drawn else DEFAULT_SEED
-            entrants[name] = Entrant(model, photo.encoded(model.encoder), settings, seed)
-        lanes, first = run_lanes(entrants), entrants[names[0]]
+            setups[name] = LaneSetup(model, photo.encoded(model.encoder), settings, seed)
+        lanes, first = run_lanes(setups), setups[names[0]]
         scores = self._scores(photo, first, lanes)
         return board(photo, to_url(photo.load(), PHOTO_SIDE), first.encoded.notice, lanes, scores)
 
-    def _scores(self, photo: Photo, first: Entrant, lanes: Mapping[str, Lane]) -> Scores | None:
+    def _scores(self, photo: Photo, first: LaneSetup, lanes: Mapping[str, Lane]) -> Scores | None:
         """The judge sees the photo as the `first` lane's model frames it."""
         if not (judge := judge_of(first.captioner.subject)):
             return None

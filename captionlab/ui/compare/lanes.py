@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from statistics import median
 from typing import NamedTuple
 
 from captionlab.data.text import PAD
-from captionlab.experiments.latency import milliseconds
+from captionlab.experiments.latency import in_turns
 from captionlab.models.captioner import Captioner, Trace
-from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.settings import Settings
 from captionlab.vision.encoder import Encoded
 
@@ -31,50 +29,38 @@ class Lane:
     random: bool = False  # whether new noise can change it
 
 
-class Entrant(NamedTuple):
+class LaneSetup(NamedTuple):
+    """What a lane runs."""
+
     captioner: Captioner
     encoded: Encoded
     settings: Settings
     seed: int
 
 
-def run_lanes(entrants: Mapping[str, Entrant]) -> dict[str, Lane]:
+def run_lanes(setups: Mapping[str, LaneSetup]) -> dict[str, Lane]:
     """The lanes take turns to be timed, so that a busy machine slows them all alike."""
     calls = {
         name: partial(one.captioner.generate, [one.encoded], one.settings, one.seed)
-        for name, one in entrants.items()
+        for name, one in setups.items()
     }
     # These first runs are not timed: they warm up, and recording a trace takes time too.
     results = {name: call(trace=True)[0] for name, call in calls.items()}
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    for _ in range(ROUNDS):
-        for name, call in calls.items():
-            times[name].append(milliseconds(call, repeats=1))
-        if sum(map(sum, times.values())) > ENOUGH_MS:
-            break
+    times = dict(zip(calls, in_turns(list(calls.values()), ROUNDS, ENOUGH_MS), strict=True))
     lanes = {}
-    for name, (captioner, _, settings, seed) in entrants.items():
-        result, random = results[name], draws_noise(captioner.kind, settings)
+    for name, (captioner, _, settings, seed) in setups.items():
+        result, random = results[name], "seed" in settings.acting(captioner.kind)
         assert result.trace is not None
         lanes[name] = Lane(
             manner=_manner(captioner.kind, settings) + (f", noise {seed}" if random else ""),
             caption=result.caption,
             drafts=drafts(result.trace),
             passes=result.passes,
-            latency_ms=median(times[name]),
+            latency_ms=times[name],
             parameters=captioner.parameter_count,
             random=random,
         )
     return lanes
-
-
-def draws_noise(kind: str, settings: Settings) -> bool:
-    if kind == "autoregressive":
-        return settings.search == "nucleus"
-    if kind == "diffusion":
-        draws_words = settings.temperature > 0 and settings.top_p > 0
-        return draws_words or settings.guider.mask_varies or SAMPLERS[settings.sampler].random
-    return kind != "captionant" or settings.truncation > 0
 
 
 def drafts(trace: Trace) -> tuple[Words, ...]:
@@ -92,7 +78,10 @@ def drafts(trace: Trace) -> tuple[Words, ...]:
 def _manner(kind: str, settings: Settings) -> str:
     draws = f"best of {settings.samples}" if settings.samples > 1 else "one draw"
     if kind == "diffusion":
-        return f"by unmasking, {settings.steps} step{'s' * (settings.steps > 1)}, {draws}"
+        # A sampler may finish in fewer passes than it has steps, or have no steps at all.
+        steps = f"up to {settings.steps} steps" if settings.steps > 1 else "1 step"
+        has_steps = "steps" in settings.acting(kind)
+        return f"by unmasking, {steps if has_steps else settings.sampler}, {draws}"
     if kind == "autoregressive":
         search = {"beam": f"beam {settings.beams}", "nucleus": f"nucleus, {draws}"}
         return f"left to right, {search.get(settings.search, settings.search)}"

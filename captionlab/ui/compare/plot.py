@@ -3,18 +3,20 @@
 import math
 from collections.abc import Collection
 from html import escape
+from itertools import groupby
 
 import plotly.graph_objects as go
 
 from captionlab.data.store import bundled
 from captionlab.evaluation.metrics.names import BASELINE_LABELS, JUDGE_METRICS, METRICS
-from captionlab.experiments.race import Race, read_race
+from captionlab.experiments.race import Race, RacePoint, read_race
 from captionlab.plotting import MUTED, styled
 from captionlab.plotting.labels import FONT_SIZE, MARKER_SIZE, Range, padded, place_labels
 from captionlab.ui.compare.board import model_colours
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")
 HEIGHT = 460
+OFTEN_FLAWED = 0.25  # the share of a point's captions from which it is drawn hollow
 # The area inside the axes on a small phone, a large one, a tablet and a laptop, in pixels.
 AREAS = ((220, 290), (300, 290), (620, 350), (1100, 350))
 
@@ -31,9 +33,36 @@ def qualities(race: Race) -> list[str]:
     return [key for key in offered if all(key in point.scores for point in race.points)]
 
 
+def opening_quality(race: Race) -> str:
+    """The first whose best point writes sound captions. A judge hardly sees grammar."""
+
+    def best_by(key: str) -> RacePoint:
+        best = max if METRICS[key].higher_is_better else min
+        return best(race.points, key=lambda point: point.scores[key].value)
+
+    keys = qualities(race)
+    return next((key for key in keys if not _is_often_flawed(best_by(key))), keys[0])
+
+
+def distinct_runs(race: Race) -> list[RacePoint]:
+    """Its points, with equal runs as one: past some number of steps, a sampler needs no more."""
+    found = []
+    for _, group in groupby(race.points, lambda point: (point.model, point.passes, point.scores)):
+        first, *equal = group
+        count, _, unit = first.label.partition(" ")
+        label = f"{count}+ steps" if equal and unit.startswith("step") else first.label
+        found.append(first.model_copy(update={"label": label}))
+    return found
+
+
+def _is_often_flawed(point: RacePoint) -> bool:
+    return "flawed" in point.scores and point.scores["flawed"].value >= OFTEN_FLAWED
+
+
 def race_figure(race: Race, key: str) -> go.Figure:
     """A line a model, with 95% intervals, over the score of the best constant caption."""
     metric, figure = METRICS[key], go.Figure()
+    race = race.model_copy(update={"points": distinct_runs(race)})
     constant = [race.constant[key].value] if key in race.constant else []
     across = padded([math.log10(point.latency_ms) for point in race.points])
     up = padded(constant + [end for point in race.points for end in point.scores[key]])
@@ -43,6 +72,7 @@ def race_figure(race: Race, key: str) -> go.Figure:
         points = [point for point in race.points if point.model == model]
         scores = [point.scores[key] for point in points]
         texts, places = zip(*(labels[model, point.label] for point in points), strict=True)
+        symbols = [SYMBOLS[index % len(SYMBOLS)] + "-open" * _is_often_flawed(p) for p in points]
         intervals = {
             "array": [max(score.high - score.value, 0) for score in scores],
             "arrayminus": [max(score.value - score.low, 0) for score in scores],
@@ -58,7 +88,7 @@ def race_figure(race: Race, key: str) -> go.Figure:
             textfont={"size": FONT_SIZE},
             cliponaxis=False,
             line={"width": 1.5},
-            marker={"color": colour, "size": MARKER_SIZE, "symbol": SYMBOLS[index % len(SYMBOLS)]},
+            marker={"color": colour, "size": MARKER_SIZE, "symbol": symbols},
             error_y=intervals | {"color": MUTED, "thickness": 0.5, "width": 0},
             hovertemplate=(
                 f"%{{customdata[0]}}<br>{metric.label} %{{y:.{metric.digits}f}}"
@@ -102,6 +132,7 @@ def race_note(race: Race) -> str:
     return escape(
         f"Measured by captionlab race on {race.photos:,} {race.split} photos of "
         f"{race.dataset}, with 95% intervals. A point is one draw unless its label says "
-        f"otherwise, and a bare number is diffusion's steps. Times are from {machines}, for one "
-        "caption, and leave out the image encoding, which all models share."
+        f"otherwise, and a bare number is diffusion's steps. At a hollow point, {OFTEN_FLAWED:.0%} "
+        f"or more of the captions are flawed. Times are from {machines}, for one caption, and "
+        "leave out the image encoding, which all models share."
     )

@@ -12,9 +12,14 @@ from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.subject import Subject, subjects
 from captionlab.ui.compare.board import message
 from captionlab.ui.compare.comparisons import EXPLORED, LABELS, MOST_STEPS, Comparisons
-from captionlab.ui.compare.plot import qualities, race_figure, race_note, shipped_race
-from captionlab.ui.messages import shown_errors
-from captionlab.ui.own_photo import keep_upload, upload_button
+from captionlab.ui.compare.plot import (
+    opening_quality,
+    qualities,
+    race_figure,
+    race_note,
+    shipped_race,
+)
+from captionlab.ui.own_photo import upload_button, with_fresh_view
 from captionlab.ui.shared import LOADED_MODELS, Shared
 from captionlab.ui.terms import meaning
 
@@ -32,7 +37,7 @@ def build(shared: Shared) -> None:
     photos += [(photo.name, photo.id) for photo in shared.photos.examples.values()]
     with gr.Row(elem_id="compare-photo"):
         photo = gr.Dropdown(photos, label="Photo", min_width=220)
-        upload = upload_button()
+        uploaded = upload_button()
         models = gr.Dropdown(
             shared.model_names(),
             value=[],
@@ -60,7 +65,7 @@ def build(shared: Shared) -> None:
     script = (HERE / "board.js").read_text(encoding="utf-8")
     waiting = message("Timing the models…")
     shown = gr.HTML(waiting, js_on_load=script, elem_id="compare-board", **panel)
-    suggested, uploaded, visits = gr.State([]), gr.State(""), gr.State(0)
+    suggested, visits = gr.State([]), gr.State(0)
     comparisons = Comparisons(shared)
 
     def follow(view: str, photo_id: str, chosen: list[str], before: list[str], count: int) -> Any:
@@ -82,33 +87,27 @@ def build(shared: Shared) -> None:
             updates[truncation] = of_kind.get("captionant", usual).truncation
         return updates
 
-    @shown_errors()
-    def take(file: str | None, earlier: str) -> tuple[Any, str]:
-        kept = keep_upload(shared, file, earlier)
-        return gr.update(choices=[*photos, (kept.name, kept.id)], value=kept.id), kept.id
-
-    gr.on(
-        [shared.tabs["compare"].select, photo.change],
-        follow,
-        [shared.view, photo, models, suggested, visits],
-        [models, suggested, visits, steps, search, truncation],
-        trigger_mode="always_last",
-        show_progress_on=shown,
+    following: dict[str, Any] = {
+        **with_fresh_view([shared.view, photo, models, suggested, visits]),
+        "outputs": [models, suggested, visits, steps, search, truncation],
+        "trigger_mode": "always_last",
+        "show_progress_on": shown,
         **UNCHECKED,
-    )
+    }
+    gr.on([shared.tabs["compare"].select, photo.change], follow, **following)
+    uploaded(lambda: EXPLORED, None, photo, **PRIVATE).then(follow, **following)
     settings: list[Any] = [models, steps, search, truncation, noise, draws]
     gr.on(
         [visits.change, *(control.change for control in settings)],
         comparisons.update,
-        [shared.view, photo, *settings],
-        [shown, notice],
+        outputs=[shown, notice],
+        **with_fresh_view([shared.view, photo, *settings]),
         trigger_mode="always_last",
         show_progress_on=shown,
         **UNCHECKED,
     )
-    upload.upload(take, [upload, uploaded], [photo, uploaded], **PRIVATE)
     drawn_by = [shared.view, photo, models, truncation, noise]
-    new_noise.click(comparisons.next_noise, drawn_by, noise, **UNCHECKED)
+    new_noise.click(comparisons.next_noise, outputs=noise, **with_fresh_view(drawn_by), **UNCHECKED)
     one_pass.click(None, None, [steps, draws], js="() => [1, 1]")
     _build_race(models, visits)
 
@@ -118,8 +117,10 @@ def _build_race(models: gr.Dropdown, visits: gr.State) -> None:
     metric = gr.Radio([], label="Quality")
     plot = gr.Plot(show_label=False, elem_id="compare-plot")
     about = gr.HTML(elem_id="compare-race")
+    picked = gr.State("")  # Only a quality that the visitor picked is carried to another race.
+    metric.input(lambda key: key, metric, picked, **UNCHECKED)
 
-    def draw(names: list[str] | None, key: str | None) -> tuple[Any, ...]:
+    def draw(names: list[str] | None, key: str) -> tuple[Any, ...]:
         hidden = gr.update(visible=False)
         try:
             race = shipped_race(names or [])
@@ -128,7 +129,7 @@ def _build_race(models: gr.Dropdown, visits: gr.State) -> None:
         if race is None:
             return hidden, hidden, message(NO_RACE)
         keys = qualities(race)
-        key = key if key in keys else keys[0]
+        key = key if key in keys else opening_quality(race)
         choices = [(METRICS[one].label, one) for one in keys]
         return (
             gr.update(choices=choices, value=key, info=meaning(key), visible=True),
@@ -137,11 +138,11 @@ def _build_race(models: gr.Dropdown, visits: gr.State) -> None:
         )
 
     # A plot drawn while its tab is hidden gets the wrong width, so each visit draws it.
-    events = [visits.change, models.change, metric.input]
+    events = [visits.change, models.change, picked.change]
     gr.on(
         events,
         draw,
-        [models, metric],
+        [models, picked],
         [metric, plot, about],
         trigger_mode="always_last",
         **UNCHECKED,

@@ -9,21 +9,19 @@ from plotly.subplots import make_subplots
 
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.sweeps.figure import look_of, looks_of, published_figure, tradeoff_figure
-from captionlab.plotting import MUTED, styled
+from captionlab.plotting import CLEAR, MUTED, styled
 from captionlab.ui.tradeoff.scene import Scene
 
 HEIGHT = 340
 MARGIN = {"l": 62, "t": 30, "b": 52}
 # The area inside the axes on a phone and on a laptop, in pixels.
-OUR_AREAS, PUBLISHED_AREAS = ((280, 260), (470, 260)), ((280, 210), (200, 210))
+AREAS = ((280, 260), (350, 260))
 
 
 def our_figure(scene: Scene) -> go.Figure:
     """The curves on show, with a ring around the chosen point. The list below is its legend."""
     x, y, looks = scene.x, scene.y, looks_of(scene.curves)
-    figure = tradeoff_figure(
-        scene.shown, looks, x, y, scene.layers, scene.sweep.baselines, OUR_AREAS
-    )
+    figure = tradeoff_figure(scene.shown, looks, x, y, scene.layers, scene.sweep.baselines, AREAS)
     if scene.curve in scene.shown:
         ring = {"symbol": "circle-open", "size": 22, "color": MUTED, "line_width": 2}
         quiet = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
@@ -38,9 +36,12 @@ def our_figure(scene: Scene) -> go.Figure:
 
 
 def thesis_figure(x: str, y: str) -> go.Figure:
-    figure = published_figure(x, y, PUBLISHED_AREAS)
-    title = _title("In the thesis, on birds")
-    return figure.update_layout(height=HEIGHT, margin=MARGIN, title=title, legend_font_size=12)
+    figure = published_figure(x, y, AREAS)
+    title = _title("Published in the thesis, on birds")
+    # The legend only names the curves. A click would hide one, which no control could show.
+    legend: dict[str, Any] = {"font_size": 12, "itemclick": False, "itemdoubleclick": False}
+    legend |= {"orientation": "v", "yref": "paper", "x": 0, "y": 0, "bgcolor": CLEAR}
+    return figure.update_layout(height=HEIGHT, margin=MARGIN, title=title, legend=legend)
 
 
 def photo_figure(rule: str, rows: Sequence[Mapping[str, Any]], keys: Sequence[str]) -> go.Figure:
@@ -62,11 +63,6 @@ def photo_figure(rule: str, rows: Sequence[Mapping[str, Any]], keys: Sequence[st
         figure.update_yaxes(title=METRICS[key].label, rangemode="nonnegative", row=number)
     figure.update_xaxes(title=f"γ ({rule})", tickvals=gammas, row=len(keys))
     return styled(figure).update_layout(height=HEIGHT, showlegend=False, dragmode=False)
-
-
-def empty_figure(message: str) -> go.Figure:
-    figure = go.Figure().add_annotation(text=message, showarrow=False, font_size=15)
-    return styled(figure).update_layout(height=HEIGHT, xaxis_visible=False, yaxis_visible=False)
 
 
 def _title(text: str) -> dict[str, Any]:

@@ -1,8 +1,5 @@
-"""One photo, the explorer's or an upload, captioned and scored at each γ."""
+"""The explorer's photo, captioned and scored at each γ."""
 
-import json
-from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +7,7 @@ import gradio as gr
 import numpy as np
 import pandas as pd
 
-from captionlab.data.dataset import Sample, spread
+from captionlab.data.dataset import spread
 from captionlab.data.photos import crop
 from captionlab.errors import UserError
 from captionlab.evaluation.metrics.names import JUDGE_METRICS, OF_THE_SET
@@ -23,8 +20,8 @@ from captionlab.models.guidance import RULES
 from captionlab.progress import Progress
 from captionlab.ui.explore.requests import is_long
 from captionlab.ui.messages import note
-from captionlab.ui.own_photo import NO_JUDGE, judge_of, keep_upload, upload_button
-from captionlab.ui.photos import Expired
+from captionlab.ui.own_photo import NO_JUDGE, judge_of, upload_button, with_fresh_view
+from captionlab.ui.photos import OF_DATASET, Photo
 from captionlab.ui.shared import Shared, View
 from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.figures import photo_figure
@@ -38,23 +35,21 @@ MOST_REFERENCES, MOST_CHARACTERS = 20, 10_000
 MOST_REMEMBERED = 20  # photos' references
 CORPUS = 400  # photos, whose references tell CIDEr which words are rare
 
-# What the browser keeps: the `upload`'s id, and the typed `references` by their photo's id.
+# What the browser keeps: the typed `references`, by `_key` of their photo.
 Memory = dict[str, Any]
 
 
 class OnePhoto:
     """It follows the axes of the main plot's `choices` where it can."""
 
-    def __init__(self, shared: Shared, samples: Mapping[str, Sample], choices: gr.HTML) -> None:
-        self.shared, self.samples = shared, samples
+    def __init__(self, shared: Shared, choices: gr.HTML) -> None:
+        self.shared = shared
+        self.samples = shared.dataset.by_id() if shared.dataset else {}
         memory = gr.BrowserState({}, storage_key="captionlab-one-photo", secret="captionlab")
-        shown = gr.State("")  # the photo's id
+        shown = gr.State("")  # `_key` of the photo
         with gr.Row(elem_id="one-photo"):
             title = panel(heading(TITLE), elem_id="photo-title")
-            back = gr.Button(
-                "Use Explore's photo", size="md", scale=0, min_width=180, visible=False
-            )
-            upload = upload_button()
+            uploaded = upload_button()
         with gr.Row(elem_id="photo-form"):
             references = gr.Textbox(
                 label="References, one a line",
@@ -62,6 +57,7 @@ class OnePhoto:
                 lines=2,
                 max_lines=10,
                 scale=4,
+                min_width=280,
             )
             button = gr.Button("Sweep γ on this photo", variant="primary")
         with gr.Row(visible=False) as results:
@@ -70,11 +66,9 @@ class OnePhoto:
             with gr.Column(scale=3):
                 plot = gr.Plot(show_label=False, elem_id="photo-plot")
 
-        view = shared.view
-        greeting = (self.greet, [view, memory, shown], [shown, title, references, back, results])
-        on(shared.tabs["tradeoff"].select, *greeting)
-        on(on(upload.upload, self.take, [memory, upload], [memory]).success, *greeting)
-        on(on(back.click, lambda kept: kept | {"upload": ""}, [memory], [memory]).then, *greeting)
+        for event in (shared.tabs["tradeoff"].select, uploaded):
+            greeting = with_fresh_view([shared.view, memory])
+            on(event, self.greet, outputs=[shown, title, references, results], **greeting)
         on(
             references.change,
             _remember,
@@ -82,36 +76,33 @@ class OnePhoto:
             [memory],
             trigger_mode="always_last",
         )
-        waiting = {"show_progress": "minimal", "show_progress_on": references}
-        inputs, outputs = [view, memory, references, choices], [results, table, plot]
-        on(button.click, self.sweep, inputs, outputs, concurrency_limit=4, **waiting)
+        on(
+            button.click,
+            self.sweep,
+            outputs=[title, results, table, plot],
+            concurrency_limit=4,
+            show_progress="minimal",
+            show_progress_on=references,
+            **with_fresh_view([shared.view, references, choices]),
+        )
 
-    def take(self, memory: Memory, file: str | None) -> Memory:
-        return memory | {"upload": keep_upload(self.shared, file, memory.get("upload", "")).id}
-
-    def greet(self, explored: str, memory: Memory, shown: str) -> Any:
-        """Show the photo, if it is a new one, with the references typed for it or its dataset's."""
-        hidden = gr.update(visible=False)
+    def greet(self, explored: str, memory: Memory) -> tuple[Any, ...]:
+        """Show the photo, with the references that were typed for it, or else its dataset's."""
+        hidden = gr.update(visible=False)  # Explore's settings may have changed since the sweep.
         try:
-            photo = self._view(explored, memory).photo
+            photo = self.shared.current(explored).photo
         except UserError as error:
-            return "", heading(TITLE, str(error)), gr.skip(), hidden, hidden
-        if photo.id == shown:
-            return gr.skip()
-        sample = self.samples.get(photo.id.removeprefix("data:"))
+            return "", heading(TITLE, str(error)), gr.skip(), hidden
+        sample = self.samples.get(photo.id.removeprefix(OF_DATASET))
         lines = [" ".join(text.split()) for text in sample.captions] if sample else []
-        references = memory.get("references", {}).get(photo.id, "\n".join(lines[:MOST_REFERENCES]))
-        is_upload = photo.id == memory.get("upload")
-        how = "at its model's defaults" if is_upload else "with Explore's settings and seed"
-        title = heading(TITLE, f"{photo.name}: one draw at each γ, {how}.")
-        title = f'<div class="photo">{thumbnail(photo.load())}<div>{title}</div></div>'
-        return photo.id, title, references, gr.update(visible=is_upload), hidden
+        typed = memory.get("references", {}).get(_key(photo), "\n".join(lines[:MOST_REFERENCES]))
+        return _key(photo), _title(photo), typed, hidden
 
-    def sweep(self, explored: str, memory: Memory, typed: str, chosen: str) -> tuple[Any, ...]:
+    def sweep(self, explored: str, typed: str, chosen: str) -> tuple[Any, ...]:
         references = [line for line in (typed or "").splitlines() if line.strip()]
         if len(references) > MOST_REFERENCES or len(typed or "") > MOST_CHARACTERS:
             raise UserError(f"Give at most {MOST_REFERENCES} references, of a sentence or two.")
-        view = self._view(explored, memory)
+        view = self.shared.current(explored)
         captioner = self.shared.model(view.model)
         rule = view.settings.guidance if RULES[view.settings.guidance].uses_gamma else FREE
         rows: list[dict[str, Any]] = []
@@ -132,23 +123,19 @@ class OnePhoto:
         ]
         if "bleu4" in keys and min(row["bleu4"] for row in rows) < 0.05:
             remarks.append("BLEU-4 is 0 where no four words in a row match a reference.")
-        source = f"From {view.model}, {rule} guidance, mask rate {settings.guider.mask_rate:g}, "
+        source = f"From {view.model}, {rule} guidance, "
+        if RULES[rule].mask_rate is None:
+            source += f"a {settings.mask} mask at rate {settings.mask_rate:g}, "
         source += f"{settings.steps} steps, " * (captioner.kind == "diffusion")
         labels = {"gamma": "γ", "caption": "Caption"}
         table = render(pd.DataFrame(rows), "html", [*labels, *keys], labels=labels)
         told = note(unguided or f"{source}seed {view.seed}.") + f'<div class="wide">{table}</div>'
         return (
+            _title(view.photo),
             gr.Row(visible=True),
             told + note(" ".join(remarks)),
             photo_figure(rule, rows, keys[:2]),
         )
-
-    def _view(self, explored: str, memory: Memory) -> View:
-        """The upload's, while the server holds it, and otherwise the explorer's."""
-        if upload := memory.get("upload"):
-            with suppress(Expired):
-                return self.shared.current(json.dumps({"photo": upload}))
-        return self.shared.current(explored)
 
     def _score(
         self, rows: list[dict[str, Any]], view: View, captioner: Captioner, references: list[str]
@@ -173,7 +160,17 @@ class OnePhoto:
         return References(texts) if texts else None
 
 
-def _remember(memory: Memory, photo_id: str, typed: str) -> Memory:
-    others = [pair for pair in memory.get("references", {}).items() if pair[0] != photo_id]
-    newest = (photo_id, typed[:MOST_CHARACTERS])
+def _title(photo: Photo) -> str:
+    title = heading(TITLE, f"{photo.name}: one draw at each γ, with Explore's settings and seed.")
+    return f'<div class="photo">{thumbnail(photo.load())}<div>{title}</div></div>'
+
+
+def _key(photo: Photo) -> str:
+    """An upload gets a new id whenever it is sent again, so it goes by its name."""
+    return f"upload:{photo.name}" if photo.id.startswith("upload:") else photo.id
+
+
+def _remember(memory: Memory, key: str, typed: str) -> Memory:
+    others = [pair for pair in memory.get("references", {}).items() if pair[0] != key]
+    newest = (key, typed[:MOST_CHARACTERS])
     return memory | {"references": dict([*others[1 - MOST_REMEMBERED :], newest])}

@@ -7,7 +7,9 @@ import gradio as gr
 
 from captionlab.evaluation.judges import AUTO, JUDGES
 from captionlab.evaluation.metrics.names import JUDGE_LABELS
+from captionlab.evaluation.sweeps import published
 from captionlab.models.guidance import RULES
+from captionlab.models.masks import MASKS
 from captionlab.models.settings import GUIDANCE_MODES
 from captionlab.ui.messages import note
 from captionlab.ui.shared import Shared
@@ -15,10 +17,11 @@ from captionlab.ui.tradeoff.panels import heading, panel
 from captionlab.ui.tradeoff.runner import GAMMAS, LABELS, NO_DATASET, RATES, SPLITS, Runner
 
 MOST_LISTED = 20
+MODEL_FIELD = 7  # its place in the form
 ABOUT = (
     "It draws one caption a photo, and waits whenever someone is using the app. Its curves grow in "
     "the plot above. Several numbers of steps give quality against passes. For more photos, "
-    "several seeds or METEOR, use the command captionlab sweep."
+    "several seeds, METEOR or the neighbours' baseline, use the command captionlab sweep."
 )
 
 # What the browser keeps: `sweeps`, each with its id, number, label and form; and the `latest` id.
@@ -31,12 +34,14 @@ def sweep_form(shared: Shared) -> tuple[list[Any], gr.Button]:
     panel(heading("Run a sweep of your own", about), elem_id="own-sweep")
     judges = [(JUDGE_LABELS[name][0].upper() + JUDGE_LABELS[name][1:], name) for name in JUDGES]
     splits = [(label, key) for key, label in SPLITS.items()]
+    masks = [(name + " (the thesis's)" * (name == published.MASK), name) for name in MASKS]
     with gr.Column(visible=shared.dataset is not None, elem_id="sweep-form"):
         with gr.Group():
             with gr.Row():
                 model = gr.Dropdown(shared.model_names(), value=shared.default_model, label="Model")
                 split = gr.Dropdown(splits, value="val", label="Split")
                 judge = gr.Dropdown([("CLIP, if it loads", AUTO), *judges], label="Judge")
+                mask = gr.Dropdown(masks, value=published.MASK, label="Mask")
             modes = gr.CheckboxGroup(list(RULES), value=[*GUIDANCE_MODES], label=LABELS["guidance"])
             with gr.Row():
                 gammas = gr.Textbox(GAMMAS, label=LABELS["gamma"], max_lines=1, min_width=140)
@@ -44,7 +49,7 @@ def sweep_form(shared: Shared) -> tuple[list[Any], gr.Button]:
                 photos = gr.Number(50, label="Photos", min_width=90)
                 steps = gr.Textbox("25", label="Steps", max_lines=1, min_width=90)
         start = gr.Button("Start the sweep", variant="primary")
-    return [photos, gammas, rates, modes, steps, split, judge, model], start
+    return [photos, gammas, rates, modes, steps, split, judge, model, mask], start
 
 
 def titles(memory: Memory) -> dict[str, str]:
@@ -64,7 +69,7 @@ def begin(runner: Runner, memory: Memory, *form: Any) -> tuple[Memory, str]:
     sweep_id = runner.start(next(filter(runner.get, same), ""), *form)
     if sweep_id not in titles(memory):
         number = max((sweep["number"] for sweep in sweeps), default=0) + 1
-        label = f"Yours {number}: {form[-1]}, {form[0]:g} photos"
+        label = f"Yours {number}: {form[MODEL_FIELD]}, {form[0]:g} photos"
         made = {"id": sweep_id, "number": number, "label": label, "form": list(form)}
         sweeps = [*sweeps[1 - MOST_LISTED :], made]
     return {"sweeps": sweeps, "latest": sweep_id}, json.dumps({"sweep": sweep_id})

@@ -23,6 +23,7 @@ from captionlab.ui.shared import Shared
 
 MOST_PHOTOS, MOST_POINTS, MOST_STEPS = 500, 60, 100
 KEPT = 100  # sweeps
+SLOW_BASELINES = ("neighbours",)  # It encodes thousands of training photos, however few are swept.
 GAMMAS = " ".join(f"{gamma:g}" for gamma in published.GAMMAS)
 RATES = "0.1 0.8"
 SPLITS = {"val": "Validation", "test": "Test"}
@@ -58,9 +59,10 @@ class Runner:
         split: str = "val",
         judge: str = AUTO,
         model: str = "",
+        mask: str = "",
     ) -> str:
-        """Start a sweep on the server's dataset, and return its id."""
-        return self.start("", photos, gammas, mask_rates, modes, steps, split, judge, model)
+        """Start a sweep on the server's dataset, and return its id. No `mask` is the model's."""
+        return self.start("", photos, gammas, mask_rates, modes, steps, split, judge, model, mask)
 
     def sweep_status(self, sweep_id: str) -> dict[str, Any]:
         """The state (running, finished, cancelled or failed), the stage, and the points so far."""
@@ -97,6 +99,7 @@ class Runner:
         split: str,
         judge: str,
         model: str,
+        mask: str,
     ) -> str:
         """`start_sweep`. If the server still has the sweep that it `resumes`, that one goes on."""
         if (dataset := self.shared.dataset) is None:
@@ -107,7 +110,7 @@ class Runner:
             raise UserError(f"Split is val or test, and Judge is {' or '.join([AUTO, *JUDGES])}.")
         points = _points(GUIDANCE_MODES if modes is None else modes, gammas, mask_rates, counts)
         captioner = self.shared.model(model)
-        settings = captioner.defaults.replace(steps=counts[0], samples=1)
+        settings = captioner.defaults.replace(steps=counts[0], samples=1, mask=mask or None)
         if remark := ignores_gamma(captioner):
             points = Grid(["none"]).points()
 
@@ -122,7 +125,15 @@ class Runner:
             def work(job: Job) -> None:
                 testbed = Testbed.choose(dataset, split, limit, progress=job)
                 scorer = testbed.scorer(judge, java=False)
-                run_sweep(path, captioner, settings, points, testbed, scorer)
+                run_sweep(
+                    path,
+                    captioner,
+                    settings,
+                    points,
+                    testbed,
+                    scorer,
+                    skip_baselines=SLOW_BASELINES,
+                )
 
             self._sweeps[sweep_id] = OwnSweep(
                 path, Job(self.shared.gate, work), len(points), remark

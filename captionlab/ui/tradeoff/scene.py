@@ -7,27 +7,26 @@ from typing import Self
 
 from captionlab.errors import UserError
 from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
-from captionlab.evaluation.sweeps import published
 from captionlab.evaluation.sweeps.curves import Curve, CurvePoint, curves_of, point_rows
-from captionlab.evaluation.sweeps.figure import INTERVALS
+from captionlab.evaluation.sweeps.figure import INTERVALS, LAYERS
 from captionlab.evaluation.sweeps.file import Sweep
-from captionlab.experiments.reproduce.claim import FREE, twin_curves
+from captionlab.experiments.reproduce.claim import FREE, Conclusion, conclude, twin_curves
 from captionlab.models.guidance import RULES
 from captionlab.schema import Schema
 
-MOST_AT_FIRST = 4  # curves
+MOST_AT_FIRST = 3  # curves over γ, which lie close together
 
 
 class Choices(Schema):
-    """The page holds these, and `controls.js` changes them. A blank one means the default."""
+    """The tab's one state, which the page holds. A blank or stale choice means the default."""
 
     sweep: str = ""  # a key of the shelf, or the id of the visitor's own sweep
     x: str = ""
     y: str = ""
-    layers: dict[str, bool] = {}
-    curves: dict[str, bool] = {}  # by name: those that the visitor turned on or off
+    layers: tuple[str, ...] = (INTERVALS,)
+    curves: tuple[str, ...] | None = None  # the names of those to draw
     curve: str = ""  # that of the chosen point
-    place: int | None = None  # the chosen point's, along that curve
+    point: str = ""  # its label on that curve, such as "γ 3"
     page: int = 0  # of its captions
 
     @classmethod
@@ -50,26 +49,37 @@ class Scene:
     shown: Sequence[Curve]
     curve: Curve
     point: CurvePoint
+    of_twins: bool
 
     @classmethod
     def of(cls, sweep: Sweep, choices: Choices, of_twins: bool = False) -> Self:
         """`sweep` must have a point."""
         x, y = _axes(sweep, choices)
-        whole = twin_curves(sweep) if of_twins else curves_of(point_rows(sweep), (x, y))
+        whole = _curves_of(sweep, of_twins, (x, y))
         curves = [curve for found in whole if (curve := found.having(x, y)).points]
         # The unguided point needs no line of its own where a curve starts at it.
         starts = {curve.start for curve in curves if len(curve.points) > 1}
         curves = [curve for curve in curves if len(curve.points) > 1 or curve.start not in starts]
-        leading = _leading(curves, y)
-        curves = [*leading, *(curve for curve in curves if curve not in leading)]
-        shown = [curve for curve in curves if choices.curves.get(curve.name, curve in leading)]
+        opening = _opening_curves(curves, y, of_twins)
+        curves = [*opening, *(curve for curve in curves if curve not in opening)]
+        shown = [curve for curve in curves if curve.name in (choices.curves or ())]
+        if not shown and choices.curves != ():
+            shown = opening
         curve = next((c for c in shown if c.name == choices.curve), (shown or curves)[0])
-        if curve.name == choices.curve and choices.place in range(len(curve.points)):
-            point = curve.points[choices.place or 0]
-        else:
-            point = best_point(curve, y)
-        layers = [name for name, on in ({INTERVALS: True} | choices.layers).items() if on]
-        return cls(sweep, x, y, layers, curves, shown, curve, point)
+        labelled = (point for point in curve.points if curve.label(point) == choices.point)
+        point = next(labelled, best_point(curve, y))
+        layers = [name for name in LAYERS if name in choices.layers]
+        return cls(sweep, x, y, layers, curves, shown, curve, point, of_twins)
+
+    @property
+    def is_about_guidance(self) -> bool:
+        """Otherwise its curves follow steps or a sampler's option, unlike the thesis's."""
+        return all(curve.along == "gamma" for curve in self.curves)
+
+    def conclusion(self) -> Conclusion | None:
+        """From all of the sweep's curves, so that hiding one cannot change the answer."""
+        whole = _curves_of(self.sweep, self.of_twins)
+        return conclude(whole, self.judged) if self.judged else None
 
     @property
     def judged(self) -> str | None:
@@ -88,6 +98,10 @@ def best_point(curve: Curve, key: str) -> CurvePoint:
     return best(curve.points, key=lambda point: point[key])
 
 
+def _curves_of(sweep: Sweep, of_twins: bool, axes: Sequence[str] = ()) -> list[Curve]:
+    return twin_curves(sweep) if of_twins else curves_of(point_rows(sweep), axes)
+
+
 def _axes(sweep: Sweep, choices: Choices) -> tuple[str, str]:
     """A judge's score by BLEU-4, or quality by passes where the steps vary and γ does not."""
     varies_gamma = len({point["gamma"] for point in sweep.points}) > 1
@@ -100,14 +114,16 @@ def _axes(sweep: Sweep, choices: Choices) -> tuple[str, str]:
     return "bleu4", y
 
 
-def _leading(curves: Sequence[Curve], y: str) -> list[Curve]:
-    """The curves to open on: the thesis's two, and then each other rule's best."""
+def _opening_curves(curves: Sequence[Curve], y: str, of_twins: bool) -> list[Curve]:
+    """The thesis's two curves and then, but for twins, each other rule's best."""
+    if of_twins and (two := [c for c in curves if c.rule == FREE or c.masks_as_thesis]):
+        return sorted(two, key=lambda curve: curve.rule != FREE)
     if len(curves) <= MOST_AT_FIRST or any(curve.along != "gamma" for curve in curves):
         return sorted(curves, key=lambda curve: curve.rule != FREE)[: 2 * MOST_AT_FIRST]
 
     def rank(curve: Curve) -> tuple[int, float]:
-        of_thesis = curve.rule == "masked" and curve.mask_rate == published.MASK_RATE
-        return 0 if curve.rule == FREE else 1 if of_thesis else 2, -best_point(curve, y)[y]
+        place = 0 if curve.rule == FREE else 1 if curve.masks_as_thesis else 2
+        return place, -best_point(curve, y)[y]
 
     firsts: dict[str, Curve] = {}
     for curve in sorted(curves, key=rank):

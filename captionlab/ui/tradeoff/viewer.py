@@ -1,171 +1,172 @@
-"""Turns a visitor's choices into the tab's first screen."""
+"""The tab's first screen: its components, and how they all follow from a visitor's `Choices`."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache
+from pathlib import Path
 from typing import Any
 
+import gradio as gr
+
 from captionlab.errors import UserError
-from captionlab.evaluation.judges import JUDGES
-from captionlab.evaluation.metrics.names import JUDGE_METRICS
-from captionlab.evaluation.sweeps.curves import curves_of, point_rows
-from captionlab.evaluation.sweeps.grid import Point
+from captionlab.evaluation.metrics.names import METRICS
+from captionlab.evaluation.sweeps.figure import LAYERS
 from captionlab.evaluation.sweeps.table import csv_frame
 from captionlab.evaluation.table import render
-from captionlab.experiments.reproduce.claim import conclude, twin_curves
-from captionlab.models.guidance import RULES
-from captionlab.ui.lru import Lru
 from captionlab.ui.shared import Shared
-from captionlab.ui.tradeoff import figures, panels
-from captionlab.ui.tradeoff.panels import Captioned
+from captionlab.ui.tradeoff import figures, own_sweeps, panels
+from captionlab.ui.tradeoff.captions import OPEN_JS, PointCaptions
+from captionlab.ui.tradeoff.events import on
+from captionlab.ui.tradeoff.panels import panel
 from captionlab.ui.tradeoff.runner import LOST, Runner
 from captionlab.ui.tradeoff.scene import Choices, Scene
-from captionlab.ui.tradeoff.shelf import TWINS, shelf
+from captionlab.ui.tradeoff.shelf import shelf
 
-PAGE = 4  # captions
-ABOUT_TWINS = (
-    "Each rule has a model that was fine-tuned for it alone, and samples as the thesis does. "
-    "Each point is the mean of two such models."
-)
-ABOUT_GUIDANCE = (
-    "What guidance buys, and what it costs",
-    "To test the thesis's claim, a sweep needs a judge, classifier-free guidance from γ 1 upwards, "
-    "and masked or masked-contrast.",
-)
-ABOUT_PASSES = (
-    "What each pass of the network buys",
-    "A sampler that writes several words in a pass needs fewer passes, but those words cannot see "
-    "each other. The best sampler is the one nearest the top left.",
-)
+CONTROLS_JS = Path(__file__).with_name("controls.js").read_text(encoding="utf-8")
+# It hands a control's new value to `controls.js`.
+CHOOSE_JS = "(value) => {{ dispatchEvent(new CustomEvent('captionlab:choose', {{detail: {}}})); }}"
+SAVE_CSV_JS = """(text, name) => { Object.assign(document.createElement("a"), {
+    href: URL.createObjectURL(new Blob(["\\ufeff", text], {type: "text/csv"})),
+    download: `${name}.csv`}).click(); }"""
+# On the page, the list of curves is the legend. A file needs one of its own.
+SAVE_FIGURE_JS = """(filename) => {
+    const {data, layout} = document.querySelector("#tradeoff-plot .js-plotly-plot");
+    const curves = data.filter((trace) => trace.name !== "Chosen");
+    const figure = {data: curves, layout: {...layout, showlegend: true, title: {text: ""}}};
+    Plotly.downloadImage(figure, {format: "svg", filename, width: 900, height: 600});
+}"""
+JUMPS = '<a href="#one-photo">One photo ↓</a><a href="#own-sweep">Your own sweep ↓</a>'
+NO_POINTS = "This sweep has no points yet."
+BARE: dict[str, Any] = {"container": False, "interactive": True}
+MENU: dict[str, Any] = {"filterable": False, **BARE}
+SMALL: dict[str, Any] = {"size": "sm", "min_width": 130}
 
 
 class Viewer:
-    def __init__(self, shared: Shared, runner: Runner) -> None:
-        self.shared, self.runner = shared, runner
-        self.samples = shared.dataset.by_id() if shared.dataset else {}
-        self._examples: Lru[list[Captioned]] = Lru(64)
+    """A control writes to `choices` and to nothing else. `draw` then sets them all from it."""
 
-    def draw(self, text: str, own: Mapping[str, str]) -> tuple[Any, ...]:
-        """The toolbar, the claim, our plot, the thesis's, and the list of curves."""
+    def __init__(self, shared: Shared, runner: Runner) -> None:
+        self.shared, self.runner, self._captions = shared, runner, PointCaptions(shared)
+        self.choices = gr.HTML("", html_template="", js_on_load=CONTROLS_JS, elem_classes="bridge")
+        # These stand outside `body`, since Gradio shows a row's hidden children with it.
+        csv, name = gr.Textbox(visible="hidden"), gr.Textbox(visible="hidden")
+        with gr.Row(elem_id="sweep-toolbar"):
+            self.sweep = gr.Radio([], label="Sweep", elem_id="sweep-choice", **BARE)
+            panel(f'<nav class="jumps">{JUMPS}</nav>', elem_id="sweep-jumps")
+        self.headline = panel(elem_id="sweep-title")
+        with gr.Row(elem_id="sweep-body") as self.body:
+            with gr.Column(scale=7):
+                self._lay_out_plots()
+            with gr.Column(scale=3, elem_id="point-column"):
+                self._lay_out_point(csv, name)
+        for field in ("sweep", "x", "y", "curves", "layers", "curve", "point"):
+            control = getattr(self, field)
+            control.input(None, control, js=CHOOSE_JS.format(f"{{{field}: value}}"))
+        self.drawn = [
+            *(self.sweep, self.x, self.y, self.curves, self.layers, self.curve, self.point),
+            *(self.headline, self.body, self.plot, self.published, self.samplers),
+            *(self.legend, self.fine_print, self.scores),
+        ]
+
+    def _lay_out_plots(self) -> None:
+        with gr.Row(elem_id="sweep-plots"):
+            self.plot = gr.Plot(show_label=False, elem_id="tradeoff-plot", min_width=300)
+            with gr.Column(min_width=300):
+                self.published = gr.Plot(show_label=False, elem_id="published-plot")
+                self.samplers = panel(elem_id="sweep-samplers", visible=False)
+        self.curves = gr.CheckboxGroup([], label="Curves", elem_id="curve-choices", **BARE)
+        with gr.Row(elem_id="sweep-axes"):
+            self.y = gr.Dropdown([], label="Vertical axis", min_width=140, **MENU)
+            panel("<p>against</p>", elem_id="axes-joint")
+            self.x = gr.Dropdown([], label="Horizontal axis", min_width=140, **MENU)
+            self.layers = gr.CheckboxGroup(LAYERS, label="Layers", elem_id="layer-choices", **BARE)
+        # The legend grows with each curve, so it comes after the controls and never moves them.
+        self.legend = panel(elem_id="sweep-legend")
+        self.fine_print = panel(elem_id="sweep-about")
+
+    def _lay_out_point(self, csv: gr.Textbox, name: gr.Textbox) -> None:
+        """`csv` and `name` carry a download to the browser."""
+        self.curve = gr.Dropdown([], label="Curve", **MENU)
+        self.point = gr.Radio([], label="Point", elem_id="point-choice", **BARE)
+        self.scores = panel(elem_id="point-scores")
+        self.captions = panel(elem_id="point-captions", js_on_load=OPEN_JS)
+        with gr.Row():
+            others = gr.Button("Other photos", **SMALL)
+            save_csv = gr.Button("Download CSV", **SMALL)
+            save_figure = gr.Button("Download the figure", **SMALL)
+        others.click(None, js=CHOOSE_JS.format("{page: 'next'}"))
+        on(self.captions.click, self._open_in_explore, [], self.shared.explorer)
+        exported = on(save_csv.click, self.export, [self.choices], [csv, name])
+        exported.success(None, [csv, name], js=SAVE_CSV_JS)
+        named = on(save_figure.click, lambda text: self.export(text)[1], [self.choices], [name])
+        named.success(None, [name], js=SAVE_FIGURE_JS)
+
+    def draw(self, text: str, memory: own_sweeps.Memory) -> dict[Any, Any]:
+        """Updates for `drawn`. They arrive together, so no part of the screen lags another."""
         key, scene = self._scene(text)
         titles = {key: shipped.title for key, shipped in shelf().items()}
-        metrics = shelf()[key].metrics if key in shelf() else scene.sweep.metrics if scene else []
-        toolbar = panels.toolbar(titles, own, key, metrics, scene)
+        updates = {
+            self.sweep: _options(titles | own_sweeps.titles(memory), key),
+            self.body: gr.update(visible=scene is not None),
+        }
         if scene is None:
-            lost = self.runner.get(key) is None
-            empty = figures.empty_figure("" if lost else "This sweep has no points yet.")
-            headline = panels.heading("Your sweep", LOST * lost)
-            return toolbar, headline, empty, figures.thesis_figure("bleu4", "clipscore"), ""
-        plotted = [n for n in scene.sweep.judges if {scene.x, scene.y} & set(JUDGE_METRICS[n])]
-        about = " ".join([f"{scene.sweep.describe()}.", *(JUDGES[name].help for name in plotted)])
-        plots = figures.our_figure(scene), figures.thesis_figure(scene.x, scene.y)
-        return toolbar, _headline(key, scene), *plots, panels.curves_panel(scene, about)
+            told = NO_POINTS if self.runner.get(key) else LOST
+            return updates | {self.headline: panels.heading("Your sweep", told)}
+        metrics = shelf()[key].metrics if key in shelf() else scene.sweep.metrics
+        return updates | self._controls(scene, metrics) | self._panels(scene)
 
-    def describe(self, text: str) -> str:
-        """The chosen point's panel."""
+    def _controls(self, scene: Scene, metrics: list[str]) -> dict[Any, Any]:
+        axes = {key: METRICS[key].label for key in metrics}
+        curve, shown = scene.curve, [curve.name for curve in scene.shown]
+        labels = [curve.label(point) for point in curve.points]
+        return {
+            self.x: _options(axes, scene.x),
+            self.y: _options(axes, scene.y),
+            self.curves: gr.update(choices=[one.name for one in scene.curves], value=shown),
+            self.layers: list(scene.layers),
+            self.curve: gr.update(choices=shown or [curve.name], value=curve.name),
+            self.point: gr.update(choices=labels, value=curve.label(scene.point)),
+        }
+
+    def _panels(self, scene: Scene) -> dict[Any, Any]:
+        guidance = scene.is_about_guidance
+        conclusion = (scene.conclusion() or panels.UNTESTED) if guidance else None
+        published = figures.thesis_figure(scene.x, scene.y) if guidance else None
+        return {
+            self.headline: panels.headline(conclusion),
+            self.plot: figures.our_figure(scene),
+            self.published: gr.update(value=published, visible=guidance),
+            self.samplers: gr.update(value=panels.samplers(scene), visible=not guidance),
+            self.legend: panels.legend(scene),
+            self.fine_print: panels.fine_print(scene, conclusion),
+            self.scores: panels.point_scores(scene),
+        }
+
+    def caption(self, text: str) -> str:
+        """The chosen point's captions. They may have to be written, so `draw` does not wait."""
         key, scene = self._scene(text)
-        if scene is None:
-            return ""
-        return panels.point_panel(scene, *self._captions(key, scene, Choices.read(text).page))
-
-    def carry(self, text: str) -> list[Any]:
-        """Open the chosen point's settings in Explore."""
-        scene = self._required(text)
-        model, settings = self._run_of(scene)
-        return self.shared.to_explorer(model, scene.point["seed"], **settings)
+        subject = shelf()[key].subject if key in shelf() else None
+        return self._captions.panel(scene, Choices.read(text).page, subject) if scene else ""
 
     def export(self, text: str) -> tuple[str, str]:
         """The sweep as CSV, and a name for its files."""
-        sweep = self._required(text).sweep
-        header = sweep.header
+        if not (scene := self._scene(text)[1]):
+            raise UserError(NO_POINTS)
+        header = scene.sweep.header
         photos = f"{len(header['photos'])}-{header['split']}-photos"
         name = "-".join(filter(None, [header["model"].replace("/", "-"), photos, header["judge"]]))
-        return render(csv_frame(sweep), "csv"), f"sweep-{name}"
+        return render(csv_frame(scene.sweep), "csv"), f"sweep-{name}"
+
+    def _open_in_explore(self, run: gr.EventData) -> list[Any]:
+        return self.shared.to_explorer(run.model, run.seed, run.photo, **run.settings)
 
     def _scene(self, text: str) -> tuple[str, Scene | None]:
         """The sweep's key, and its scene once it has a point."""
         choices = Choices.read(text)
         key = choices.sweep or next(iter(shelf()), "")
-        sweep = (
-            shelf()[key].having(choices.x, choices.y) if key in shelf() else self.runner.sweep(key)
-        )
-        return key, Scene.of(sweep, choices, key == TWINS) if sweep and sweep.points else None
-
-    def _required(self, text: str) -> Scene:
-        if not (scene := self._scene(text)[1]):
-            raise UserError("This sweep has no points yet.")
-        return scene
-
-    def _captions(self, key: str, scene: Scene, page: int) -> tuple[list[Captioned], str]:
-        """A page of captions whose photos are on this server, and a remark on them."""
-        photos: list[str] = scene.sweep.header["photos"]
-        written = dict(zip(photos, _row(scene)["captions"], strict=False))
-        if here := [photo for photo in written if photo in self.samples]:
-            return [self._with_photo(photo, written[photo]) for photo in _page(here, page)], ""
-        model, settings = self._run_of(scene)
-        subject = shelf()[key].subject if key in shelf() else None
-        gallery = [p for p in self.shared.photos.examples.values() if p.subject == subject]
-        if model is None or not gallery:
-            bare = [Captioned(written[photo], photo) for photo in _page(list(written), page)]
-            return bare, "" if bare else "Only the scores of these models are shipped."
-        chosen, seed = _page(gallery, page), scene.point["seed"]
-
-        def caption() -> list[Captioned]:
-            captioner = self.shared.model(model)
-            with self.shared.gate.request():
-                encoded = [photo.encoded(captioner.encoder) for photo in chosen]
-                results = captioner.generate(encoded, captioner.defaults.replace(**settings), seed)
-            pairs = zip(chosen, results, strict=True)
-            return [Captioned(r.caption, f"{p.name}. {p.credit}", p.load()) for p, r in pairs]
-
-        found = self._examples.get_or_make(
-            (scene.sweep.path, scene.point["offset"], chosen[0].id), caption
-        )
-        return found, "These are the gallery's photos, captioned with this point's settings."
-
-    def _with_photo(self, photo_id: str, caption: str) -> Captioned:
-        name = photo_id.rpartition("/")[2]
-        with suppress(UserError):
-            return Captioned(caption, name, self.samples[photo_id].load())
-        return Captioned(caption, name)
-
-    def _run_of(self, scene: Scene) -> tuple[str | None, dict[str, Any]]:
-        """The chosen point's model, if the app has it, and its settings."""
-        header, row = scene.sweep.header, _row(scene)
-        point = Point.of(row)
-        settings = (row.get("settings") or header["settings"]) | dict(point.changes)
-        settings |= {"guidance": point.guidance, "gamma": point.gamma}
-        if RULES[point.guidance].mask_rate is None:
-            settings["mask_rate"] = point.mask_rate
-        name = point.other_model or header["model"]
-        return (name if name in self.shared.model_names() else None), settings
+        if shipped := shelf().get(key):
+            return key, Scene.of(shipped.having(choices.x, choices.y), choices, shipped.of_twins)
+        sweep = self.runner.sweep(key)
+        return key, Scene.of(sweep, choices) if sweep and sweep.points else None
 
 
-def _headline(key: str, scene: Scene) -> str:
-    if scene.x == "passes":
-        return panels.heading(*ABOUT_PASSES)
-    judged = scene.judged
-    curves = twin_curves(scene.sweep) if key == TWINS else curves_of(point_rows(scene.sweep))
-    if not (judged and (found := conclude(curves, judged))):
-        return panels.heading(*ABOUT_GUIDANCE)
-    aside = ABOUT_TWINS if key == TWINS else _of_twins() if key in shelf() else ""
-    return panels.claim_panel(found, aside)
-
-
-@cache
-def _of_twins() -> str:
-    """One model answers for both rules in a subject's sweep. The twins are the stricter test."""
-    found = (
-        conclude(twin_curves(shelf()[TWINS].sweeps[0]), "clipscore") if TWINS in shelf() else None
-    )
-    return f"With a model trained for each rule (Twins): {found.answer.lower()}" if found else ""
-
-
-def _row(scene: Scene) -> dict[str, Any]:
-    return scene.sweep.whole(scene.point.seeds[0])
-
-
-def _page(items: list[Any], page: int) -> list[Any]:
-    """Each page spans the whole list, whose neighbours are often alike."""
-    pages = max(-(-len(items) // PAGE), 1)
-    return items[page % pages :: pages]
+def _options(labels: Mapping[str, str], chosen: str) -> dict[str, Any]:
+    return gr.update(choices=[(label, key) for key, label in labels.items()], value=chosen)

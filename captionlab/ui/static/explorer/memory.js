@@ -5,7 +5,7 @@ import { FRESH, withLayers } from "./state.js";
 const MEMORY = "captionlab-explorer";
 
 export function keepInTab(session) {
-  session.on("wanted", () => {
+  function keep() {
     if (!session.shown) return;
     // A reload ends an experiment, and so brings back the person's own settings.
     const { wanted } = session;
@@ -13,7 +13,9 @@ export function keepInTab(session) {
     try {
       sessionStorage[MEMORY] = JSON.stringify({ ...state, photo: state.photo.id });
     } catch {} // A framed page may have no storage.
-  });
+  }
+  session.on("wanted", keep);
+  addEventListener("pagehide", keep); // An upload that was sent again has a new id by now.
 }
 
 /** The state before a reload. A page that was opened by its address has none. */
