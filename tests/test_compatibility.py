@@ -14,7 +14,7 @@ from captionlab.cli import main
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.models.settings import Settings
 from captionlab.train.loop import train
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.vision.encoder import Encoded
 from tests.made_up import make_cub, make_dataset
 
@@ -105,7 +105,7 @@ def test_a_format_1_bird_model_writes_what_it_wrote_with_and_without_paint(kind)
 
 
 def test_a_format_1_run_opens_whole_and_resumes(tmp_path):
-    run = Run(shutil.copytree(FIXTURES / "run-format-1", tmp_path / "run"))
+    run = RunFolder(shutil.copytree(FIXTURES / "run-format-1", tmp_path / "run"))
     stored = run.metrics()
     assert (len(stored), run.recipe().train.steps, run.info()["batch_size"]) == (40, 44, 4)
     assert train(run.recipe(), make_dataset(tmp_path / "shapes"), run.folder)

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 import captionlab
 from captionlab.cli import main
 from captionlab.models.network import ALTERNATIVES, Decoded, Frames, Network, NetworkConfig
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.ui.compare.tab import Comparisons
 from captionlab.ui.explore.requests import Ask
 from captionlab.ui.explore.service import Explorer
@@ -87,7 +87,7 @@ def test_the_example_subject_trains_by_its_own_metric_and_opens_in_the_app(own_t
     short += " train.steps=150 train.batch_size=4 train.warmup=5 train.validate_every=150"
     command = ["train", "quickstart", f"--plugin={plugin}", "--data=flags", f"--out={run}"]
     assert main([*command, "--set", *short.split()]) == 0
-    scores = Run(run).metrics()[-1]["val"]
+    scores = RunFolder(run).metrics()[-1]["val"]
     assert scores["score"] == pytest.approx(100 * scores["stripes"]) and scores["stripes"] > 0
     assert "facts" not in scores
 

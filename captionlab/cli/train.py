@@ -46,15 +46,15 @@ def run(args: argparse.Namespace) -> int:
 
     from captionlab.train.loop import train
     from captionlab.train.processes import run_workers
-    from captionlab.train.run import Run
+    from captionlab.train.run import RunFolder
 
     if args.processes != 1 and "RANK" not in os.environ:
         return run_workers(args.typed, args.processes)
     finished = train(recipe, args.data, args.out, hints_of(args))
     if os.environ.get("RANK", "0") == "0":
-        done = Run(args.out)
+        done = RunFolder(args.out)
         if verdict := done.verdict():
-            print(f"The best is step {done.kept()['best']:,}. {verdict}", file=sys.stderr)
+            print(f"best/ holds step {done.kept()['best']:,}. {verdict}", file=sys.stderr)
         ending = "Finished" if finished else "Stopped and saved; the same command resumes"
         print(f"{ending}. The run is in {args.out}.", file=sys.stderr)
     return 0 if finished else STOPPED

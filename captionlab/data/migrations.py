@@ -1,10 +1,12 @@
 """All that only the files of earlier releases need: checkpoints, runs, sweeps and races."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from captionlab.data.dataset import Dataset
+
+Records = Sequence[Mapping[str, Any]]  # lines of a run's metrics.jsonl
 
 # A captioner's config of format 1 left out the lists that its weights depend on. These are the
 # lists of that time, and they must never change.
@@ -46,8 +48,45 @@ def split_as_begun(dataset: Dataset, stored: Mapping[str, Any]) -> Dataset:
     return replace(dataset, train=train, val=val, test=test)
 
 
-def kept_steps(records: Sequence[Mapping[str, Any]]) -> dict[str, int]:
-    """The steps in `best` and `last` of a run of 0.1.0, which kept the first of equal scores."""
+def upgraded_run(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A run.json with the keys that release 0.1.0 did not write, apart from `kept_steps`.
+
+    That release had one digest of all the photos, so its scores compare only with those of a run
+    that also trained on the same ones.
+    """
+    val_digest = stored.get("val_digest") or f"with {stored.get('data_digest')}"
+    return {"reading": {}, **stored, "score": stored.get("score") or "", "val_digest": val_digest}
+
+
+def kept_steps(
+    stored: Mapping[str, Any], read_records: Callable[[], Records], checkpoints: Sequence[str]
+) -> dict[str, int]:
+    """The steps in `best` and `last`. Release 0.1.0 stored none, and kept the first of equals."""
+    if "kept" in stored:
+        return dict(stored["kept"])
+    records = read_records()
     scores = {record["step"]: record["val"]["score"] for record in records if "val" in record}
     best = max(scores, key=scores.__getitem__, default=0)
-    return {"best": best, "last": records[-1]["step"] if records else 0}
+    steps = {"best": best, "last": records[-1]["step"] if records else 0}
+    return {name: steps[name] for name in checkpoints}
+
+
+def with_todays_score(stored: Mapping[str, Any], step: int) -> dict[str, Any]:
+    """The run.json of a run that resumes after `step` under another score than it was begun with.
+
+    Its earlier scores stay in its files, and `comparable_scores` leaves them out.
+    """
+    return {**stored, "scored_after": step, "before_by_photo": None, "verdict": None}
+
+
+def comparable_scores(stored: Mapping[str, Any], validations: Records) -> list[dict[str, Any]]:
+    """Those of a run's validations that share its present score.
+
+    Release 0.2.0 stored a score of 0 where CIDEr could not be measured. That score is dropped.
+    """
+    is_cider = stored["score"].startswith("The score is CIDEr")
+    kept = [dict(r) for r in validations if r["step"] > stored.get("scored_after", -1)]
+    for record in kept:
+        if is_cider and "cider" not in record["val"] and record["val"].get("score") == 0:
+            record["val"] = {key: value for key, value in record["val"].items() if key != "score"}
+    return kept

@@ -28,7 +28,7 @@ from captionlab.train.plugins import plugins_of
 from captionlab.train.processes import join
 from captionlab.train.recipe import Recipe
 from captionlab.train.report import Reporter, say
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.train.task import resolve, task_class
 from captionlab.train.trainer import Trainer
 
@@ -50,7 +50,7 @@ def train(
     `data` is whatever `load_dataset` takes. With `overwrite`, a new run replaces whatever in `out`
     cannot be resumed.
     """
-    run, shipped_name, accelerator = Run(out), recipe.asked.shipped, join()
+    run, shipped_name, accelerator = RunFolder(out), recipe.asked.shipped, join()
     try:
         with overwriting(overwrite), ExitStack() as stack:
             tell = say if accelerator.is_main_process else lambda line: None
@@ -88,7 +88,9 @@ def train(
         accelerator.end_training()
 
 
-def _plan(recipe: Recipe, data: Any, hints: Hints, run: Run, tell: Callable[[str], None]) -> Plan:
+def _plan(
+    recipe: Recipe, data: Any, hints: Hints, run: RunFolder, tell: Callable[[str], None]
+) -> Plan:
     """Resume if that can be done, or else begin. Nothing in the run's folder is changed yet."""
 
     def check(recipe: Recipe, dataset: Dataset, last: Path | None = None) -> Report:
@@ -113,7 +115,7 @@ def _plan(recipe: Recipe, data: Any, hints: Hints, run: Run, tell: Callable[[str
     return Plan(recipe, check(recipe, dataset), hints, resuming=False)
 
 
-def _loop(trainer: Trainer, run: Run, details: dict[str, Any]) -> bool:
+def _loop(trainer: Trainer, run: RunFolder, details: dict[str, Any]) -> bool:
     config = trainer.config
     best, seconds = -math.inf, 0.0
     if state := run.load_state():

@@ -15,7 +15,7 @@ from captionlab.models.captioner import NETWORKS, network_class
 from captionlab.models.layers import TransformerConfig
 from captionlab.subject import ANY_PHOTO, Subject, subject_named
 from captionlab.train.recipe import AUTO, STAND_IN, Recipe, leaves
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.train.start import require_fit
 from captionlab.train.subject import subject_for
 from captionlab.train.task import resolve
@@ -26,7 +26,7 @@ FITTING_SHARE = 0.95  # of the captions, once a model has grown
 UNDECIDED = (("init", AUTO), ("data.subject", ""))
 
 
-def settled(recipe: Recipe, dataset: Dataset, run: Run | None = None) -> Recipe:
+def settled(recipe: Recipe, dataset: Dataset, run: RunFolder | None = None) -> Recipe:
     """A new run's resolved recipe, with its subject, starting model and length filled in."""
     subject = subject_for(recipe, dataset)
     init = _fitting_start(subject, recipe.kind, run) if recipe.init == AUTO else recipe.init
@@ -39,7 +39,7 @@ def settled(recipe: Recipe, dataset: Dataset, run: Run | None = None) -> Recipe:
     return recipe
 
 
-def resumed(recipe: Recipe, run: Run) -> Recipe:
+def resumed(recipe: Recipe, run: RunFolder) -> Recipe:
     """The run's stored recipe, unless the person's command asks for something else."""
     stored, (shipped, values) = resolve(run.recipe()), recipe.asked
     begun_as = run.info().get("recipe")
@@ -103,7 +103,7 @@ def _tokenizer_note(recipe: Recipe) -> str:
     return f" The tokenizer is {data.tokenizer}."
 
 
-def _fitting_start(subject: Subject, kind: str, run: Run | None) -> str:
+def _fitting_start(subject: Subject, kind: str, run: RunFolder | None) -> str:
     """The subject's first model of this kind, or else the one that takes any photo.
 
     A subject may list models that are yet to be trained, such as the one in `run`.

@@ -7,14 +7,14 @@ from typing import Any, Self
 from torch.utils.tensorboard import SummaryWriter
 
 from captionlab.models.captioner import NETWORKS
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.train.trainer import Trainer
 
 
 class Reporter:
     """Use it as a context manager, in the main process."""
 
-    def __init__(self, run: Run, trainer: Trainer) -> None:
+    def __init__(self, run: RunFolder, trainer: Trainer) -> None:
         self.run, self.trainer, self.config = run, trainer, trainer.config
         self._passes = self.config.accumulation
         self.board = SummaryWriter(run.folder / "tensorboard", purge_step=trainer.step + 1)

@@ -15,20 +15,25 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from captionlab.data.columns import Hints
-from captionlab.data.migrations import kept_steps, with_contents
+from captionlab.data.migrations import comparable_scores, kept_steps, upgraded_run, with_contents
 from captionlab.data.output import Occupied, unless_forced
 from captionlab.data.store import WEIGHTS, atomic, read_stored, require_format, write_text
 from captionlab.errors import UserError
 from captionlab.train.recipe import Recipe, load_recipe
-from captionlab.train.verdict import Verdict
+from captionlab.train.verdict import TrainingVerdict
 from captionlab.version import __version__
 
 FORMAT = 1
 PARTS = ("state.pt", "best", "last", "recipe.toml", "run.json", "metrics.jsonl", "tensorboard")
-FORMULA = ("score", "val_digest")  # Scores can be compared where these keys of run.json agree.
+SCALE_KEYS = ("score", "val_digest")  # of run.json
 
 
-class Run:
+def score_scale(info: Mapping[str, Any]) -> dict[str, Any]:
+    """What two runs must share for their scores to compare: the formula and the photos."""
+    return {key: info.get(key) for key in SCALE_KEYS}
+
+
+class RunFolder:
     """Readers may look at a run while it trains; every file is replaced or appended to whole."""
 
     def __init__(self, folder: str | Path) -> None:
@@ -43,7 +48,7 @@ class Run:
 
     def info(self) -> dict[str, Any]:
         """run.json: the dataset, the versions and the batch size."""
-        return read_stored(self.folder / "run.json", FORMAT)
+        return upgraded_run(read_stored(self.folder / "run.json", FORMAT))
 
     def metrics(self) -> list[dict[str, Any]]:
         """A record a step. A line that is still being written is left out."""
@@ -51,30 +56,29 @@ class Run:
         lines = enumerate(text.split(b"\n")[:-1], 1)
         return [self.parse_record(line, f"Line {number}") for number, line in lines if line.strip()]
 
-    def validations(self, comparable: bool = True) -> list[dict[str, Any]]:
-        """The scored records; the start is step 0. `comparable` ones share the present formula."""
+    def validations(self) -> list[dict[str, Any]]:
+        """The records of the validated steps. The start is step 0."""
         info, start = self.info(), []
         if "before" in info:
             start = [{"step": 0, "val": info["before"], "samples": info.get("before_samples")}]
-        records = (record for record in (*start, *self.metrics()) if "val" in record)
-        after = info.get("scored_after", -1) if comparable else -1
-        return [record for record in records if record["step"] > after]
+        return [record for record in (*start, *self.metrics()) if "val" in record]
+
+    def scores(self) -> list[dict[str, Any]]:
+        """Those of `validations` whose figures can stand on one axis."""
+        return comparable_scores(self.info(), self.validations())
 
     def kept(self) -> dict[str, int]:
         """The step whose weights are in `best` and in `last`."""
-        if "kept" in (info := self.info()):
-            return dict(info["kept"])
-        steps = kept_steps(self.metrics())
-        return {name: steps[name] for name in self.checkpoints()}
+        return kept_steps(self.info(), self.metrics, self.checkpoints())
 
-    def verdict(self) -> Verdict | None:
+    def verdict(self) -> TrainingVerdict | None:
         """That on its best checkpoint, for a captioner."""
         stored = self.info().get("verdict")
-        return Verdict(**stored) if stored else None
+        return TrainingVerdict(**stored) if stored else None
 
     def hints(self) -> Hints:
         """How its dataset's files were read."""
-        return Hints(**self.info().get("reading", {}))
+        return Hints(**self.info()["reading"])
 
     def parse_record(self, line: str | bytes, place: str) -> dict[str, Any]:
         """One line of the metrics. `place` names it in the message."""

@@ -8,10 +8,10 @@ import pandas as pd
 
 from captionlab.evaluation.table import render
 from captionlab.models.card import card_text, write_card
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 
 
-def describe_checkpoint(run: Run, name: str, step: int, scored: Mapping[str, Any]) -> None:
+def describe_checkpoint(run: RunFolder, name: str, step: int, scored: Mapping[str, Any]) -> None:
     """Write the card of the run's `best` or `last`. `scored` is the latest validation's record."""
     info, recipe = run.info(), run.recipe()
     photos = info["photos"]
@@ -19,7 +19,7 @@ def describe_checkpoint(run: Run, name: str, step: int, scored: Mapping[str, Any
         "Data": f"`{Path(info['data']).name}`: {photos['train']:,} training and "
         f"{photos['val']:,} validation photos. The digest of their names and captions is "
         f"`{info['data_digest']}`.",
-        "Scores": _scores(info, scored, recipe.train.keep),
+        "Scores": _scores(run, step, scored),
     }
     if name == "best" and (verdict := run.verdict()):
         sections["Verdict"] = str(verdict)
@@ -31,16 +31,26 @@ def describe_checkpoint(run: Run, name: str, step: int, scored: Mapping[str, Any
     write_card(run.folder / name, card_text(recipe.kind, info["parameters"], sections))
 
 
-def _scores(info: Mapping[str, Any], scored: Mapping[str, Any], keep: str) -> str:
+def _scores(run: RunFolder, step: int, scored: Mapping[str, Any]) -> str:
+    """Its first paragraph is the line that Explore shows of a model's quality."""
     if not scored.get("step"):
-        return "It has not been validated yet."
+        return "Quality: it has not been validated yet."
+    info, start = run.info(), next(iter(run.scores()), scored)
     rows = [{"name": f"Step {scored['step']:,}", **scored["val"]}]
-    if "before" in info and "scored_after" not in info:
-        rows.insert(0, {"name": "At the start", **info["before"]})
+    if start["step"] == 0:
+        rows.insert(0, {"name": "At the start", **start["val"]})
     labels = {"name": "", "score": "Score"}
     table = render(pd.DataFrame(rows), "markdown", across=True, labels=labels, digits={"score": 1})
-    chose = "also chose the best" if keep == "highest" else "chose no"
+    if "score" not in scored["val"]:
+        return f"Quality: not measured. {info['score']}\n\nOn the validation photos:\n\n{table}"
+    quality = f"a score of {scored['val']['score']:.1f} on {info['photos']['val']:,} validation"
+    quality += " photo" if info["photos"]["val"] == 1 else " photos"
+    if scored["step"] != step:
+        quality += f" at the earlier step {scored['step']:,}"
+    if start["step"] == 0:
+        quality += f", from {start['val']['score']:.1f} at the start"
+    chose = "also chose the best" if run.recipe().train.keep == "highest" else "chose no"
     return (
-        f"On the validation photos, which {chose} checkpoint. {info['score']} "
+        f"Quality: {quality}. {info['score']}\n\nThose photos {chose} checkpoint. "
         f"`captionlab evaluate` scores test photos beside blind baselines.\n\n{table}"
     )

@@ -19,8 +19,8 @@ from captionlab.models.settings import Settings
 from captionlab.schema import Schema
 from captionlab.tables import TASKS
 from captionlab.train.recipe import Recipe
-from captionlab.train.run import Run
-from captionlab.train.verdict import Verdict
+from captionlab.train.run import RunFolder
+from captionlab.train.verdict import TrainingVerdict
 
 TASKS.add_built_in("tokenizer", "captionlab.train.tasks.tokenizer:TokenizerTask")
 TASKS.add_built_in("pixel-tokenizer", "captionlab.train.tasks.pixel_tokenizer:PixelTokenizerTask")
@@ -30,9 +30,9 @@ CAPTIONER_TASK = "captionlab.train.tasks.captioner:CaptionerTask"  # trains any 
 
 @dataclass(frozen=True)
 class Validation:
-    """`score` picks the best checkpoint; higher is better."""
+    """`score` picks the best checkpoint; higher is better. It is None if it cannot be measured."""
 
-    score: float
+    score: float | None
     metrics: dict[str, float]
     samples: list[dict[str, str]] = field(default_factory=list)  # id, caption, reference
     captions: list[str] = field(default_factory=list)  # a captioner's, for every photo
@@ -40,7 +40,7 @@ class Validation:
 
     @property
     def figures(self) -> dict[str, float]:
-        return {"score": self.score, **self.metrics}
+        return self.metrics if self.score is None else {"score": self.score, **self.metrics}
 
 
 class Task(ABC):
@@ -58,7 +58,7 @@ class Task(ABC):
         self.notes: list[str] = []  # what it leaves out of the data
 
     @classmethod
-    def resuming(cls, recipe: Recipe, dataset: Dataset, run: Run) -> Self:
+    def resuming(cls, recipe: Recipe, dataset: Dataset, run: RunFolder) -> Self:
         """The task of a run that goes on. The trainer then loads the weights."""
         return cls(recipe, dataset)
 
@@ -88,7 +88,7 @@ class Task(ABC):
 
     def verdict(
         self, result: Validation, start: Sequence[float] | None, tried: int
-    ) -> Verdict | None:
+    ) -> TrainingVerdict | None:
         """Whether the best of `tried` checkpoints beats its rivals. `start` is a `by_photo`."""
         return None
 

@@ -17,7 +17,7 @@ from captionlab.models.captioner import load_captioner
 BATCH = 256  # photos
 
 
-def retold(samples: Sequence[Sample], teacher: str, cropped: bool) -> list[Sample]:
+def with_teachers_captions(samples: Sequence[Sample], teacher: str, cropped: bool) -> list[Sample]:
     """The photos, each with the teacher's unguided greedy caption alone, which is cached."""
     model = load_captioner(teacher)
     settings = model.defaults.replace(search="greedy", guidance="none")

@@ -11,13 +11,13 @@ from captionlab.data.dataset import Dataset
 from captionlab.data.digests import originals
 
 FEWEST = 10  # validation photos, for any verdict
-ENOUGH = 100  # on so many, a gain within the noise is too small to count
+WORTHWHILE = 0.1  # a gain that counts, as a share of the rival's score
 CONFIDENCE = 0.95
 
 Answer = Literal["better", "no better", "too few photos to tell"]
 
 
-class Verdict(NamedTuple):
+class TrainingVerdict(NamedTuple):
     """`reason` is a sentence or two with the figures."""
 
     answer: Answer
@@ -27,27 +27,36 @@ class Verdict(NamedTuple):
         return f"{self.answer.capitalize()}. {self.reason}"
 
 
-def weigh(scores: np.ndarray, rivals: Mapping[str, np.ndarray], tried: int) -> Verdict:
+def weigh(scores: np.ndarray, rivals: Mapping[str, np.ndarray], tried: int) -> TrainingVerdict:
     """Compare a score for each photo with each rival's scores for the same photos.
 
-    "Better" needs the paired interval of every gain to lie above 0. The checkpoint is the best of
-    `tried`, so the intervals are widened by Bonferroni's rule.
+    "Better" needs the paired interval of every gain to lie above 0. "No better" needs one that
+    does not, and that also rules out a worthwhile gain. The checkpoint is the best of `tried`, so
+    the intervals are widened by Bonferroni's rule.
     """
-    photos = len(scores)
-    if photos < FEWEST:
-        return Verdict("too few photos to tell", _too_few(photos))
-    intervals = {name: _interval(scores - theirs, tried) for name, theirs in rivals.items()}
-    ahead = all(scores.mean() > theirs.mean() for theirs in rivals.values())
-    closest = min(rivals, key=lambda name: intervals[name][0] if ahead else -rivals[name].mean())
-    low, high = intervals[closest]
-    against = ", ".join(f"{theirs.mean():.1f} for {name}" for name, theirs in rivals.items())
-    reason = (
-        f"It scores {scores.mean():.1f} on {photos:,} validation photos, against {against}. "
-        f"Its gain over {closest} lies between {low:.1f} and {high:.1f}."
-    )
-    if low > 0:
-        return Verdict("better", reason)
-    return Verdict("too few photos to tell" if ahead and photos < ENOUGH else "no better", reason)
+    means = {name: float(theirs.mean()) for name, theirs in rivals.items()}
+    strongest_first = sorted(rivals, key=lambda name: -means[name])
+    intervals = {name: _interval(scores - rivals[name], tried) for name in strongest_first}
+    worthwhile = {name: WORTHWHILE * abs(means[name]) for name in rivals}
+    unbeaten = [name for name, (low, _) in intervals.items() if low <= 0]
+    ruled_out = [name for name in unbeaten if intervals[name][1] <= worthwhile[name]]
+
+    against = ", ".join(f"{mean:.1f} for {name}" for name, mean in means.items())
+    sentences = [
+        f"It scores {scores.mean():.1f} on {len(scores):,} validation photos, against {against}."
+    ]
+    # The closest rival is always given. A weaker one is too, if the answer rests on it.
+    closest, deciding = strongest_first[0], (ruled_out or unbeaten or strongest_first)[0]
+    for name in dict.fromkeys([closest, deciding]):
+        low, high = intervals[name]
+        sentences.append(f"Its gain over {name} lies between {low:.1f} and {high:.1f}.")
+    if not unbeaten:
+        return TrainingVerdict("better", " ".join(sentences))
+    gain = f"a worthwhile gain of {worthwhile[deciding]:.1f}, a tenth of that rival's score."
+    if ruled_out:
+        return TrainingVerdict("no better", " ".join([*sentences, f"That rules out {gain}"]))
+    sentences.append(f"That allows both no gain and {gain}")
+    return TrainingVerdict("too few photos to tell", " ".join(sentences))
 
 
 def witnesses(dataset: Dataset) -> list[int]:
@@ -61,14 +70,16 @@ def with_verdict_warning(report: Report) -> Report:
     photos = len(witnesses(report.usable))
     if photos >= FEWEST or not report.trainable:
         return report
-    return replace(report, warnings=(*report.warnings, _too_few(photos)))
+    return replace(report, warnings=(*report.warnings, too_few_photos(photos).reason))
 
 
-def _too_few(photos: int) -> str:
-    return (
+def too_few_photos(photos: int) -> TrainingVerdict:
+    """The verdict on fewer than `FEWEST` photos, whatever they score."""
+    return TrainingVerdict(
+        "too few photos to tell",
         f"A verdict on whether training helped needs {FEWEST} validation photos, and this has "
         f"{photos}, not counting copies. A dataset that names no splits needs {10 * FEWEST} "
-        "photos for that."
+        "photos for that.",
     )
 
 

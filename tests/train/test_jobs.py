@@ -17,7 +17,7 @@ from captionlab.errors import UserError
 from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.admin.process import PASSWORD, child_environment
 from captionlab.ui.admin.words import in_page_words
-from captionlab.ui.admin.workspace import Order, Workspace
+from captionlab.ui.admin.workspace import RunRequest, Workspace
 from tests.made_up import make_dataset
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a POSIX script")
@@ -64,7 +64,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 def start(workspace, name, *overrides):
-    return workspace.start(Order("smoke", workspace.roots[0] / "set", name, overrides))
+    return workspace.start(RunRequest("smoke", workspace.roots[0] / "set", name, overrides))
 
 
 def until(condition):
@@ -197,7 +197,7 @@ def test_no_name_or_path_leaves_the_allowed_folders(workspace, tmp_path):
     for key, values in bad.items():
         for value in values:
             with pytest.raises(UserError):
-                workspace.start(Order(**good | {key: value}))
+                workspace.start(RunRequest(**good | {key: value}))
     for name in ("link", f"../{secret.name}", str(secret), None):
         with pytest.raises(UserError, match="no run named"):
             workspace.job(name)
@@ -212,7 +212,7 @@ def test_a_start_that_cannot_fit_is_refused_before_it_runs(workspace):
 
 def test_only_idle_runs_and_uploads_can_be_removed(workspace):
     (upload := workspace.uploads / "mine").mkdir(parents=True)
-    job = workspace.start(Order("smoke", upload, "saves"))
+    job = workspace.start(RunRequest("smoke", upload, "saves"))
     processes(job)
     for remove, what in [(workspace.remove_run, "saves"), (workspace.remove_upload, upload)]:
         with pytest.raises(UserError, match="is training"):

@@ -22,7 +22,7 @@ from captionlab.subjects.birds.locator import load_locator
 from captionlab.train.loop import train
 from captionlab.train.plan import settled
 from captionlab.train.recipe import load_recipe
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.train.task import Validation, resolve
 from captionlab.train.tasks.captioner import CaptionerTask
 from captionlab.vision.tokenizer import load_tokenizer
@@ -42,7 +42,7 @@ def unbroken(shapes, tmp_path_factory):
 
 def quick(data, out, *changes):
     assert train(load_recipe("smoke", [*QUICK, *changes]), data, out)
-    return Run(out)
+    return RunFolder(out)
 
 
 def arguments(data, out, *changes):
@@ -93,7 +93,7 @@ def test_a_model_learns_the_colours_of_the_shapes(shapes, tmp_path):
 def test_after_sigkill_the_same_command_ends_on_the_same_weights(shapes, tmp_path):
     longer = ["train.steps=60", "train.validate_every=30"]
     command = [sys.executable, "-m", "captionlab", "train"]
-    run = Run(tmp_path / "killed")
+    run = RunFolder(tmp_path / "killed")
     with subprocess.Popen([*command, *arguments(shapes, run.folder, *longer)]) as child:
         while len(run.metrics()) < 8:
             assert child.poll() is None
@@ -116,7 +116,7 @@ def test_after_sigkill_the_same_command_ends_on_the_same_weights(shapes, tmp_pat
 def test_sigterm_saves_the_step_in_hand(shapes, unbroken, tmp_path, monkeypatch):
     break_at(monkeypatch, 5, lambda found: signal.raise_signal(signal.SIGTERM) or found)
     assert not train(load_recipe("smoke", QUICK), shapes, tmp_path)
-    assert Run(tmp_path).load_state()["step"] == 5
+    assert RunFolder(tmp_path).load_state()["step"] == 5
     assert torch.equal(weights(quick(shapes, tmp_path)), weights(unbroken))
 
 
@@ -124,7 +124,7 @@ def test_nan_stops_and_keeps_the_last_good_checkpoint(shapes, tmp_path, monkeypa
     break_at(monkeypatch, 8, lambda found: {"loss": found["loss"] * torch.nan})
     with pytest.raises(UserError, match="NaN or infinite at step 8"):
         quick(shapes, tmp_path)
-    assert Run(tmp_path).load_state()["step"] == 6
+    assert RunFolder(tmp_path).load_state()["step"] == 6
     assert all(p.isfinite().all() for p in captionlab.load(tmp_path / "last").network.parameters())
 
 
@@ -132,7 +132,7 @@ def test_a_full_disk_stops_and_resumes(shapes, unbroken, tmp_path, monkeypatch):
     real = Path.write_bytes
 
     def filling(path, data):
-        if "state" in path.name and len(Run(tmp_path).metrics()) > 6:
+        if "state" in path.name and len(RunFolder(tmp_path).metrics()) > 6:
             real(path, data[:100])
             raise OSError(errno.ENOSPC, "No space left on device")
         return real(path, data)
@@ -141,7 +141,7 @@ def test_a_full_disk_stops_and_resumes(shapes, unbroken, tmp_path, monkeypatch):
         patch.setattr(Path, "write_bytes", filling)
         with pytest.raises(UserError, match="The disk is full"):
             quick(shapes, tmp_path)
-    assert Run(tmp_path).load_state()["step"] == 6
+    assert RunFolder(tmp_path).load_state()["step"] == 6
     assert not list(tmp_path.rglob("*.partial"))
     assert torch.equal(weights(quick(shapes, tmp_path)), weights(unbroken))
 
@@ -169,7 +169,7 @@ def test_two_processes_and_accumulation_match_one_process(shapes, tmp_path):
     assert done.returncode == 0 and done.stderr.count("Finished") == 1, done.stderr
     assert "Effective batch size: 7 photos, over 2 process" in done.stderr, done.stderr
     accumulated = quick(shapes, tmp_path / "accumulated", odd, "train.accumulation=3")
-    for other in (Run(tmp_path / "two"), accumulated):
+    for other in (RunFolder(tmp_path / "two"), accumulated):
         assert dict(losses(other)) == pytest.approx(dict(losses(one)), rel=1e-3)
         assert (weights(other) - weights(one)).abs().quantile(0.95) < 1e-4
 
@@ -229,7 +229,7 @@ def test_finetuning_keeps_the_old_weights_and_all_of_peoples_words(shapes, tmp_p
         assert new.vocabulary.decode(ids) == caption.lower()
     for key, before in old.network.state_dict().items():
         assert torch.allclose(new.network.state_dict()[key][: len(before)], before, atol=1e-3)
-    first = Run(tmp_path / "run").info()["before_samples"][0]
+    first = RunFolder(tmp_path / "run").info()["before_samples"][0]
     assert first["caption"] == old.caption(data / first["id"])
 
 
@@ -271,7 +271,7 @@ def test_a_refitted_tokenizer_travels_with_its_captioner(shapes, tmp_path):
 def test_a_locator_learns_from_boxes_and_needs_them(shapes, tmp_path):
     recipe = load_recipe("locator", ["train.steps=60", "train.batch_size=4", "train.warmup=5"])
     train(recipe, make_cub(tmp_path / "cub"), tmp_path / "run")
-    edges = [record["edges"] for record in Run(tmp_path / "run").metrics()]
+    edges = [record["edges"] for record in RunFolder(tmp_path / "run").metrics()]
     assert sum(edges[-5:]) < sum(edges[:5]) / 2
     assert load_locator(tmp_path / "run").fingerprint != load_locator().fingerprint
     with pytest.raises(UserError, match="learns from boxes"):
@@ -296,7 +296,7 @@ def test_overwrite_resumes_what_it_can_and_otherwise_begins_again(
     def forced(*changes, data=shapes):
         return train(load_recipe("smoke", [*QUICK, *changes]), data, run.folder, overwrite=True)
 
-    run = Run(shutil.copytree(unbroken.folder, tmp_path / "run"))
+    run = RunFolder(shutil.copytree(unbroken.folder, tmp_path / "run"))
     (run.folder / "notes.txt").write_text("mine")
     assert forced()
     for changes, data, cause in [
@@ -316,7 +316,7 @@ def test_a_subject_may_list_the_model_that_it_is_about_to_train(
 ):
     def start(out):
         recipe = resolve(load_recipe("finetune", ["data.subject=shoes"]))
-        return settled(recipe, load_dataset(shapes), Run(out)).init
+        return settled(recipe, load_dataset(shapes), RunFolder(out)).init
 
     class Shoes(Subject):
         models = (str(tmp_path / "shoes"),)
@@ -329,9 +329,9 @@ def test_a_subject_may_list_the_model_that_it_is_about_to_train(
 
 def test_a_run_that_ended_before_its_first_state_starts_again(shapes, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Run, "save_state", lambda *_: 1 / 0)
+        patch.setattr(RunFolder, "save_state", lambda *_: 1 / 0)
         quick(shapes, tmp_path)
-    assert Run(tmp_path).checkpoints() == ["last"]
+    assert RunFolder(tmp_path).checkpoints() == ["last"]
     assert len(quick(shapes, tmp_path).metrics()) == 12
 
 
@@ -339,13 +339,17 @@ def test_a_run_that_ended_before_its_first_state_starts_again(shapes, tmp_path, 
 def test_a_garbled_metrics_line_is_named(tmp_path, line):
     (tmp_path / "metrics.jsonl").write_text(f'{{"step": 1}}\n{line}\n')
     with pytest.raises(UserError, match="Line 2 of .*metrics.jsonl is garbled"):
-        Run(tmp_path).metrics()
+        RunFolder(tmp_path).metrics()
 
 
 def test_a_checkpoint_has_a_card_that_a_copy_keeps(unbroken, shapes, tmp_path):
     card = (unbroken.folder / "last" / "README.md").read_text("utf-8")
     score = unbroken.metrics()[-1]["val"]["score"]
-    for told in (f"`{shapes.name}`: 20 training", f"{score:.1f} |", "steps = 12"):
+    for told in (
+        f"`{shapes.name}`: 20 training",
+        f"Quality: a score of {score:.1f} ",
+        "steps = 12",
+    ):
         assert told in card
     assert str(shapes.parent) not in card
     captionlab.load(unbroken.folder / "last").save(tmp_path)
@@ -360,6 +364,17 @@ def test_the_best_is_scored_on_the_captions_that_are_shown(unbroken, shapes):
     scores = quick_scores(captions, [sample.captions for sample in val])
     assert record["val"]["score"] == pytest.approx(scores["cider"])
     assert unbroken.verdict().answer == "too few photos to tell"
+
+
+def test_one_validation_photo_gives_no_score_and_keeps_the_latest_step(shapes, tmp_path):
+    run = quick(shapes, tmp_path, "data.val_limit=1", "train.steps=2", "train.validate_every=1")
+    assert ["score" in record["val"] for record in run.validations()] == [False, False]
+    assert run.kept() == {"best": 2, "last": 2}
+    assert "Quality: not measured." in captionlab.load(tmp_path).card
+
+    run.log({"step": 3, "val": {"score": 0.0, "bleu4": 2.0}})  # as release 0.2.0 wrote it
+    run.note(score=Subject.score_help)
+    assert run.scores()[-1]["val"] == {"bleu4": 2.0}
 
 
 @pytest.mark.parametrize("keep, best", [("highest", 10), (load_recipe("thesis").train.keep, 12)])
@@ -386,7 +401,7 @@ def test_a_run_records_its_plugins(shapes, tmp_path, own_tables):
     plugin = Path(__file__).parents[2] / "examples" / "noise_schedule.py"
     changes = arguments(str(shapes), str(tmp_path), "model.schedule=square", "train.steps=1")
     assert main(["train", "--plugin", str(plugin), *changes]) == 0
-    assert Run(tmp_path).info()["plugins"] == {
+    assert RunFolder(tmp_path).info()["plugins"] == {
         "files": [{"path": str(plugin), "sha256": hashlib.sha256(plugin.read_bytes()).hexdigest()}],
         "entries": [{"table": "schedule", "name": "square"}],
     }

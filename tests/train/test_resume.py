@@ -7,7 +7,7 @@ import pytest
 
 import captionlab
 from captionlab.cli import main
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from tests.made_up import add_part_points, describe_as_birds, make_cub
 
 # Each was stopped after step 9 of the command that `resume` gives. Never remake them.
@@ -33,7 +33,7 @@ def cub(tmp_path_factory):
 def stopped(name, folder):
     with zipfile.ZipFile(STOPPED) as runs:
         runs.extractall(folder, [file for file in runs.namelist() if file.startswith(name)])
-    return Run(folder / name)
+    return RunFolder(folder / name)
 
 
 def resume(recipe, cub, run, *changes):
@@ -53,7 +53,7 @@ def test_the_same_command_resumes_under_the_stored_recipe(release, recipe, cub, 
     after = captionlab.load(run.folder / "last")
     assert (after.config, after.defaults) == (model.config, model.defaults)
     assert after.vocabulary.to_config() == model.vocabulary.to_config()
-    assert [record["step"] for record in run.validations()] == [12]  # The formula has changed.
+    assert [record["step"] for record in run.scores()] == [12]  # The formula has changed.
 
 
 def test_only_what_the_command_sets_is_compared(cub, tmp_path, capsys):

@@ -12,7 +12,7 @@ from captionlab.models.captionant.config import CaptionAntConfig
 from captionlab.models.captionant.network import CaptionAntNetwork
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe, recipe_names
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.train.task import resolve
 from tests.made_up import make_dataset
 
@@ -45,13 +45,13 @@ def test_one_set_of_sizes_gives_both_of_the_slides_counts(modulation, millions):
 @pytest.mark.parametrize("name", [n for n in recipe_names() if n.startswith("ablations/")])
 def test_an_ablation_trains(name, shapes, tmp_path):
     assert train(load_recipe(name, [*SHORT, "train.steps=4"]), shapes, tmp_path)
-    assert math.isfinite(Run(tmp_path).metrics()[-1]["loss"])
+    assert math.isfinite(RunFolder(tmp_path).metrics()[-1]["loss"])
 
 
 def test_the_coco_recipe_learns_its_teachers_words_in_every_phase(shapes, tmp_path):
     changes = ["model.pretraining_steps=1", "model.warm_start_steps=1", "train.steps=4"]
     assert train(load_recipe("captionant-coco", SHORT + changes), shapes, tmp_path)
-    first, second, _, last = Run(tmp_path).metrics()
+    first, second, _, last = RunFolder(tmp_path).metrics()
     assert "kl" in first and "noise_kl" in second
     assert all(math.isfinite(last[key]) for key in ("distance", "c_d", "c_g", "nearest"))
     teacher = captionlab.load("everyday-autoregressive")

@@ -14,7 +14,7 @@ from captionlab.train.loop import train
 from captionlab.train.plan import describe
 from captionlab.train.recipe import load_recipe
 from captionlab.train.report import Reporter
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from tests.made_up import make_dataset
 from tests.tiny import QUICK
 from tests.vision.seeded_vqgan import write_seeded_vqgan
@@ -33,7 +33,7 @@ def test_it_says_that_it_lacks_the_thesiss_tokenizer():
 
 
 def test_the_time_left_is_told_after_two_steps_by_the_pace_of_this_start(tmp_path, capsys):
-    run = Run(tmp_path)
+    run = RunFolder(tmp_path)
     run.info = lambda: defaultdict(int, notes=[])
     recipe = load_recipe("thesis", ["train.steps=1002"])
     trainer = Mock(config=recipe.train, step=100, task=Mock(recipe=recipe))
@@ -51,7 +51,7 @@ def test_a_narrow_copy_takes_steps_and_captions(tmp_path, capsys):
     overrides += ["train.steps=2", "train.batch_size=2"]
     shapes = make_dataset(tmp_path / "shapes", photos=4)
     assert train(load_recipe("thesis", overrides), shapes, tmp_path / "run")
-    assert [0 < record["loss"] < math.inf for record in Run(tmp_path / "run").metrics()] == [
+    assert [0 < record["loss"] < math.inf for record in RunFolder(tmp_path / "run").metrics()] == [
         True
     ] * 2
     assert f"The tokenizer is the VQGAN in {weights}," in capsys.readouterr().err.split("\n")[0]
@@ -73,7 +73,7 @@ def test_the_small_twins_differ_only_in_what_is_hidden_and_how_it_guides():
 def test_reading_steps_come_first_and_leave_the_denoising_loss_out(tmp_path):
     recipe = load_recipe("smoke", [*QUICK, "model.reading_steps=5"])
     assert train(recipe, make_dataset(tmp_path / "shapes", photos=6), tmp_path / "run")
-    denoising = ["kl" in record for record in Run(tmp_path / "run").metrics()]
+    denoising = ["kl" in record for record in RunFolder(tmp_path / "run").metrics()]
     assert denoising == [False] * 5 + [True] * 7
 
 

@@ -64,18 +64,60 @@ def test_picking_the_best_of_many_checkpoints_earns_nothing():
 
 
 @pytest.mark.parametrize(
-    "photos, gain, expected",
+    "photos, gain, noise, expected",
     [
-        (20, 9, "better"),
-        (20, 1, "too few photos to tell"),
-        (20, -1, "no better"),
-        (200, 0.2, "no better"),
+        (20, 9, 5, "better"),
+        (12, -0.1, 50, "too few photos to tell"),
+        (12, 0.1, 50, "too few photos to tell"),
+        (200, -1, 100, "too few photos to tell"),
+        (12, -80, 50, "no better"),
+        (12, 0, 0, "no better"),
+        (200, 0.2, 5, "no better"),
     ],
 )
-def test_the_three_answers_follow_the_paired_interval(photos, gain, expected):
+def test_the_three_answers_follow_the_paired_interval(photos, gain, noise, expected):
+    """The start scores 100, so a worthwhile gain is 10. The constant's interval is the widest."""
     start = np.linspace(0, 200, photos)
-    scores = start + gain + np.resize([5.0, -5.0], photos)
-    verdict = weigh(scores, {"the start": start, "a constant": np.full(photos, -99.0)}, tried=2)
-    low, high = stats.ttest_rel(scores, start).confidence_interval(1 - 0.05 / 2)
+    scores = start + gain + np.resize([noise, -noise], photos)
+    constant = np.resize([-400.0, -200.0], photos)
+    verdict = weigh(scores, {"a constant": constant, "the start": start}, tried=2)
+    low, high = (0, 0)
+    if noise:
+        low, high = stats.ttest_rel(scores, start).confidence_interval(1 - 0.05 / 2)
     assert verdict.answer == expected
+    assert (expected == "no better") == (low <= 0 and high <= 10)
     assert f"over the start lies between {low:.1f} and {high:.1f}" in verdict.reason
+
+
+def test_a_worthwhile_gain_is_seldom_called_no_better():
+    rng, start = np.random.default_rng(0), np.full(12, 70.0)
+    draws = (start + rng.normal(7, 30, 12) for _ in range(400))
+    answers = [weigh(scores, {"the start": start}, tried=1).answer for scores in draws]
+    assert answers.count("no better") <= 0.05 * len(answers)
+
+
+def test_the_closest_rival_is_given_though_a_weaker_one_decides():
+    scores, noise = np.linspace(60, 80, 12), np.resize([50.0, -50.0], 12)
+    verdict = weigh(scores, {"a noisy one": scores - 9 + noise, "the start": scores - 2}, tried=1)
+    assert verdict.answer == "too few photos to tell"
+    assert "over the start lies between 2.0 and 2.0. Its gain over a noisy one" in verdict.reason
+
+
+@pytest.mark.parametrize("photos", [1, 12])
+def test_there_is_no_score_where_cider_is_0_for_any_caption(photos):
+    samples = [Sample(str(n), Path(), ("a red bus by the park",)) for n in range(photos + 1)]
+    card = Scorecard(Subject(), Dataset(Path(), "", samples[:1], samples[1:], [], True))
+    result = card.validation(["wig wig wig"] * photos)
+    assert result.score is None and not {"score", "cider"} & result.figures.keys()
+    assert "There is no score" in card.score_help
+    verdict = card.verdict(result, None, TRIED)
+    assert verdict is None or verdict.answer == "too few photos to tell"
+
+
+def test_a_subject_may_be_scored_by_a_metric_that_runs_do_not_plot():
+    class Words(Subject):
+        score = {"bleu1": 1.0, "rouge_l": 1.0}
+
+    dataset = scorecard(random.Random(0), 3).dataset
+    result = Scorecard(Words(), dataset).validation([s.captions[0] for s in dataset.val])
+    assert result.score == pytest.approx(200)

@@ -138,7 +138,7 @@ def quick_scores(
 ) -> dict[str, float]:
     """Plain numbers, without the slower ROUGE-L. BLEU and CIDEr are ×100; shares are 0 to 1."""
     found = References(references, subject=subject).measure(captions, rouge=False)
-    return {"cider": 0.0} | {name: statistic.value for name, statistic in found.items()}
+    return {name: statistic.value for name, statistic in found.items()}
 
 
 def _rouge_l(caption: Sequence[str], references: Sequence[Sequence[str]]) -> float:

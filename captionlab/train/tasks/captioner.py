@@ -21,13 +21,13 @@ from captionlab.models.noise import Noise
 from captionlab.models.settings import FAST, Settings
 from captionlab.train.batches import Batches
 from captionlab.train.recipe import Masking, Recipe
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.train.scorecard import Scorecard
 from captionlab.train.start import inherit, inherited_config
 from captionlab.train.subject import fitted_config, subject_for, taught_styles, with_taught_style
 from captionlab.train.task import Task, Validation
-from captionlab.train.teacher import retold
-from captionlab.train.verdict import Verdict
+from captionlab.train.teacher import with_teachers_captions
+from captionlab.train.verdict import TrainingVerdict
 from captionlab.train.vocabulary import learnable, vocabulary_for
 from captionlab.vision.encoder import Encoder
 from captionlab.vision.tokenizer import Tokenizer, load_tokenizer
@@ -47,7 +47,7 @@ class CaptionerTask(Task):
         if not self.subject.detailed:
             self.recipe = recipe.model_copy(update={"data": recipe.data.replace(detailed=0)})
         if recipe.data.teacher:
-            self.train = retold(self.train, recipe.data.teacher, dataset.cropped)
+            self.train = with_teachers_captions(self.train, recipe.data.teacher, dataset.cropped)
         if last:
             network = self._network(last.config, last.vocabulary, last.encoder.tokenizer)
             self.captioner = replace(last, network=network, card="")
@@ -59,12 +59,12 @@ class CaptionerTask(Task):
         self.dataset = replace(dataset, train=self.train)
         # The baseline that ignores the photo is one of people's captions, not of a teacher's.
         self.scorecard = Scorecard(self.subject, dataset if recipe.data.teacher else self.dataset)
-        self.score_help = self.scorecard.subject.score_help
+        self.score_help = self.scorecard.score_help
         # A loss that is one side of a contest says nothing of the captions.
         self.has_held_out_loss = tuple(self.phases(recipe.train.steps - 1)) == ("model",)
 
     @classmethod
-    def resuming(cls, recipe: Recipe, dataset: Dataset, run: Run) -> Self:
+    def resuming(cls, recipe: Recipe, dataset: Dataset, run: RunFolder) -> Self:
         return cls(recipe, dataset, load_captioner(run.folder / "last"))
 
     @cached_property
@@ -103,7 +103,9 @@ class CaptionerTask(Task):
     def validate_stored(self, checkpoint: str | Path) -> Validation:
         return self._validate(load_captioner(checkpoint))
 
-    def verdict(self, result: Validation, start: Sequence[float] | None, tried: int) -> Verdict:
+    def verdict(
+        self, result: Validation, start: Sequence[float] | None, tried: int
+    ) -> TrainingVerdict | None:
         return self.scorecard.verdict(result, start, tried)
 
     def export(self, model: nn.Module, folder: Path) -> None:

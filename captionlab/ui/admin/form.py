@@ -22,7 +22,7 @@ from captionlab.ui.admin.datasets import Datasets
 from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.admin.process import shell_command
 from captionlab.ui.admin.words import LABELS, in_page_words
-from captionlab.ui.admin.workspace import Order, Workspace
+from captionlab.ui.admin.workspace import RunRequest, Workspace
 from captionlab.ui.messages import note
 from captionlab.vision.tokenizer import TOKENIZERS
 
@@ -144,19 +144,19 @@ class Form:
             return offered
 
     def check(self, *values: Any) -> dict[Any, Any]:
-        order, updates = self._read(*values), {}
+        request, updates = self._read(*values), {}
         try:
-            report = in_page_words(self.workspace.check(order))
+            report = in_page_words(self.workspace.check(request))
         except WhichColumn as question:
             report = f"{question.cause} Choose the columns above."
-            headings = json.dumps({"data": order.data, "columns": question.columns})
+            headings = json.dumps({"data": request.data, "columns": question.columns})
             updates = self._column_choices(headings)
             updates[self.headings] = headings
-            if order.hints.photo_column == order.hints.caption_column == "":
+            if request.hints.photo_column == request.hints.caption_column == "":
                 for menu in self.datasets.columns.values():
                     updates[menu]["value"] = None  # It may hold another dataset's column.
         shown = gr.update(value=report, visible=True)
-        return updates | {self.datasets.report: shown, self.checked: _question(order)}
+        return updates | {self.datasets.report: shown, self.checked: _question(request)}
 
     def preview(self, checked: str | None, *values: Any) -> dict[Any, Any]:
         """The command, or why there is none. A report about other settings is taken away."""
@@ -205,7 +205,7 @@ class Form:
         headings = values[self.inputs.index(self.headings)]
         return bool(headings) and json.loads(headings)["data"] == values[1]
 
-    def _read(self, *values: Any) -> Order:
+    def _read(self, *values: Any) -> RunRequest:
         """Only what differs from the recipe becomes an override."""
         given = dict(zip(self.inputs, values, strict=True))
         defaults = _shipped(given[self.recipe]).flat()
@@ -220,7 +220,7 @@ class Form:
             for menu in self.datasets.columns.values()
         )
         encoding, caption_per = (given[self.encoding] or "").strip(), given[self.caption_per] or ""
-        return Order(
+        return RunRequest(
             recipe=given[self.recipe],
             data=given[self.datasets.choice],
             name=given[self.name] or "",
@@ -243,7 +243,7 @@ def _shipped(name: object) -> Recipe:
     return load_recipe(str(name))
 
 
-def _question(order: Order) -> str:
+def _question(request: RunRequest) -> str:
     """All that the dataset's check may depend on."""
-    overrides = [override for override in order.overrides if not override.startswith("train.")]
-    return ascii((order.recipe, order.data, overrides, order.hints))
+    overrides = [override for override in request.overrides if not override.startswith("train.")]
+    return ascii((request.recipe, request.data, overrides, request.hints))

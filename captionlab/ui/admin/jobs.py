@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from captionlab.data.store import CONFIG, find_checkpoint, read_config
 from captionlab.errors import UserError
-from captionlab.train.run import Run
+from captionlab.train.run import RunFolder
 from captionlab.ui.admin.process import GRACE_SECONDS, Process, tail
 
 State = Literal["running", "stopping", "finished", "stopped", "failed", "imported"]
@@ -43,7 +43,7 @@ class TrainingJob(Process):
 
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, "train.log")
-        self.name, self.run = folder.name, Run(folder)
+        self.name, self.run = folder.name, RunFolder(folder)
         self._metrics = folder / "metrics.jsonl"
 
     def exists(self) -> bool:

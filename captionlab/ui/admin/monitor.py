@@ -10,7 +10,7 @@ import gradio as gr
 from captionlab.data.store import find_checkpoint, read_config
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS
-from captionlab.train.run import FORMULA
+from captionlab.train.run import score_scale
 from captionlab.ui.admin import transfer, views
 from captionlab.ui.admin.access import Guard
 from captionlab.ui.admin.changes import Changes
@@ -23,9 +23,7 @@ REDRAWS = 200  # at most, in a run: each one reads all its metrics
 LOSS_SETTING = re.compile("loss|lambda_|objective|cross_entropy|parts")
 CONFIRM_JS = """(ticket, run, ...rest) =>
     [ticket, confirm(`Remove ${run} and its checkpoints for good?`) ? run : null, ...rest]"""
-SCORE_HELP = (
-    "It is measured on validation photos. Higher is better, and the best checkpoint is kept."
-)
+SCORE_HELP = "It is measured on validation photos, and higher is better."
 NO_RUNS = "None yet. Press Start training, and watch a model learn to write captions."
 OTHERS_HELP = "Runs with the same validation photos and the same score."
 SLIDER = "document.querySelector('#admin-samples [data-shown]')?.dataset.shown ?? ''"
@@ -101,8 +99,8 @@ class Monitor:
         busy = [key for key, status in states.items() if status.active]
         chosen = str(name) if name in jobs else [*busy, *jobs, ""][0]
         trained = [key for key in sorted(jobs) if states[key].state != "imported"]
-        scale = _scale(infos.get(chosen, {}))
-        rivals = [key for key in trained if key != chosen and _scale(infos[key]) == scale]
+        scale = score_scale(infos.get(chosen, {}))
+        rivals = [key for key in trained if key != chosen and score_scale(infos[key]) == scale]
         compared = [key for key in others or () if key in rivals]
         labels = [(_label(key, states[key], infos[key]), key) for key in jobs]
         updates: dict[Any, Any] = {
@@ -174,7 +172,6 @@ class Monitor:
         }
         return {button: gr.update(interactive=on) for button, on in enabled.items()} | {
             self.status: views.status_html(job.name, status, info),
-            self.score_help: note(f"{info.get('score', '')} {SCORE_HELP}".strip()),
             self.log: views.log_html(job.log() or "This run was started in a shell."),
         }
 
@@ -199,7 +196,7 @@ class Monitor:
         for job in jobs:
             try:
                 runs[job.name] = job.run.metrics()
-                scored[job.name] = job.run.validations() if job.info() else []
+                scored[job.name] = job.run.scores() if job.info() else []
                 samples = views.samples_json(job, active, dataset) if job is jobs[0] else samples
                 if _loss_formula(job) != _loss_formula(jobs[0]):
                     del runs[job.name]
@@ -207,20 +204,15 @@ class Monitor:
             except UserError as error:
                 faults += views.fault(str(error))
         names = (key for records in scored.values() for r in records for key in r["val"])
+        has_score = any("score" in record["val"] for record in scored[jobs[0].name])
         return {
+            self.score_help: note(f"{jobs[0].info().get('score', '')} {SCORE_HELP * has_score}"),
             self.damage: faults,
             self.loss: views.loss_figure(runs),
             self.validation: views.validation_figure(scored, metric),
             self.metric: gr.update(choices=list(dict.fromkeys(["score", *names, metric]))),
             self.samples: samples,
         }
-
-
-def _scale(info: dict[str, Any]) -> list[Any]:
-    """What two runs must share for their scores to stand on one axis."""
-    # Runs of earlier releases have a digest only of all their photos together.
-    photos = None if info.get("val_digest") else info.get("data_digest")
-    return [*map(info.get, FORMULA), photos]
 
 
 def _loss_formula(job: TrainingJob) -> object:

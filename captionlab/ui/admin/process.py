@@ -98,7 +98,7 @@ class Process:
             _lower_priority(child.pid)
             started: dict[str, Any] = {"arguments": list(arguments), "mark": mark}
             started |= {"pid": child.pid, "born": psutil.Process(child.pid).create_time()}
-            self.write_record(started | {"stopped": False, "stop_file": True})
+            self.write_record(started | {"stopped": False})
         except OSError:
             child.kill()  # With no record, nobody could stop it later.
             raise
@@ -111,14 +111,14 @@ class Process:
         leader, workers = _leader(record), _marked(record)
         if not leader and not workers:
             return
-        asked, by_file = [leader] if leader else workers, False
-        with suppress(OSError):  # A full disk must not prevent a stop.
+        asked = [leader] if leader else workers
+        try:
             self.write_record(record | {"stopped": True})
             self._stop.touch()
-            by_file = bool(record.get("stop_file"))  # The first release's jobs do not look for it.
-        for process in () if by_file else asked:
-            with suppress(psutil.NoSuchProcess):
-                process.terminate()
+        except OSError:  # A full disk must not prevent a stop.
+            for process in asked:
+                with suppress(psutil.NoSuchProcess):
+                    process.terminate()
         _wait(asked, grace)
         left = {*asked, *_marked(record)}
         for process in left:

@@ -45,7 +45,7 @@ function draw() {
   const now = shown.checkpoints[slider.value];
   const at = (checkpoint, id) => checkpoint.samples?.find((sample) => sample.id === id) ?? {};
   const kept = ["best", "last"].find((name) => shown.kept[name] === now.step);
-  const which = kept ? `the ${kept}` : "not kept";
+  const which = !kept ? "not kept" : shown.has_best ? `the ${kept}` : "kept";
   step.value = now.step ? `step ${now.step.toLocaleString("en")}, ${which}` : "the start";
   tell(`${now.step} ${shown.run}`);
   slider.setAttribute("aria-valuetext", step.value);
@@ -76,7 +76,7 @@ function load() {
   resting = shown.active || best < 0 ? last : best;
   slider.max = last;
   if (follows) slider.value = resting;
-  mark.hidden = best < 0;
+  mark.hidden = best < 0 || !shown.has_best;
   mark.style.left = `calc(8px + (100% - 16px) * ${last ? best / last : 0})`;
   draw();
 }

@@ -17,7 +17,7 @@ from captionlab.data.photos import load_photo
 from captionlab.data.pictures import to_url
 from captionlab.errors import UserError
 from captionlab.plotting import styled
-from captionlab.train.verdict import Verdict
+from captionlab.train.verdict import TrainingVerdict
 from captionlab.ui.admin.jobs import Status, TrainingJob
 from captionlab.ui.admin.words import in_page_words
 from captionlab.ui.messages import note
@@ -98,13 +98,17 @@ def validation_figure(runs: Mapping[str, Records], metric: str) -> go.Figure:
         if index == 0 and x[:1] == [0]:
             line = {"dash": "dash", "width": 1.5, "color": "#8a8f98"}
             figure.add_hline(y[0], line=line, annotation_text="the starting model")
+    validated = [record for records in runs.values() for record in records]
+    if validated and not any(metric in record["val"] for record in validated):
+        figure.add_annotation(text="Not measured", showarrow=False, xref="paper", yref="paper")
+        figure.update_layout(xaxis_visible=False, yaxis_visible=False)
     return figure
 
 
 def samples_json(job: TrainingJob, active: bool, dataset: Path | None) -> str:
     """What `scrubber.js` shows: a few validation photos, and their captions at each checkpoint."""
-    scored = job.run.validations(comparable=False) if job.info() else []
-    sampled = {record["step"]: record["samples"] for record in scored if record.get("samples")}
+    validated = job.run.validations() if job.info() else []
+    sampled = {record["step"]: record["samples"] for record in validated if record.get("samples")}
     if not sampled:
         return ""
     kept, steps = job.kept(), list(sampled)
@@ -118,12 +122,14 @@ def samples_json(job: TrainingJob, active: bool, dataset: Path | None) -> str:
         for sample in latest
     ]
     checkpoints = [{"step": step, "samples": sampled.get(step)} for step in sorted(picked)]
-    shown = {"run": job.name, "active": active, "kept": kept}
+    scores = job.run.scores()
+    has_best = not scores or "score" in scores[-1]["val"]  # Without a score, none is the best.
+    shown = {"run": job.name, "active": active, "kept": kept, "has_best": has_best}
     return json.dumps(shown | {"photos": photos, "checkpoints": checkpoints})
 
 
-def _verdict(status: Status, info: Mapping[str, Any]) -> Verdict | None:
-    return Verdict(**info["verdict"]) if info.get("verdict") and not status.active else None
+def _verdict(status: Status, info: Mapping[str, Any]) -> TrainingVerdict | None:
+    return TrainingVerdict(**info["verdict"]) if info.get("verdict") and not status.active else None
 
 
 def _figure(title: str, runs: int) -> go.Figure:

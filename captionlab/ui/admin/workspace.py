@@ -35,7 +35,7 @@ _MOST_LISTED = 50
 
 
 @dataclass(frozen=True)
-class Order:
+class RunRequest:
     """A new run, as the form asks for it. With no `name`, it is named after its recipe."""
 
     recipe: str
@@ -148,12 +148,12 @@ class Workspace:
                     raise UserError(f"{job.name} is training on {folder.name}. Stop it first.")
             shutil.rmtree(folder)
 
-    def check(self, order: Order) -> str:
+    def check(self, request: RunRequest) -> str:
         """What the trainer would say of the dataset. It raises `WhichColumn` to ask for one."""
-        recipe, folder = self.recipe(order.recipe, order.overrides), self.dataset(order.data)
+        recipe, folder = self.recipe(request.recipe, request.overrides), self.dataset(request.data)
         lines = []
         try:
-            dataset = load_dataset(folder, order.hints)
+            dataset = load_dataset(folder, request.hints)
             with self.gate.background():  # It runs models on a dozen photos.
                 recipe = settled(recipe, dataset)
             report = checked(recipe, dataset)
@@ -179,25 +179,25 @@ class Workspace:
                 _inside(value, [*self.roots, self.runs])
         return resolve(recipe)
 
-    def plan(self, order: Order) -> list[str]:
+    def plan(self, request: RunRequest) -> list[str]:
         """What follows `captionlab` in a new run's command, all checked."""
-        require_fit(self.recipe(order.recipe, order.overrides))
-        name = order.name.strip() or _unused(self.runs, order.recipe.replace("/", "-"))
+        require_fit(self.recipe(request.recipe, request.overrides))
+        name = request.name.strip() or _unused(self.runs, request.recipe.replace("/", "-"))
         if name.lower() == UPLOADS:
             raise UserError(f"The name {name} is reserved for uploads. Use another run name.")
         if not _NAME.fullmatch(name):
             raise UserError(f"{name!r:.80} cannot name a run: use letters, digits and dashes.")
         if (self.runs / name).exists() or (self.runs / name).is_symlink():
             raise UserError(f"There is already a run named {name}. Resume it, or use another name.")
-        arguments = _train(order.recipe, self.dataset(order.data), self.runs / name)
-        options = asdict(order.hints) | {"processes": order.processes * (order.processes > 1)}
+        arguments = _train(request.recipe, self.dataset(request.data), self.runs / name)
+        options = asdict(request.hints) | {"processes": request.processes * (request.processes > 1)}
         arguments += [f"--{key.replace('_', '-')}={v}" for key, v in options.items() if v]
-        return [*arguments, "--set", *order.overrides] if order.overrides else arguments
+        return [*arguments, "--set", *request.overrides] if request.overrides else arguments
 
-    def start(self, order: Order) -> TrainingJob:
+    def start(self, request: RunRequest) -> TrainingJob:
         """Begin a new run."""
         with self._idle():
-            arguments = self.plan(order)
+            arguments = self.plan(request)
             job = TrainingJob(Path(_option(arguments, "--out")))
             job.launch(arguments)
             return job
