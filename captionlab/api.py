@@ -136,7 +136,7 @@ def sweep(
 def compare(
     first: "pd.DataFrame | pd.Series", second: "pd.DataFrame | pd.Series"
 ) -> "pd.DataFrame":
-    """The paired bootstrap of `first` minus `second`, each the rows of one model or sweep point.
+    """A paired test of `first` minus `second`, each the rows of one model or sweep point.
 
     Several seeds on a side are pooled. Rows of single photos may have been filtered.
     """

@@ -3,8 +3,8 @@
 import numpy as np
 
 from captionlab.evaluation.frames import score_columns
-from captionlab.evaluation.metrics.statistic import estimates, mean
-from captionlab.evaluation.sweeps import paired
+from captionlab.evaluation.metrics.intervals import estimates, pack
+from captionlab.evaluation.metrics.statistic import mean
 
 PHOTOS = np.random.default_rng(0).normal(0, 50, 20)
 PHOTOS -= PHOTOS.mean()
@@ -17,5 +17,5 @@ def row(guidance, gamma, clipscore, bleu4, mask_rate=None, seed=0, **others):
         scores["passes"] = mean(0 * PHOTOS + others.pop("passes"))
     rate = {"none": 0.0, "classifier-free": 1.0}.get(guidance, mask_rate)
     about = {"kind": "point", "guidance": guidance, "gamma": float(gamma), "mask_rate": rate}
-    measured = score_columns(estimates(scores)) | {"resamples": paired.pack(scores)}
+    measured = score_columns(estimates(scores)) | {"photos": len(PHOTOS), "resamples": pack(scores)}
     return about | {"seed": seed, "judge": "clip"} | others | measured

@@ -8,8 +8,9 @@ import pandas as pd
 
 from captionlab.errors import UserError
 from captionlab.evaluation.frames import Row, Scored, frame, score_columns
+from captionlab.evaluation.metrics.intervals import differences, estimates
 from captionlab.evaluation.metrics.names import METRICS, OF_THE_SET
-from captionlab.evaluation.metrics.statistic import Statistics, differences, estimates
+from captionlab.evaluation.metrics.statistic import Statistics
 
 Rows: TypeAlias = pd.DataFrame | pd.Series
 

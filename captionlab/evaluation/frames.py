@@ -11,8 +11,9 @@ from typing import Any
 
 import pandas as pd
 
+from captionlab.evaluation.metrics.intervals import estimates
 from captionlab.evaluation.metrics.names import METRICS, OF_THE_SET
-from captionlab.evaluation.metrics.statistic import Statistic, estimates, mean
+from captionlab.evaluation.metrics.statistic import Statistic, mean
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.table import ENDS
 from captionlab.models.settings import Settings
@@ -97,6 +98,7 @@ def frame(rows: Sequence[Mapping[str, Any]], per_photo: bool = False) -> pd.Data
 
 
 def _by_photo(row: Mapping[str, Any]) -> pd.DataFrame:
-    about = {key: value for key, value in row.items() if not metric_of(key) and key != "resamples"}
+    of_all_photos = {"resamples", "photos", *filter(metric_of, row)}
+    about = {key: value for key, value in row.items() if key not in of_all_photos}
     photos = row["result"].by_photo()
     return pd.concat([pd.DataFrame([about] * len(photos)), photos], axis=1)

@@ -9,8 +9,9 @@ import pandas as pd
 
 from captionlab.evaluation.baselines import Baseline
 from captionlab.evaluation.frames import Scored, frame, score_columns
+from captionlab.evaluation.metrics.intervals import Difference, differences, estimates
 from captionlab.evaluation.metrics.names import JUDGE_LABELS, METRICS
-from captionlab.evaluation.metrics.statistic import Difference, Statistics, differences, estimates
+from captionlab.evaluation.metrics.statistic import Statistics
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.table import ENDS, render
 

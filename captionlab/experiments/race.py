@@ -21,8 +21,8 @@ from captionlab.errors import UserError
 from captionlab.evaluation.baselines import best_constant, training_captions
 from captionlab.evaluation.code import model_code
 from captionlab.evaluation.frames import frame, score_columns
+from captionlab.evaluation.metrics.intervals import Estimate, estimates
 from captionlab.evaluation.metrics.names import JUDGE_METRICS
-from captionlab.evaluation.metrics.statistic import Estimate, estimates
 from captionlab.evaluation.models import load_named, weights_digest
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.testbed import Testbed

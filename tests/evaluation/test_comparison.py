@@ -5,8 +5,9 @@ import pytest
 
 from captionlab import UserError, compare, table
 from captionlab.evaluation.frames import Scored, frame
+from captionlab.evaluation.metrics.intervals import differences
 from captionlab.evaluation.metrics.references import References
-from captionlab.evaluation.metrics.statistic import differences, estimates, mean
+from captionlab.evaluation.metrics.statistic import mean
 from captionlab.evaluation.scorer import Scorer
 
 PHOTOS = [f"photo-{number}" for number in range(12)]
@@ -28,12 +29,10 @@ def test_seeds_that_disagree_are_pooled_into_no_finding():
     assert all(compare(ours.iloc[n], theirs.iloc[n]).p["length"] < 0.01 for n in range(3))
     for rival in (theirs, theirs.iloc[0]):
         gap = compare(ours, rival).loc["length"]
-        reach = 1.96 * np.std([9, 8, 1], ddof=1) / 3**0.5
+        reach = 4.303 * np.std([9, 8, 1], ddof=1) / 3**0.5  # Student's t, for three seeds
         assert (gap["first"], gap.difference) == (6, 1) and gap.p > 0.5
-        assert (gap.low, gap.high) == pytest.approx((1 - reach, 1 + reach), abs=0.5)
+        assert (gap.low, gap.high) == pytest.approx((1 - reach, 1 + reach), abs=0.01)
     assert table(ours, "markdown", ["seeds", "length"]).count("| ours | 3 | 6.0 (") == 1
-    rare = estimates([{"share": mean([value] * 12)} for value in (0, 0, 0.5)])["share"]
-    assert rare.low == 0 and rare.value == pytest.approx(1 / 6)
     assert len(table(ours, "markdown", pool_seeds=False).splitlines()) == 5
 
 

@@ -9,8 +9,9 @@ from pycocoevalcap.rouge.rouge import Rouge
 from captionlab.data.colours import colours_of, reference_colours
 from captionlab.data.layouts import load_dataset
 from captionlab.evaluation.metrics.cider import Cider
+from captionlab.evaluation.metrics.intervals import differences, estimates
 from captionlab.evaluation.metrics.references import References, quick_scores
-from captionlab.evaluation.metrics.statistic import differences, estimates, mean
+from captionlab.evaluation.metrics.statistic import mean
 from captionlab.subject import subject_named
 from tests.made_up import draw_shape
 

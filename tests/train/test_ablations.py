@@ -54,11 +54,11 @@ def test_a_doubled_word_always_breaks_a_sentence():
 def test_intervals_over_seeds_are_scipys(seed):
     rng = random.Random(seed)
     first, second = ([rng.gauss(50, 9) for _ in range(count)] for count in (3, 4))
-    assert table.over_seeds(first)[1:] == pytest.approx(
+    assert table.over_seeds(first)[1:3] == pytest.approx(
         stats.ttest_1samp(first, 0).confidence_interval()
     )
     welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    assert table.gain(first, second)[1:] == pytest.approx(welch)
+    assert table.gain(first, second)[1:3] == pytest.approx(welch)
 
 
 def test_only_a_clear_gain_is_called_beyond_noise():

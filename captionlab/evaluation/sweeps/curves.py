@@ -11,9 +11,15 @@ from typing import Any
 import numpy as np
 
 from captionlab.evaluation.frames import Row
+from captionlab.evaluation.metrics.intervals import (
+    Estimate,
+    estimate,
+    has_resamples,
+    stored_draws,
+    stored_estimate,
+)
 from captionlab.evaluation.metrics.names import METRICS
-from captionlab.evaluation.metrics.statistic import Estimate
-from captionlab.evaluation.sweeps import paired, published
+from captionlab.evaluation.sweeps import published
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.grid import SWEPT
 from captionlab.evaluation.sweeps.table import sweep_rows
@@ -38,9 +44,8 @@ class CurvePoint:
         return fmean(row[key] for row in self.seeds) if key in METRICS else self.seeds[0][key]
 
     def estimate(self, key: str) -> Estimate:
-        """A score with its own interval. Those of several seeds are averaged."""
-        low, high = (fmean(row[key + end] for row in self.seeds) for end in ("_low", "_high"))
-        return Estimate(self[key], low, high)
+        """A score with its own interval."""
+        return stored_estimate(self.seeds, key)
 
     @property
     def is_unguided(self) -> bool:
@@ -88,16 +93,16 @@ class Curve:
         return replace(self, points=[p for p in self.points if all(key in p for key in keys)])
 
     def can_pair(self, key: str) -> bool:
-        return all(paired.can_pair(point.seeds, key) for point in self.points)
+        return all(has_resamples(point.seeds, key) for point in self.points)
 
     def moved(self, point: CurvePoint, key: str) -> np.ndarray:
-        """How a score differs from the start's, in the shape of `paired.draws`."""
-        after, before = (paired.draws(one.seeds, key) for one in (point, self.start))
+        """How a score differs from the start's, in the shape of `stored_draws`."""
+        after, before = (stored_draws(one.seeds, key) for one in (point, self.start))
         return np.asarray(after - (before if len(before) == len(after) else before.mean(0)))
 
     def change(self, point: CurvePoint, key: str) -> Estimate:
         """`moved`, with its paired 95% interval."""
-        return paired.estimate(self.moved(point, key))
+        return estimate(self.moved(point, key), point["photos"])
 
 
 def point_rows(sweep: Sweep) -> list[Row]:

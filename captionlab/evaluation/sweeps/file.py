@@ -56,6 +56,8 @@ class Sweep:
         rows: dict[str, list[Row]] = {"point": [], "baseline": []}
         for offset, row in lines:
             light = {key: value for key, value in row.items() if key not in BULKY}
+            if row["kind"] == "point":
+                light["photos"] = len(header["photos"])  # Its intervals depend on how many.
             rows.get(row["kind"], []).append(light | {"offset": offset})
         try:
             _require_registered(header, rows["point"])

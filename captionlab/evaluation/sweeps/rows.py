@@ -9,9 +9,9 @@ from captionlab.evaluation import baselines
 from captionlab.evaluation.code import code_digest
 from captionlab.evaluation.frames import Row, score_columns
 from captionlab.evaluation.judges import JUDGES
-from captionlab.evaluation.metrics.statistic import Statistics, estimates, mean
+from captionlab.evaluation.metrics.intervals import estimates, pack
+from captionlab.evaluation.metrics.statistic import Statistics, mean
 from captionlab.evaluation.scorer import Scorer
-from captionlab.evaluation.sweeps import paired
 from captionlab.evaluation.testbed import Testbed, Written
 from captionlab.tables import SUBJECTS, Entry
 from captionlab.vision.encoder import Encoder
@@ -23,7 +23,7 @@ def point_scores(written: Written, scorer: Scorer, stage: str) -> Row:
     bulky: Row = {"captions": written.captions}
     if written.passes:
         statistics["passes"], bulky["photo_passes"] = mean(written.passes), written.passes
-    return _scores(statistics, scorer) | {"resamples": paired.pack(statistics)} | bulky
+    return _scores(statistics, scorer) | {"resamples": pack(statistics)} | bulky
 
 
 def baseline_row(baseline: baselines.Baseline, photos: Sequence[str], scorer: Scorer) -> Row:

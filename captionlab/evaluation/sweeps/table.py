@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from captionlab.evaluation.frames import Row, Scored, frame, headline, system_of
+from captionlab.evaluation.frames import Row, Scored, frame, headline, score_columns, system_of
+from captionlab.evaluation.metrics.intervals import stored_estimate
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.sweeps import published
@@ -52,21 +53,24 @@ def csv_frame(sweep: Sweep) -> pd.DataFrame:
     about = {"model": header["model"], "split": header["split"], "photos": len(header["photos"])}
     for key, value in reversed((about | {"steps": header["settings"]["steps"]}).items()):
         scores.insert(0, key, scores.pop(key).fillna(value) if key in scores else value)
+    scores["photos"] = about["photos"]
     return scores.drop(columns=["offset", "resamples"], errors="ignore")
 
 
 def summary(sweep: Sweep) -> pd.DataFrame:
-    """A row for each setting and baseline, beside the thesis's figures where it has any.
-
-    The scores of several seeds are averaged, and so are the ends of their intervals.
-    """
+    """A row for each setting, over all its seeds, and each baseline. The thesis's stand beside."""
     rows = sweep_rows(sweep)
     for row, point in zip(rows, sweep.points, strict=False):
         row |= _published(point, (sweep.header["settings"] | point.get("changes", {})).get("mask"))
-    scores = frame(rows)
-    columns = [key + end for key in headline(scores) for end in ("", *ENDS)]
-    columns += [label for label in _PUBLISHED.values() if label in scores]
-    return scores.groupby("name", sort=False)[columns].mean().reset_index()
+    keys, found = headline(frame(rows)), []
+    for name in dict.fromkeys(row["name"] for row in rows):
+        seeds = [row for row in rows if row["name"] == name]
+        scores = {key: stored_estimate(seeds, key) for key in keys if all(key in r for r in seeds)}
+        as_published = {key: seeds[0][key] for key in _PUBLISHED.values() if key in seeds[0]}
+        found.append({"name": name} | score_columns(scores) | as_published)
+    table = pd.DataFrame(found)
+    columns = ["name", *(key + end for key in keys for end in ("", *ENDS)), *_PUBLISHED.values()]
+    return table[[column for column in columns if column in table]]
 
 
 def to_markdown(sweep: Sweep) -> str:

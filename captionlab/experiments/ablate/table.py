@@ -1,14 +1,13 @@
 """The ablations' scores as Markdown, with 95% t-intervals over seeds."""
 
-import math
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
-from scipy import stats
 
 from captionlab.evaluation.frames import score_columns
-from captionlab.evaluation.metrics.statistic import Estimate
+from captionlab.evaluation.metrics.intervals import Difference, Noise, student
 from captionlab.evaluation.table import render
 
 COLUMNS = {
@@ -44,22 +43,14 @@ FINDINGS = (
 )
 
 
-def over_seeds(values: Sequence[float]) -> Estimate:
-    """The mean, with Student's interval."""
-    mean = sum(values) / len(values)
-    reach = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return Estimate(mean, mean - reach, mean + reach)
+def over_seeds(values: Sequence[float]) -> Difference:
+    """The mean, with its interval."""
+    return student(fmean(values), Noise.of_mean(values))
 
 
-def gain(first: Sequence[float], second: Sequence[float]) -> Estimate:
-    """The difference of two means, with Welch's interval."""
-    gap = sum(first) / len(first) - sum(second) / len(second)
-    spreads = [(stats.sem(values) ** 2, len(values) - 1) for values in (first, second)]
-    if not (variance := sum(part for part, _ in spreads)):
-        return Estimate(gap, gap, gap)
-    freedom = variance**2 / sum(part**2 / count for part, count in spreads)
-    reach = stats.t.ppf(0.975, freedom) * math.sqrt(variance)
-    return Estimate(gap, gap - reach, gap + reach)
+def gain(first: Sequence[float], second: Sequence[float]) -> Difference:
+    """The difference of two means, by Welch's test."""
+    return student(fmean(first) - fmean(second), Noise.of_mean(first), Noise.of_mean(second))
 
 
 def markdown(scores: pd.DataFrame) -> str:

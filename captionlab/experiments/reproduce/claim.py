@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from captionlab.evaluation.metrics.intervals import Estimate, estimate
 from captionlab.evaluation.metrics.names import METRICS
-from captionlab.evaluation.metrics.statistic import Estimate
-from captionlab.evaluation.sweeps import paired
 from captionlab.evaluation.sweeps.curves import Curve, CurvePoint, curves_of, point_rows
 from captionlab.evaluation.sweeps.file import Sweep
 
@@ -91,7 +90,7 @@ def trades(curves: Sequence[Curve], judged: str) -> list[Trade]:
                 continue
             saved = loss_at(gain, gains, losses) - loss
             draws = gain, loss, saved, gain - best, gain - ABOUT_AS_MUCH * best
-            found.append(Trade(curve, point, *map(paired.estimate, draws)))
+            found.append(Trade(curve, point, *(estimate(one, point["photos"]) for one in draws)))
     return found
 
 

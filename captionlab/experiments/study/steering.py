@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 
 from captionlab.data.dataset import Sample
+from captionlab.evaluation.metrics.intervals import differences
 from captionlab.evaluation.metrics.names import JUDGE_METRICS
 from captionlab.evaluation.metrics.references import References
-from captionlab.evaluation.metrics.statistic import Statistics, differences
+from captionlab.evaluation.metrics.statistic import Statistics
 from captionlab.evaluation.scorer import Scorer
 from captionlab.models.captioner import Captioner
 from captionlab.subject import subject_named
