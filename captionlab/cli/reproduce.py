@@ -7,6 +7,7 @@ from pathlib import Path
 
 from captionlab.cli.measuring import add_metric_arguments, add_photo_arguments, chosen_photos
 from captionlab.cli.model_names import ModelNames
+from captionlab.errors import UserError
 from captionlab.evaluation.sweeps import published
 
 
@@ -15,6 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", required=True, type=Path, metavar="DIR", help="give it again to resume")
     add("--steps", type=int, metavar="N", help="in place of the thesis's 100, to be quicker")
+    add(
+        "--departures",
+        action="store_true",
+        help="only the table from the thesis as printed (--model) to our default (--others)",
+    )
     add = partial(parser.add_argument, nargs="+", action="extend")
     add("--gammas", type=float, metavar="G", help="default: 1 1.5 2 3 4")
     add("--twin-gammas", type=float, metavar="G", help="default: those of --gammas")
@@ -27,6 +33,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    (_departures if args.departures else _tables_of_thesis)(args)
+    return 0
+
+
+def _departures(args: argparse.Namespace) -> None:
+    from captionlab.data.output import Output
+    from captionlab.evaluation.models import load_named
+    from captionlab.evaluation.sweeps.file import sweep_output
+    from captionlab.experiments.reproduce.departures import departures, measure_departures
+
+    if any((args.twin, args.gammas, args.twin_gammas, args.mask_rates)):
+        raise UserError("--departures reads its settings from the models, and takes no twins.")
+    if len(args.model or ()) > 1 or len(args.others or ()) > 1:
+        raise UserError("--departures takes one --model, and one of --others to end on.")
+    sweep = sweep_output(args.out / "departures.jsonl")
+    table = Output(args.out / "departures.md", "a table")
+    faithful = load_named(args.model[0] if args.model else "thesis-small")
+    ours = load_named((args.others or faithful.subject.models)[0])
+    rows = [
+        row._replace(settings=row.settings.replace(steps=args.steps))
+        for row in departures(faithful, ours)
+    ]
+    testbed = chosen_photos(args, sweep.path)
+    for note in testbed.notes:
+        print(note, file=sys.stderr)
+    scorer = testbed.scorer(args.judge, not args.no_java)
+    table.write(markdown := measure_departures(rows, sweep.path, testbed, scorer))
+    print(markdown, end="")
+
+
+def _tables_of_thesis(args: argparse.Namespace) -> None:
     from captionlab.evaluation.models import load_named
     from captionlab.evaluation.report import missing_metrics
     from captionlab.evaluation.sweeps.file import sweep_output
@@ -52,4 +89,3 @@ def run(args: argparse.Namespace) -> int:
     print(*testbed.notes, *missing_metrics(scorer.unavailable), sep="\n", file=sys.stderr)
     print(report.write(experiment.measure(sweep.path, testbed, scorer), testbed.samples))
     print(f"The report is {report.page.path}.")
-    return 0

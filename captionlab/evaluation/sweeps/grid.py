@@ -33,6 +33,14 @@ class Point(NamedTuple):
         changes = _checked(row.get("changes", {}))
         return cls(guidance, gamma, rate, seed, changes, row.get("other_model", ""))
 
+    @classmethod
+    def at(cls, settings: Settings, base: Settings, other_model: str = "") -> "Point":
+        """The point that gives `settings` when it is laid `over` a model's `base`."""
+        before = dict(base)
+        changes = {k: v for k, v in settings if k not in SWEPT and v != before.get(k)}
+        swept = settings.guidance, settings.gamma, settings.mask_rate
+        return cls(*swept, DEFAULT_SEED, _checked(changes), other_model)
+
     def columns(self) -> Row:
         """The inverse of `of`."""
         row = self._asdict() | {"changes": dict(self.changes)}
