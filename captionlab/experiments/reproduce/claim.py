@@ -19,8 +19,8 @@ from captionlab.evaluation.sweeps.file import Sweep
 FREE = "classifier-free"
 SIGNS = ("masked", "masked-contrast")  # Eq. 4.13 as printed, and with Eq. 4.11's sign
 CLAIM = (
-    "Guidance raises CLIPScore and costs BLEU-4. Masking a tenth of the photo, not all of it "
-    "(classifier-free), gains about as much and costs less."
+    "masking a tenth of the photo gains about as much CLIPScore as masking all of it "
+    "(classifier-free), and costs less BLEU-4."
 )
 UNDECIDED = "These curves cannot tell."
 ABOUT_AS_MUCH = 0.5  # of classifier-free guidance's best gain
