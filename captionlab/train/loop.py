@@ -81,9 +81,9 @@ def train(
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         cause = "The disk is full" if full else f"{error.filename or out}: {reason(error)}"
-        raise UserError(
-            f"{cause}. The last good checkpoint is kept, and the same command resumes."
-        ) from error
+        kept = "The last good checkpoint is kept, and the same command resumes."
+        ending = kept if run.can_resume() else "Nothing had been saved yet."
+        raise UserError(f"{cause}. {ending}") from error
     finally:
         accelerator.end_training()
 

@@ -65,8 +65,20 @@ def checked(recipe: Recipe, dataset: Dataset, last: Path | None = None) -> Repor
     val = spread(dataset.val, recipe.data.val_limit or None)
     # Captions that are skipped are counted by the task, and not listed here as shortened.
     length = 0 if recipe.data.long == "skip" else caption_length(recipe, last)
-    report = check_dataset(replace(dataset, train=train, val=val, test=()), length)
+    notes = (*_unread(dataset, len(train), len(val)), *dataset.notes)
+    report = check_dataset(replace(dataset, train=train, val=val, test=(), notes=notes), length)
     return with_verdict_warning(report) if recipe.kind in NETWORKS else report
+
+
+def _unread(dataset: Dataset, train: int, val: int) -> list[str]:
+    """Rows that go on from the check's table, so that it adds up to all the dataset's photos."""
+    rows = [
+        ("test", len(dataset.test), "photos, never read"),
+        ("not used", len(dataset.train) - train, "photos, over data.limit"),
+        ("not used", len(dataset.val) - val, "photos, over data.val_limit"),
+        ("in all", len(dataset.train) + len(dataset.val) + len(dataset.test), "photos"),
+    ]
+    return [f"  {name:<11}{count:>8,} {what}" for name, count, what in rows if count]
 
 
 def caption_length(recipe: Recipe, last: Path | None = None) -> int:

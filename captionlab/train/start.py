@@ -1,5 +1,7 @@
 """Starting from another captioner: what a recipe inherits, and whether the two fit."""
 
+import json
+
 import torch
 
 from captionlab.budget import fitting_memory
@@ -60,10 +62,12 @@ def inherit(network: Network, start: Captioner, config: NetworkConfig) -> None:
 
 
 def _misfit(start: Captioner, config: NetworkConfig) -> str:
-    old, new = start.config.model_dump(), config.model_dump()
-    changes = [f"{key} {old[key]} to {new[key]}" for key in new if new[key] != old[key]]
+    old, new = start.config.model_dump(mode="json"), config.model_dump(mode="json")
+    changed = [key for key in new if new[key] != old[key]]
+    changes = ", ".join(f"{key} {old[key]} to {new[key]}" for key in changed)
+    undone = " and ".join(f"model.{key}={json.dumps(old[key])}" for key in changed)
     return (
-        f"The recipe changes the shape of {start.name} ({', '.join(changes) or 'its tokenizer'}), "
-        "so it cannot start from those weights. "
-        "Use the finetune recipe, which keeps the shape, or start from new weights."
+        f"These settings change the shape of {start.name} ({changes or 'its tokenizer'}), so "
+        f"training cannot start from its weights. Set {undone or 'data.tokenizer to tokenizer'}, "
+        'or start afresh, with --set init="".'
     )

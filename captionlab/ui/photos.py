@@ -41,6 +41,7 @@ class Photo:
     credit: str = ""
     cropped: bool = False
     subject: str = ""  # known only for a subject's own examples
+    is_allowed: Callable[[], bool] = lambda: True  # asked each time that it is looked up
     _model: str = ""
     _encodings: dict[object, Encoded] = field(default_factory=dict)
     _foregrounds: WeakKeyDictionary[Captioner, list[int]] = field(default_factory=WeakKeyDictionary)
@@ -106,7 +107,7 @@ class Photos:
         if not photo_id:
             own = [photo for photo in known.values() if subject and photo.subject == subject]
             return (own or list(known.values()))[0]
-        if found := self._uploads.get(photo_id) or known.get(photo_id):
+        if (found := self._uploads.get(photo_id) or known.get(photo_id)) and found.is_allowed():
             return found
         if photo_id in self._held_out:
             return self._opened.get_or_make(photo_id, self._held_out[photo_id])

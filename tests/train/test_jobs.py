@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 import time
@@ -12,16 +13,16 @@ import psutil
 import pytest
 
 from captionlab.cli import main
-from captionlab.data.output import Occupied
+from captionlab.data.columns import Hints
 from captionlab.errors import UserError
 from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.admin.process import PASSWORD, child_environment
-from captionlab.ui.admin.words import in_page_words
 from captionlab.ui.admin.workspace import RunRequest, Workspace
 from tests.made_up import make_dataset
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a POSIX script")
 
+SUBJECT = "data.subject=everyday"  # so that no model need look at the photos
 # The run's name says how it behaves. It starts a worker in a session of its own.
 STAND_IN = """\
 import json, os, pathlib, subprocess, sys, time
@@ -33,6 +34,7 @@ def fail(cause):
     sys.exit("captionlab: what the log says is never read")
 if out.name == "refuses":
     fail("The disk is full.")
+(out / "unsaved").touch()
 (out / "recipe.toml").write_text('kind = "diffusion"\\ntrain.steps = 4')
 step = 4 if out.name == "finishes" else 1
 (out / "metrics.jsonl").write_text(json.dumps({"step": step, "seconds": 10}) + '\\n{"half a li')
@@ -55,7 +57,7 @@ def workspace(tmp_path, monkeypatch):
     python.with_suffix(".py").write_text(STAND_IN)
     monkeypatch.setattr(sys, "executable", str(python))
     monkeypatch.setenv(PASSWORD, "secret")
-    (tmp_path / "allowed" / "set").mkdir(parents=True)
+    make_dataset(tmp_path / "allowed" / "set", photos=3)
     workspace = Workspace(tmp_path / "runs", [tmp_path / "allowed"])
     yield workspace
     for job in workspace.jobs():
@@ -64,7 +66,8 @@ def workspace(tmp_path, monkeypatch):
 
 
 def start(workspace, name, *overrides):
-    return workspace.start(RunRequest("smoke", workspace.roots[0] / "set", name, overrides))
+    data = workspace.roots[0] / "set"
+    return workspace.start(RunRequest("smoke", data, name, (SUBJECT, *overrides)))
 
 
 def until(condition):
@@ -100,7 +103,6 @@ def test_another_app_finds_the_job_and_stops_all_of_it(workspace, name):
     "name, state, cause",
     [
         ("finishes", "finished", ""),
-        ("refuses", "failed", "The disk is full."),
         ("crashes", "failed", "MemoryError: no room"),
     ],
 )
@@ -109,6 +111,34 @@ def test_an_end_shows_its_cause_and_frees_the_runner(workspace, name, state, cau
     until(lambda: not job.status().active)
     assert (job.status().state, job.status().cause) == (state, cause)
     assert start(workspace, "next").status().active
+
+
+def test_a_start_that_the_trainer_refuses_leaves_its_cause_and_no_run(workspace):
+    job = start(workspace, "refuses")
+    until(lambda: not job.status().active)
+    assert workspace.jobs() == []
+    assert workspace.refusal() == workspace.refusal() == "The disk is full."
+    assert not job.folder.exists()
+    start(workspace, "next")
+    assert workspace.refusal() == ""
+
+
+def test_a_failed_run_that_an_earlier_start_left_is_kept(workspace):
+    (workspace.runs / "refuses").mkdir(parents=True)
+    job = TrainingJob(workspace.runs / "refuses")
+    job.launch(["train", "smoke", "--out", str(job.folder)])
+    until(lambda: not job.status().active)
+    assert workspace.refusal() == "" and workspace.job("refuses").status().state == "failed"
+
+
+def test_a_run_that_cannot_resume_is_not_offered_or_advised_to(workspace):
+    job = start(workspace, "crashes")
+    until(lambda: not job.status().active)
+    assert not job.is_resumable(job.status())
+    with pytest.raises(UserError, match="no saved state"):
+        workspace.resume("crashes")
+    with pytest.raises(UserError, match=r"named crashes\. Use another run name\.$"):
+        start(workspace, "crashes")
 
 
 def test_a_command_writes_how_it_ended(tmp_path, monkeypatch):
@@ -145,7 +175,7 @@ def test_a_killed_job_resumes_under_its_stored_recipe(workspace):
 
 
 def test_a_reused_process_id_is_not_taken_for_the_job(workspace):
-    job = start(workspace, "refuses")
+    job = start(workspace, "crashes")
     until(lambda: not job.status().active)
     other = processes(start(workspace, "other"))[0]
     record = job.record() | {"pid": other.pid, "born": other.create_time() - 60}
@@ -204,15 +234,20 @@ def test_no_name_or_path_leaves_the_allowed_folders(workspace, tmp_path):
     assert workspace.jobs() == []
 
 
-def test_a_start_that_cannot_fit_is_refused_before_it_runs(workspace):
-    with pytest.raises(UserError, match=r"shape of mc-diffusion \(.*width \d+ to .*finetune"):
-        start(workspace, "misfit", "init=mc-diffusion")
-    assert workspace.jobs() == []
+def test_a_start_that_cannot_fit_is_refused_with_advice_that_works(workspace):
+    def finetune(*overrides):
+        data = workspace.roots[0] / "set"
+        return workspace.start(RunRequest("finetune", data, "", [SUBJECT, *overrides]))
+
+    with pytest.raises(UserError, match=r"shape of everyday \(width \d+ to 24\)") as fault:
+        finetune("model.width=24")
+    assert workspace.jobs() == [] and "finetune" not in workspace.refusal()
+    assert finetune(re.search(r"Set (\S+),", str(fault.value))[1]).status().active
 
 
 def test_only_idle_runs_and_uploads_can_be_removed(workspace):
-    (upload := workspace.uploads / "mine").mkdir(parents=True)
-    job = workspace.start(RunRequest("smoke", upload, "saves"))
+    upload = make_dataset(workspace.uploads / "mine", photos=3)
+    job = workspace.start(RunRequest("smoke", upload, "saves", [SUBJECT]))
     processes(job)
     for remove, what in [(workspace.remove_run, "saves"), (workspace.remove_upload, upload)]:
         with pytest.raises(UserError, match="is training"):
@@ -240,19 +275,24 @@ def test_a_reserved_name_is_called_so(workspace):
         start(workspace, "Datasets")
 
 
-@pytest.mark.parametrize(
-    "said, shown",
-    [
-        ("train.steps should be at least 1.", "“Steps” should be at least 1."),
-        ("Try a lower train.learning_rate.", "Try a lower “Learning rate”."),
-        ("Name its encoding with --encoding.", "Name its encoding with “Text encoding”."),
-        (
-            str(Occupied("It is damaged. Start anew, with --set init=a.b/last.")),
-            "It is damaged. Start anew, under “Start from”. Use another run name.",
-        ),
-        ("Did you mean train.steps?", None),
-        ("A setting looks like train.steps=500.", None),
-    ],
-)
-def test_a_message_names_the_fields_of_the_page(said, shown):
-    assert in_page_words(said) == (shown or said)
+def test_the_check_counts_every_photo_once(workspace):
+    folder = make_dataset(workspace.roots[0] / "thirty", photos=30)
+    (folder / "shape-0.jpg").rename(folder / "no caption.jpg")
+    (folder / "shape-0.jpg").write_text("broken")
+    limits = [SUBJECT, "data.limit=20", "data.val_limit=2"]
+    report = workspace.check(RunRequest("smoke", folder, overrides=limits))
+    *rows, total = map(int, re.findall(r"^  [a-z ]+?(\d+) photos", report, re.MULTILINE))
+    left_out = map(int, re.findall(r"\((\d+) left out\)", report))
+    assert sum(rows) + sum(left_out) == total == len(list(folder.glob("*.jpg")))
+
+
+def test_a_zip_of_paragraphs_is_kept_and_the_forms_answer_reaches_the_command(workspace, tmp_path):
+    folder = make_dataset(tmp_path / "prose", photos=4)
+    (folder / "metadata.csv").unlink()
+    for photo in list(folder.iterdir()):
+        photo.with_suffix(".txt").write_text("This is a shape.\n\nIt has one colour.")
+    upload = workspace.add_upload(Path(shutil.make_archive(folder, "zip", folder)))
+    with pytest.raises(UserError, match="has paragraphs"):
+        workspace.start(RunRequest("smoke", upload))
+    flag = workspace.plan(RunRequest("smoke", upload, hints=Hints(caption_per="file")))[-1]
+    assert main(["check", str(upload), "--no-birds", flag]) == 0

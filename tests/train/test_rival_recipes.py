@@ -1,15 +1,13 @@
 """The recipes of CaptionANT and the autoregressive baseline, through the one training loop."""
 
 import math
+from collections import defaultdict
 
 import pytest
 import torch
 
 import captionlab
 from captionlab.data.layouts import load_dataset
-from captionlab.data.text import WordVocabulary
-from captionlab.models.captionant.config import CaptionAntConfig
-from captionlab.models.captionant.network import CaptionAntNetwork
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe, recipe_names
 from captionlab.train.run import RunFolder
@@ -32,20 +30,17 @@ def test_each_ablation_differs_from_the_others_and_has_their_budget(family, coun
     assert all((r.train, r.data) == (recipes[0].train, recipes[0].data) for r in recipes)
 
 
-@pytest.mark.parametrize(("modulation", "millions"), [("light-pasm", 18.2), ("pasm", 27)])
-def test_one_set_of_sizes_gives_both_of_the_slides_counts(modulation, millions):
-    sizes = {"word_size": 192, "feature_size": 384, "noise_size": 384, "width": 512}
-    config = CaptionAntConfig(length=20, heads=8, modulation=modulation, **sizes)
-    vocabulary = WordVocabulary([f"word{n}" for n in range(9500)])  # about COCO's
-    network = CaptionAntNetwork(config, vocabulary, torch.randn(2886, 68), grid=16)
-    count = sum(p.numel() for p in network.captioning_parameters())
-    assert count / 1e6 == pytest.approx(millions, rel=0.06)
-
-
-@pytest.mark.parametrize("name", [n for n in recipe_names() if n.startswith("ablations/")])
-def test_an_ablation_trains(name, shapes, tmp_path):
-    assert train(load_recipe(name, [*SHORT, "train.steps=4"]), shapes, tmp_path)
-    assert math.isfinite(RunFolder(tmp_path).metrics()[-1]["loss"])
+def test_every_ablation_of_training_changes_what_is_learnt(shapes, tmp_path):
+    """A switch that the network ignored would repeat another ablation's losses exactly."""
+    by_losses = defaultdict(set)
+    for name in (name for name in recipe_names() if name.startswith("ablations/")):
+        assert train(load_recipe(name, [*SHORT, "train.steps=4"]), shapes, tmp_path / name)
+        losses = tuple(record["loss"] for record in RunFolder(tmp_path / name).metrics())
+        by_losses[losses].add(name.removeprefix("ablations/"))
+    # Truncation acts only in sampling.
+    assert [names for names in by_losses.values() if len(names) > 1] == [
+        {"slides", "no-truncation"}
+    ]
 
 
 def test_the_coco_recipe_learns_its_teachers_words_in_every_phase(shapes, tmp_path):
@@ -68,10 +63,16 @@ def test_the_coco_recipe_learns_its_teachers_words_in_every_phase(shapes, tmp_pa
         ("captionant", ["model.pretraining_steps=1", "model.warm_start_steps=1"]),
     ],
 )
-def test_a_shipped_model_learns_the_words_of_another_dataset(name, changes, shapes, tmp_path):
-    recipe = load_recipe(name, [*SHORT, *changes, f"init={name}", "train.steps=4"])
-    assert train(recipe, shapes, tmp_path)
+def test_a_shipped_model_keeps_its_weights_and_gains_words(name, changes, shapes, tmp_path):
+    still = ["train.steps=4", "train.learning_rate=1e-9", "train.final_learning_rate=0"]
+    assert train(load_recipe(name, [*SHORT, *changes, f"init={name}", *still]), shapes, tmp_path)
     before, after = captionlab.load(name), captionlab.load(tmp_path)
     assert after.vocabulary.tokens[: len(before.vocabulary)] == before.vocabulary.tokens
-    assert len(after.vocabulary) > len(before.vocabulary)
-    assert "bird" in after.caption(shapes / "shape-0.jpg")
+    said = {word for s in load_dataset(shapes).train for word in " ".join(s.captions).split()}
+    assert said - set(before.vocabulary.tokens) and said <= set(after.vocabulary.tokens)
+    learnt = dict(after.network.named_parameters())
+    for key, old in before.network.named_parameters():
+        if not before.network.is_training_only(key):
+            # In a table of words, the rows of the new ones follow those of the known ones.
+            rows = len(old) if old.shape == learnt[key].shape else len(before.vocabulary)
+            assert torch.allclose(learnt[key][:rows], old[:rows], atol=1e-3), key

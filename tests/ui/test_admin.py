@@ -68,9 +68,6 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
 
     expect(admin.get_by_label("Recipe")).to_have_value("quickstart")
     expect(admin.locator("#admin-command code")).to_contain_text("quickstart --data drawn-birds")
-    admin.get_by_label("Recipe").fill("smoke")
-    admin.get_by_label("Recipe").press("Enter")
-    expect(admin.get_by_label("Steps", exact=True)).to_have_value("400")
     admin.get_by_text("Add a dataset").click()
     expect(admin).to_contain_text("1.2 GB")
     (tmp_path / "bad.zip").write_text("no zip")
@@ -78,7 +75,11 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     expect(admin.locator("#admin-upload .fault")).to_contain_text("bad.zip is no archive")
     admin.get_by_label("Upload a zip").set_input_files(archive)
     report = admin.get_by_label("Dataset check")
-    expect(report).to_have_value(re.compile("Choose the columns above"))
+    expect(report).to_have_value(re.compile("Choose the columns under “Dataset”"))
+    expect(admin.get_by_label("Recipe")).to_have_value("finetune")
+    admin.get_by_label("Recipe").fill("smoke")
+    admin.get_by_label("Recipe").press("Enter")
+    expect(admin.get_by_label("Steps", exact=True)).to_have_value("400")
     choose(page, "Photo column", "Bild")
     choose(page, "Caption column", "Satz")
     expect(report).to_have_value(
@@ -117,7 +118,8 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
         page.get_by_role("tab", name="Admin").click()
         expect(status).to_contain_text(re.compile(rf"runningstep {job.status().step} of 40.*left"))
         expect(button(page, "Start training")).to_be_disabled()
-        expect(admin.locator(".js-plotly-plot .scatterlayer .trace")).to_have_count(2)
+        expect(admin.locator(".js-plotly-plot .scatterlayer .trace")).to_have_count(1)
+        expect(admin.locator(".js-plotly-plot").last).to_contain_text("Not measured")
         expect(admin.locator("#admin-samples output")).to_contain_text("step 10")
         expect(admin.locator(".sample img")).to_be_visible()
 
@@ -136,12 +138,18 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     first = next(record["samples"][0] for record in job.run.metrics() if record.get("samples"))
     expect(status).to_contain_text("my shapes: 5 training")
     expect(status.locator(".verdict")).to_contain_text("Too few photos to tell.")
-    expect(admin.locator("#admin-samples output")).to_have_text("step 40, the best")
+    expect(admin.locator("#admin-samples output")).to_have_text("step 40, kept")
+    expect(admin.locator("#admin-score")).to_contain_text("There is no score")  # of one photo
     expect(button(page, "Download step 40")).to_be_enabled()
     admin.get_by_role("slider", name="Checkpoint").press("Home")
     expect(admin.locator(".sample .caption")).to_have_text(first["caption"] or "(empty)")
     expect(button(page, "Download the model")).to_be_disabled()  # Step 10 is not kept.
     admin.get_by_role("slider", name="Checkpoint").press("End")
+
+    explorer.rerun(button(page, "Open step 40 in Explore").click)
+    assert explorer.caption == job.run.metrics()[-1]["samples"][0]["caption"]
+    expect(page.locator(".explorer")).to_contain_text("A validation photo of the run my run")
+    page.get_by_role("tab", name="Admin").click()
 
     with page.expect_download() as download:
         button(page, "Download step 40").click()
@@ -166,7 +174,7 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     assert job.folder.exists() and not (app.runs / "handed-on").exists()
 
 
-def test_runs_are_compared_and_a_crash_shows_its_cause_as_text(visit, app):
+def test_runs_are_compared_and_a_refusal_shows_its_cause_as_text(visit, app):
     for name, losses in {"one": [3, 2, 1], "two": [5, 4, 1], "other photos": [1, 1, 1]}.items():
         made_up_run(app.runs / name, losses, val_digest=name.endswith("photos") + 1)
     page = visit("Admin")
@@ -197,9 +205,10 @@ def test_runs_are_compared_and_a_crash_shows_its_cause_as_text(visit, app):
     admin.get_by_label("Run name").fill("crash")
     expect(admin.locator("#admin-command")).to_contain_text(empty.name)
     button(page, "Start training").click()
-    cause = page.locator("#admin-status .fault")
+    cause = page.locator("#admin-refusal .fault")
     expect(cause).to_contain_text(f"{empty} holds 0 photos and no captions", timeout=SLOW)
     expect(button(page, "Start training")).to_be_enabled()
+    assert not (app.runs / "crash").exists()
 
     with page.expect_event("load"):
         button(page, "Sign out").click()

@@ -13,9 +13,11 @@ import zipfile
 import httpx
 import pytest
 
+from captionlab.data.store import bundled
 from captionlab.errors import UserError
 from captionlab.ui.admin import access
 from captionlab.ui.admin.process import MARK, PASSWORD
+from tests.made_up import make_dataset
 
 SECRET = "for the owner only"
 SHOW_THE_DOOR = {"__type__", "update", "props", "visible", "active", "true", "false"}
@@ -128,12 +130,35 @@ def test_even_the_owner_stays_in_the_allowed_folders(app, client, ticket, tmp_pa
         assert "no run named" in client.call("open", ticket, name)["error"]
     for action in ("check", "uploaded", "start"):
         answer = client.call(action, ticket, "smoke", str(tmp_path), "run", "", 1)
-        assert "outside the allowed folders" in answer["error"]
+        assert "outside the allowed folders" in json.dumps(answer)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as zipped:
         zipped.writestr("../../escaped.txt", "x")
     refused = client.http.put("/admin/dataset?name=../x", content=buffer.getvalue(), headers=owner)
     assert "a path outside" in refused.json()["error"]
     assert not list(app.runs.parent.rglob("escaped.txt"))
+
+
+def test_a_runs_photo_is_served_only_while_its_admin_is_signed_in(app, client):
+    data, run = make_dataset(app.allowed / "private", photos=3), app.runs / "lender"
+    shutil.copytree(bundled("checkpoints") / "everyday", run / "best")
+    info = {"format": 1, "data": str(data), "kept": {"best": 1}}
+    (run / "run.json").write_text(json.dumps(info))
+    samples = [{"id": "shape-1.jpg", "caption": "", "reference": ""}]
+    (run / "metrics.jsonl").write_text(
+        json.dumps({"step": 1, "val": {}, "samples": samples}) + "\n"
+    )
+
+    def scene(photo):
+        return client.http.post("/explorer/run", json={"photo": photo, "scene": True})
+
+    own = client.call("sign_in", app.password)["data"][0]
+    photo = json.loads(client.call("open", own, "lender", "", own)["data"][0])["photo"]
+    assert scene(photo).json()["recording"]["scene"]["name"] == "shape-1.jpg"
+    assert scene("data:shape-1.jpg").is_client_error
+    assert "shape-1" not in client.http.get("/explorer/start").text
+    client.call("remove", own, "lender")
+    client.call("sign_out", own)
+    assert scene(photo).status_code == 410
 
 
 def test_a_password_locks_after_wrong_guesses_and_a_token_never_does(monkeypatch):

@@ -57,7 +57,10 @@ def _require_captions(texts: Mapping[Path, str], root: Path) -> None:
     odd = [p for p in filled if texts[p][0] == "{" or not is_phrase(texts[p].partition("\n")[0])]
     long = [path for path in filled if "\n" in texts[path]]
     prose = [path for path in long if _PARAGRAPHS.search(texts[path])]
-    how = f'write caption_per = "file" or caption_per = "line" in {root / "dataset.toml"}.'
+    how = (
+        "give --caption-per file or --caption-per line, or "
+        f'write caption_per = "file" or caption_per = "line" in {root / "dataset.toml"}.'
+    )
     if 2 * len(prose) > len(long):
         raise UserError(f"{prose[0]} has paragraphs. To say if they are one caption or many, {how}")
     if 5 * len(odd) > 4 * len(filled):

@@ -17,7 +17,10 @@ POLL_SECONDS = 2
 # The ticket outlives a reload, and ends with the browser's tab.
 KEEP_JS = "(ticket) => { sessionStorage['captionlab-admin'] = ticket; }"
 RECALL_JS = "() => sessionStorage['captionlab-admin'] ?? ''"
-REVEAL_JS = "() => { document.querySelector('#admin-status').scrollIntoView({block: 'center'}); }"
+REVEAL_JS = """() => {
+    const refusal = document.querySelector('#admin-refusal .fault');
+    (refusal ?? document.querySelector('#admin-status')).scrollIntoView({block: 'center'});
+}"""
 FORGET_JS = """() => {
     delete sessionStorage['captionlab-admin'];
     delete sessionStorage['captionlab-admin-form'];
@@ -45,7 +48,7 @@ def build(shared: Shared) -> None:
             form = Form(workspace)
             leave = gr.Button("Sign out", size="sm")
         with gr.Column(scale=2, min_width=300):
-            monitor = Monitor(workspace, shared, form.start_button)
+            monitor = Monitor(workspace, shared, access, form.start_button)
 
     def sign_in(given: object, request: gr.Request) -> tuple[str, str]:
         with shown_errors():
@@ -60,7 +63,7 @@ def build(shared: Shared) -> None:
 
     def start(*values: Any) -> dict[Any, Any]:
         job, updates = form.launch(*values)
-        return updates | monitor.show(job.name)
+        return updates | monitor.show(job.name) if job else updates
 
     guard, frame = Guard(access, ticket), [door, room, timer]
     locked: dict[str, Any] = {"refused": lambda: showing(False)}
@@ -80,8 +83,9 @@ def build(shared: Shared) -> None:
     guard.on([ticket.change], welcome, [form.seen], everything, js=RECALL_FORM_JS, **locked)
     looks = [timer.tick, monitor.runs.input, monitor.others.input, monitor.metric.input]
     guard.on(looks, monitor.refresh, monitor.inputs, [*frame, *monitor.outputs], **locked)
-    after = [form.name, form.command, *monitor.outputs]
-    guard.on([form.start_button.click], start, form.inputs, after)
-    form.start_button.click(None, js=REVEAL_JS, api_visibility="private")
+    after = [*form.outputs, form.refusal, form.command, *monitor.outputs]
+    waiting: dict[str, Any] = {"show_progress": "full", "show_progress_on": form.command}
+    started = guard.on([form.start_button.click], start, form.inputs, after, **waiting)
+    started.then(None, js=REVEAL_JS, api_visibility="private")
     form.wire(guard, timer)
     monitor.wire(guard)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import gradio as gr
+from gradio.events import Dependency
 
 from captionlab.errors import UserError
 from captionlab.ui.admin.process import PASSWORD
@@ -69,7 +70,7 @@ class Guard:
         outputs: Sequence[Any],
         refused: Callable[[], Any] | None = None,
         **options: Any,
-    ) -> None:
+    ) -> Dependency:
         """Run `action` on the raw `inputs`, for the holder of a ticket only."""
 
         def handler(ticket: object, *values: Any) -> Any:
@@ -83,7 +84,7 @@ class Guard:
                     raise UserError("Sign in to the Admin tab first.")
                 return refused()
 
-        gr.on(
+        return gr.on(
             list(triggers),
             handler,
             [self.ticket, *inputs],

@@ -28,9 +28,14 @@ class Datasets:
         self.choice = gr.Dropdown(label="Dataset", allow_custom_value=True)
         with gr.Row(visible=False) as self.column_menus:
             self.columns = {
-                flag: gr.Dropdown(label=LABELS[flag], min_width=120, interactive=True)
+                flag: gr.Dropdown(
+                    label=LABELS[flag], min_width=120, interactive=True, allow_custom_value=True
+                )
                 for flag in ("--photo-column", "--caption-column")
             }
+        kinds = [("Tell from the files", ""), ("A caption a line", "line"), ("One caption", "file")]
+        with gr.Row(visible=False) as self.text_menu:
+            self.caption_per = gr.Dropdown(kinds, value="", label=LABELS["--caption-per"])
         with gr.Row():
             self.check_button = gr.Button("Check the dataset", size="sm", min_width=140)
             self.remove_button = gr.Button(
@@ -43,6 +48,7 @@ class Datasets:
             gr.HTML(note(ZIP_HELP))
             self.upload = transfer.zip_picker("Upload a zip", "dataset", "admin-upload")
             self.panels = [DownloadPanel(download) for download in workspace.downloads()]
+        self.reading_menus = [*self.columns.values(), self.caption_per]
         self.outputs = [self.choice, *(part for panel in self.panels for part in panel.outputs)]
 
     def wire(self, guard: Guard) -> None:
@@ -58,7 +64,7 @@ class Datasets:
         choices += [(self._label(path), str(path)) for path in self.workspace.datasets()]
         info = "Pick one, or type the path of a folder inside one."
         if not self.workspace.roots:
-            info = "To pick a folder of your own, start the app with `--allow DIR`."
+            info = "For your own photos, open “Add a dataset”."
         update = gr.update(choices=choices, info=info) | ({"value": chosen} if chosen else {})
         shown = (pair for panel in self.panels for pair in panel.shown().items())
         return {self.choice: update, **dict(shown)}

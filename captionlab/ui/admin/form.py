@@ -21,12 +21,17 @@ from captionlab.ui.admin.changes import Changes
 from captionlab.ui.admin.datasets import Datasets
 from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.admin.process import shell_command
-from captionlab.ui.admin.words import LABELS, in_page_words
+from captionlab.ui.admin.words import LABELS, OTHER_SETTINGS, fields_asked_for, in_page_words
 from captionlab.ui.admin.workspace import RunRequest, Workspace
 from captionlab.ui.messages import note
 from captionlab.vision.tokenizer import TOKENIZERS
 
-LEADING = ("quickstart", "finetune", "smoke")
+FIRST_RECIPE, FOR_OWN_PHOTOS = "quickstart", "finetune"
+LEADING = (FIRST_RECIPE, FOR_OWN_PHOTOS, "smoke")
+CAPTION_PER = "--caption-per"
+REVEAL_REFUSAL_JS = """() => {
+    document.querySelector('#admin-refusal .fault')?.scrollIntoView({block: 'center'});
+}"""
 KEEP_JS = "(...values) => { sessionStorage['captionlab-admin-form'] = JSON.stringify(values); }"
 RECALL_FORM_JS = "(ticket) => [ticket, sessionStorage['captionlab-admin-form'] ?? '']"
 
@@ -39,7 +44,7 @@ class Form:
         gr.HTML("<h3>New run</h3>")
         rest = sorted(recipe_names(), key=lambda name: "/" in name)  # Ablations come last.
         names = list(dict.fromkeys([*LEADING, *rest]))
-        self.recipe = gr.Dropdown(names, value=LEADING[0], label="Recipe")
+        self.recipe = gr.Dropdown(names, value=FIRST_RECIPE, label="Recipe")
         self.datasets = Datasets(workspace)
         self.settings: dict[str, Any] = {}
         named = [(subject.title or subject.name, subject.name) for subject in subjects()]
@@ -59,28 +64,26 @@ class Form:
             self.encoding = gr.Textbox(
                 label=LABELS["--encoding"], placeholder="such as cp1250", max_lines=1
             )
-            kinds = [("Tell from the files", ""), ("A caption a line", "line")]
-            self.caption_per = gr.Dropdown(
-                [*kinds, ("One caption", "file")], value="", label=LABELS["--caption-per"]
-            )
             self.extra = gr.Textbox(
-                label="Any other settings", placeholder="train.warmup=50 (one a line)", lines=2
+                label=OTHER_SETTINGS, placeholder="train.warmup=50 (one a line)", lines=2
             )
         self.start_button = gr.Button("Start training", variant="primary")
+        self.refusal = gr.HTML(elem_id="admin-refusal")
         self.command = gr.HTML(elem_id="admin-command")
         self.checked = gr.Textbox(visible=False)  # what the report that is shown is about
         self.filled = gr.Textbox(visible=False)  # the recipe whose values the settings began as
-        self.headings = gr.Textbox(visible=False)  # a dataset that needs the column menus, as JSON
+        # As JSON: a dataset that could not be read unaided, the `fields` to ask, and its `columns`.
+        self.question = gr.Textbox(visible=False)
         self.seen = gr.Textbox(visible=False)
         self.inputs: list[Any] = [self.recipe, self.datasets.choice, self.name, self.extra]
-        self.inputs += [self.processes, self.encoding, self.caption_per, self.filled, self.headings]
-        self.inputs += [*self.datasets.columns.values(), *self.settings.values()]
+        self.inputs += [self.processes, self.encoding, self.filled, self.question]
+        self.inputs += [*self.datasets.reading_menus, *self.settings.values()]
         self.outputs = list(dict.fromkeys([*self.inputs, *self.datasets.outputs]))
         self.previews = [self.command, self.datasets.report, self.datasets.remove_button]
-        self.previews.append(self.datasets.column_menus)
+        self.previews += [self.datasets.column_menus, self.datasets.text_menu]
 
     def wire(self, guard: Guard, timer: gr.Timer) -> None:
-        datasets, columns = self.datasets, list(self.datasets.columns.values())
+        datasets = self.datasets
         # A dropdown's `input` event also fires when focus leaves it, which would reset the form.
         filled = [self.recipe, self.filled]
         guard.on([self.recipe.change], self.defaults, filled, [*filled, *self.settings.values()])
@@ -95,14 +98,16 @@ class Form:
             refused=gr.skip,
         )
         menus = [self.settings["init"], self.settings["data.tokenizer"], *datasets.outputs]
-        guard.on([timer.tick], self.offer, [self.seen], [self.seen, *menus], refused=gr.skip)
-        checks = [datasets.check_button.click, *(menu.select for menu in columns)]
+        polled = [self.seen, self.refusal, *menus]
+        guard.on([timer.tick], self.offer, [self.seen], polled, refused=gr.skip)
+        self.refusal.change(None, js=REVEAL_REFUSAL_JS, api_visibility="private")
+        checks = [datasets.check_button.click, *(menu.select for menu in datasets.reading_menus)]
         for triggers, action, source in [
             (checks, self.check, datasets.choice),
             ([datasets.upload.submit], self.uploaded, datasets.upload),
         ]:
             inputs = [self.recipe, source, *self.inputs[2:]]
-            outputs = [*datasets.outputs, *columns, self.headings, datasets.report, self.checked]
+            outputs = [*self.outputs, datasets.report, self.checked]
             waiting: dict[str, Any] = {"show_progress": "full", "show_progress_on": datasets.choice}
             guard.on(triggers, action, inputs, outputs, trigger_mode="always_last", **waiting)
         datasets.wire(guard)
@@ -112,13 +117,13 @@ class Form:
         with suppress(ValueError, TypeError, UserError):
             values = dict(zip(self.inputs, json.loads(kept or ""), strict=True))
             updates = self.defaults(values[self.recipe]) | self.datasets.offer()
-            updates |= self._column_choices(values[self.headings])
+            updates |= self._column_choices(values[self.question])
             updates |= self.preview(None, *values.values())
             return updates | {
                 field: updates.get(field, gr.update()) | {"value": value}
                 for field, value in values.items()
             }
-        return self.defaults(LEADING[0]) | self.datasets.offer(self.datasets.first)
+        return self.defaults(FIRST_RECIPE) | self.datasets.offer(self.datasets.first)
 
     def defaults(self, name: str, filled: str | None = None) -> dict[Any, Any]:
         """The recipe's own values, unless the settings have been filled from it already."""
@@ -132,50 +137,73 @@ class Form:
         return values | {self.recipe: about, self.filled: gr.update(value=name)}
 
     def offer(self, seen: str | None) -> dict[Any, Any]:
-        """The menus follow the disk, as runs finish and datasets come and go."""
+        """The form follows the disk, as runs finish or are refused, and datasets come and go."""
         changes = Changes(seen)
-        return changes.of(self._starts() | self.datasets.offer()) | {self.seen: changes.seen()}
+        updates = self._starts() | self.datasets.offer() | self._refusal()
+        return changes.of(updates) | {self.seen: changes.seen()}
 
-    def uploaded(self, recipe: str, folder: object, *rest: Any) -> dict[Any, Any]:
-        offered = self.datasets.offer(str(self.workspace.dataset(folder)))
-        try:
-            return offered | self.check(recipe, folder, *rest)
-        except UserError:  # Another field is wrong, and the preview says so.
-            return offered
+    def uploaded(self, *values: Any) -> dict[Any, Any]:
+        """Choose the upload and check it. The first recipe is for drawn birds, so it gives way."""
+        given = dict(zip(self.inputs, values, strict=True))
+        updates = self.datasets.offer(str(self.workspace.dataset(given[self.datasets.choice])))
+        if given[self.recipe] == FIRST_RECIPE:
+            updates |= self.defaults(FOR_OWN_PHOTOS)
+            updates[self.recipe]["value"] = FOR_OWN_PHOTOS
+            given |= {key: updates[key]["value"] for key in (self.recipe, *self.settings.values())}
+        return updates | self.check(*given.values())
 
     def check(self, *values: Any) -> dict[Any, Any]:
         request, updates = self._read(*values), {}
         try:
-            report = in_page_words(self.workspace.check(request))
-        except WhichColumn as question:
-            report = f"{question.cause} Choose the columns above."
-            headings = json.dumps({"data": request.data, "columns": question.columns})
-            updates = self._column_choices(headings)
-            updates[self.headings] = headings
-            if request.hints.photo_column == request.hints.caption_column == "":
-                for menu in self.datasets.columns.values():
-                    updates[menu]["value"] = None  # It may hold another dataset's column.
-        shown = gr.update(value=report, visible=True)
-        return updates | {self.datasets.report: shown, self.checked: _question(request)}
+            report = self.workspace.check(request)
+        except UserError as fault:
+            report, updates = str(fault), self._ask(fault, values)
+        shown = gr.update(value=in_page_words(report), visible=True)
+        return updates | {self.datasets.report: shown, self.checked: _check_depends_on(request)}
 
     def preview(self, checked: str | None, *values: Any) -> dict[Any, Any]:
         """The command, or why there is none. A report about other settings is taken away."""
-        datasets, current = self.datasets, False
+        datasets, asked, current = self.datasets, self._asked_fields(values), False
         with suppress(UserError):
-            current = checked == _question(self._read(*values))
+            current = checked == _check_depends_on(self._read(*values))
         return {
             datasets.remove_button: gr.update(visible=datasets.is_removable(values[1])),
-            datasets.column_menus: gr.update(visible=self._needs_columns(values)),
+            datasets.column_menus: gr.update(visible=bool(asked & datasets.columns.keys())),
+            datasets.text_menu: gr.update(visible=CAPTION_PER in asked),
             datasets.report: gr.update(visible=current),
             self.command: self._command(*values),
         }
 
     def launch(
         self, recipe: str, data: object, name: str, *rest: Any
-    ) -> tuple[TrainingJob, dict[Any, Any]]:
-        """Start the run, and make the form ready for the next."""
-        job = self.workspace.start(self._read(recipe, data, name, *rest))
-        return job, {self.name: "", self.command: self._command(recipe, data, "", *rest)}
+    ) -> tuple[TrainingJob | None, dict[Any, Any]]:
+        """Start the run and make the form ready for the next, or else say why it cannot start."""
+        values = (recipe, data, name, *rest)
+        request = self._read(*values)
+        try:
+            job = self.workspace.start(request)
+        except UserError as fault:
+            return None, self._refusal() | self._ask(fault, values)
+        ready = {self.name: "", self.command: self._command(recipe, data, "", *rest)}
+        return job, self._refusal() | ready
+
+    def _refusal(self) -> dict[Any, Any]:
+        cause = self.workspace.refusal()
+        return {self.refusal: views.fault(f"The run did not start. {cause}") if cause else ""}
+
+    def _ask(self, fault: UserError, values: Sequence[Any]) -> dict[Any, Any]:
+        """Bring up the menus that can answer a fault in reading the dataset."""
+        before = self._asked_fields(values)
+        if not (fields := fields_asked_for(str(fault))):
+            return {}
+        columns = fault.columns if isinstance(fault, WhichColumn) else []
+        question = {"data": values[1], "fields": sorted(fields | before), "columns": columns}
+        updates = self._column_choices(json.dumps(question))
+        if not before:  # The menus may hold another dataset's answers.
+            for menu in self.datasets.columns.values():
+                updates[menu]["value"] = None
+            updates[self.datasets.caption_per] = gr.update(value="")
+        return updates | {self.question: json.dumps(question)}
 
     def _command(self, *values: Any) -> str:
         try:
@@ -197,13 +225,14 @@ class Form:
             updates[self.settings[key]] = gr.update(choices=choices)
         return updates
 
-    def _column_choices(self, headings: str | None) -> dict[Any, Any]:
-        columns = json.loads(headings or "{}").get("columns", [])
+    def _column_choices(self, question: str | None) -> dict[Any, Any]:
+        columns = json.loads(question or "{}").get("columns", [])
         return {menu: gr.update(choices=columns) for menu in self.datasets.columns.values()}
 
-    def _needs_columns(self, values: Sequence[Any]) -> bool:
-        headings = values[self.inputs.index(self.headings)]
-        return bool(headings) and json.loads(headings)["data"] == values[1]
+    def _asked_fields(self, values: Sequence[Any]) -> set[str]:
+        """The flags of the menus that the chosen dataset needs."""
+        question = json.loads(values[self.inputs.index(self.question)] or "{}")
+        return set(question.get("fields", ())) if question.get("data") == values[1] else set()
 
     def _read(self, *values: Any) -> RunRequest:
         """Only what differs from the recipe becomes an override."""
@@ -215,11 +244,13 @@ class Form:
             if given[field] not in (None, defaults[key])
         ]
         overrides += filter(None, map(str.strip, (given[self.extra] or "").splitlines()))
+        asked, columns = self._asked_fields(values), self.datasets.columns
+        # A menu that is not shown may still hold the answer for another dataset.
         photo, caption = (
-            (given[menu] or "") if self._needs_columns(values) else ""
-            for menu in self.datasets.columns.values()
+            (given[menu] or "") if asked & columns.keys() else "" for menu in columns.values()
         )
-        encoding, caption_per = (given[self.encoding] or "").strip(), given[self.caption_per] or ""
+        caption_per = (given[self.datasets.caption_per] or "") if CAPTION_PER in asked else ""
+        encoding = (given[self.encoding] or "").strip()
         return RunRequest(
             recipe=given[self.recipe],
             data=given[self.datasets.choice],
@@ -243,7 +274,7 @@ def _shipped(name: object) -> Recipe:
     return load_recipe(str(name))
 
 
-def _question(request: RunRequest) -> str:
-    """All that the dataset's check may depend on."""
+def _check_depends_on(request: RunRequest) -> str:
+    """All that the dataset's check may depend on, as one text to compare."""
     overrides = [override for override in request.overrides if not override.startswith("train.")]
     return ascii((request.recipe, request.data, overrides, request.hints))

@@ -1,5 +1,6 @@
 """A training run as Admin sees it: a run folder, and the process that trains in it."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -95,10 +96,25 @@ class TrainingJob(Process):
         return {} if stale else super().ending()
 
     def is_resumable(self, status: Status) -> bool:
-        """A run that was refused before it saved anything would only be refused again."""
-        if status.state == "failed" and not self.run.can_resume():
-            return not self._outcome.exists()
-        return status.state in ("stopped", "failed")
+        """Whether it has saved its state, or was cut off so early that it can begin again."""
+        if status.state not in ("stopped", "failed"):
+            return False
+        if self.run.can_resume():
+            return True
+        with suppress(UserError):  # Its folder holds weights that would be lost, or is damaged.
+            self.run.require_free()
+            return bool(self.record().get("arguments") or self.info()) and not self._has_failed()
+        return False
+
+    def was_refused(self) -> bool:
+        """Whether the trainer ended its first start with a fault, before it had taken a step."""
+        with suppress(UserError, OSError):
+            if self._has_failed() and self.record().get("is_first_start"):
+                return not tail(self._metrics) and not self.is_alive()
+        return False
+
+    def _has_failed(self) -> bool:
+        return self.ending().get("state") == "failed"
 
     def info(self) -> dict[str, Any]:
         """Its run.json; nothing until the trainer has written that."""

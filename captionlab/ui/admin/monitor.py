@@ -2,17 +2,21 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from captionlab.data.columns import Hints
+from captionlab.data.dataset import Dataset
+from captionlab.data.layouts import load_dataset
 from captionlab.data.store import find_checkpoint, read_config
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS
 from captionlab.train.run import score_scale
 from captionlab.ui.admin import transfer, views
-from captionlab.ui.admin.access import Guard
+from captionlab.ui.admin.access import Access, Guard
 from captionlab.ui.admin.changes import Changes
 from captionlab.ui.admin.jobs import Status, TrainingJob
 from captionlab.ui.admin.workspace import Workspace
@@ -32,8 +36,11 @@ SLIDER = "document.querySelector('#admin-samples [data-shown]')?.dataset.shown ?
 class Monitor:
     """Everything shown is read from the run folders, so a reload or a restart loses nothing."""
 
-    def __init__(self, workspace: Workspace, shared: Shared, start_button: gr.Button) -> None:
-        self.workspace, self.shared, self.start_button = workspace, shared, start_button
+    def __init__(
+        self, workspace: Workspace, shared: Shared, access: Access, start_button: gr.Button
+    ) -> None:
+        self.workspace, self.shared, self.access = workspace, shared, access
+        self.start_button = start_button
         gr.HTML("<h3>Runs</h3>")
         self.runs = gr.Radio(label="Runs", show_label=False, elem_id="admin-runs", visible=False)
         self.status = gr.HTML(elem_id="admin-status")
@@ -80,9 +87,9 @@ class Monitor:
         guard.on(
             [self.open_button.click],
             self.open,
-            [self.runs, self.shown],
+            [self.runs, self.shown, guard.ticket],
             self.shared.explorer,
-            js=f"(ticket, run) => [ticket, run, {SLIDER}]",
+            js=f"(ticket, run) => [ticket, run, {SLIDER}, ticket]",
         )
         guard.on([self.remove_button.click], self.remove, self.inputs, self.outputs, js=CONFIRM_JS)
         guard.on([self.importer.submit], self.show, [self.importer], self.outputs)
@@ -154,14 +161,40 @@ class Monitor:
         self.workspace.remove_run(name)
         return self.refresh(None, *view)
 
-    def open(self, name: object, shown: object) -> list[Any]:
+    def open(self, name: object, shown: object, ticket: object) -> list[Any]:
+        """Any visitor may then pick the model. The photo is served only while `ticket` is good."""
         job = self.workspace.job(name)
         folder, step = job.checkpoint(shown)
         with self.shared.gate.request():
             model = self.shared.add_model(folder if step else job.folder)
-        subject = self.shared.model(model).subject.name
-        made_up = (one.id for one in self.shared.photos.made_up.values() if one.subject == subject)
-        return self.shared.to_explorer(model, photo=next(made_up, None), keep_model=True)
+        photo = self._lend_photo(job, ticket)
+        if not photo:
+            subject, made_up = self.shared.model(model).subject.name, self.shared.photos.made_up
+            photo = next((one.id for one in made_up.values() if one.subject == subject), None)
+        return self.shared.to_explorer(model, photo=photo, keep_model=True)
+
+    def _lend_photo(self, job: TrainingJob, ticket: object) -> str | None:
+        """Keep the run's first sample photo as this admin's upload, and return its secret id."""
+        dataset = self._sample_photos(job)
+        for sample in dataset.val if dataset else ():
+            with suppress(UserError):
+                photo = self.shared.photos.add(sample.load(), sample.path.name)
+                photo.credit = f"A validation photo of the run {job.name}"
+                photo.cropped = bool(dataset and dataset.cropped) or sample.box is not None
+                photo.is_allowed = lambda: self.access.admits(ticket)
+                return photo.id
+        return None
+
+    def _sample_photos(self, job: TrainingJob) -> Dataset | None:
+        """The run's dataset, cut to the photos that it shows captions of, unless that is gone."""
+        with suppress(UserError, OSError):
+            folder = self.workspace.dataset(job.info().get("data"))
+            shown = [record["samples"] for record in job.run.validations() if record.get("samples")]
+            if shown:
+                changed = folder.stat().st_mtime_ns if folder.exists() else 0
+                ids = tuple(sample["id"] for sample in shown[-1])
+                return _cut_dataset(folder, changed, job.run.hints(), ids)
+        return None
 
     def _summary(self, job: TrainingJob, status: Status, busy: bool) -> dict[Any, Any]:
         info = job.info()
@@ -190,14 +223,13 @@ class Monitor:
 
     def _plots(self, jobs: list[TrainingJob], metric: str, active: bool) -> dict[Any, Any]:
         runs: dict[str, views.Records] = {job.name: [] for job in jobs}
-        scored, samples, faults, dataset = dict(runs), "", "", None
-        with suppress(UserError):
-            dataset = self.workspace.dataset(jobs[0].info().get("data"))
+        scored, samples, faults = dict(runs), "", ""
         for job in jobs:
             try:
                 runs[job.name] = job.run.metrics()
                 scored[job.name] = job.run.scores() if job.info() else []
-                samples = views.samples_json(job, active, dataset) if job is jobs[0] else samples
+                if job is jobs[0]:
+                    samples = views.samples_json(job, active, self._sample_photos(job))
                 if _loss_formula(job) != _loss_formula(jobs[0]):
                     del runs[job.name]
                     faults += note(f"The loss of {job.name} has another formula, and is not drawn.")
@@ -213,6 +245,15 @@ class Monitor:
             self.metric: gr.update(choices=list(dict.fromkeys(["score", *names, metric]))),
             self.samples: samples,
         }
+
+
+@lru_cache(maxsize=32)
+def _cut_dataset(folder: Path, changed: int, hints: Hints, ids: tuple[str, ...]) -> Dataset:
+    """Only these photos, as its validation split. A new `changed` has the folder read again."""
+    dataset = load_dataset(folder, hints)
+    samples = dataset.by_id()
+    found = [samples[name] for name in ids if name in samples]
+    return Dataset(dataset.root, dataset.layout, (), found, (), dataset.cropped)
 
 
 def _loss_formula(job: TrainingJob) -> object:

@@ -78,7 +78,7 @@ class Process:
     def launch(self, arguments: Sequence[str]) -> None:
         """Start `captionlab ARGUMENTS` apart from the app, so that Ctrl-C in the app spares it."""
         self.stop(grace=0)  # A killed start may have left workers.
-        mark = secrets.token_hex(8)
+        mark, is_first_start = secrets.token_hex(8), not self.folder.exists()
         self.folder.mkdir(parents=True, exist_ok=True)
         files = {outcome.VARIABLE: self._outcome, outcome.STOP_VARIABLE: self._stop}
         for path in files.values():
@@ -98,7 +98,7 @@ class Process:
             _lower_priority(child.pid)
             started: dict[str, Any] = {"arguments": list(arguments), "mark": mark}
             started |= {"pid": child.pid, "born": psutil.Process(child.pid).create_time()}
-            self.write_record(started | {"stopped": False})
+            self.write_record(started | {"stopped": False, "is_first_start": is_first_start})
         except OSError:
             child.kill()  # With no record, nobody could stop it later.
             raise

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from captionlab.data.columns import Hints
-from captionlab.data.layouts import load_dataset
+from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.photos import load_photo
 from captionlab.data.pictures import to_url
 from captionlab.errors import UserError
@@ -72,7 +70,10 @@ def status_html(name: str, status: Status, info: Mapping[str, Any]) -> str:
     return html + "".join(map(fault, filter(None, [*warnings, status.cause])))
 
 
-def log_html(text: str) -> str:
+def log_html(log: str) -> str:
+    """The commands that it quotes stay as they were run."""
+    lines = (line if line.startswith("$ ") else in_page_words(line) for line in log.split("\n"))
+    text = "\n".join(lines)
     return f'<h3>Log</h3><div class="log" tabindex="0"><pre>{escape(text)}</pre></div>'
 
 
@@ -105,7 +106,7 @@ def validation_figure(runs: Mapping[str, Records], metric: str) -> go.Figure:
     return figure
 
 
-def samples_json(job: TrainingJob, active: bool, dataset: Path | None) -> str:
+def samples_json(job: TrainingJob, active: bool, dataset: Dataset | None) -> str:
     """What `scrubber.js` shows: a few validation photos, and their captions at each checkpoint."""
     validated = job.run.validations() if job.info() else []
     sampled = {record["step"]: record["samples"] for record in validated if record.get("samples")}
@@ -115,8 +116,7 @@ def samples_json(job: TrainingJob, active: bool, dataset: Path | None) -> str:
     picked = {*steps[:: len(steps) // MOST_CHECKPOINTS + 1], steps[-1]}
     picked |= {step for step in kept.values() if step in sampled or not active}
     latest = sampled[steps[-1]]
-    ids = tuple(sample["id"] for sample in latest)
-    images = _thumbnails(dataset, job.run.hints(), ids) if dataset else {}
+    images = _thumbnails(dataset.val if dataset else ())
     photos = [
         {"id": sample["id"], "reference": sample["reference"], "image": images.get(sample["id"])}
         for sample in latest
@@ -143,19 +143,10 @@ def _figure(title: str, runs: int) -> go.Figure:
     )
 
 
-def _thumbnails(dataset: Path, hints: Hints, ids: tuple[str, ...]) -> dict[str, str]:
-    """By id. A dataset that is gone or damaged gives none."""
+def _thumbnails(samples: Sequence[Sample]) -> dict[str, str]:
+    """By id. A photo that is gone or damaged has none."""
     found = {}
-    with suppress(UserError, OSError):
-        changed = dataset.stat().st_mtime_ns if dataset.exists() else 0
-        for name, path in _photo_paths(dataset, changed, hints, ids).items():
-            found[name] = to_url(load_photo(path), THUMBNAIL_SIDE)
+    for sample in samples:
+        with suppress(UserError, OSError):
+            found[sample.id] = to_url(load_photo(sample.path), THUMBNAIL_SIDE)
     return found
-
-
-@lru_cache(maxsize=32)
-def _photo_paths(
-    dataset: Path, changed: int, hints: Hints, ids: tuple[str, ...]
-) -> dict[str, Path]:
-    samples = load_dataset(dataset, hints).by_id()
-    return {name: samples[name].path for name in ids if name in samples}

@@ -13,7 +13,8 @@ from filelock import FileLock
 
 from captionlab.data.archive import unzip
 from captionlab.data.check import check_dataset
-from captionlab.data.columns import NO_HINTS, Hints, WhichColumn
+from captionlab.data.columns import NO_HINTS, Hints
+from captionlab.data.dataset import Dataset
 from captionlab.data.layouts import load_dataset
 from captionlab.data.model_files import checkpoint_in
 from captionlab.data.scan import is_junk, natural_key
@@ -27,6 +28,7 @@ from captionlab.train.start import require_fit
 from captionlab.train.task import resolve
 from captionlab.ui.admin.downloads import Download
 from captionlab.ui.admin.jobs import TrainingJob
+from captionlab.ui.admin.words import fields_asked_for
 from captionlab.ui.gate import Gate
 
 UPLOADS = "datasets"
@@ -51,13 +53,14 @@ def built_in_datasets() -> dict[str, Path]:
     return {k: v for subject in subjects() for k, v in subject.built_in_datasets().items()}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Workspace:
     """Runs are the folders in `runs`. Datasets lie under `roots`, or were uploaded."""
 
     runs: Path
     roots: Sequence[Path] = ()
     gate: Gate = field(default_factory=Gate)
+    _refusal: str = field(default="", init=False)
 
     @property
     def uploads(self) -> Path:
@@ -70,8 +73,19 @@ class Workspace:
 
     def jobs(self) -> list[TrainingJob]:
         """The runs, the latest to change first."""
-        folders = sorted(_folders(self.runs), key=lambda path: -path.stat().st_mtime)
-        return [job for job in map(TrainingJob, folders) if job.exists()]
+        folders = sorted(_folders(self.runs), key=_last_change, reverse=True)
+        return [job for job in map(TrainingJob, folders) if job.exists() and not job.was_refused()]
+
+    def refusal(self) -> str:
+        """Why the latest new run could not start, if it could not.
+
+        Some faults are found only by the trainer. The folder of such a start is removed here.
+        """
+        for job in map(TrainingJob, _folders(self.runs)):
+            if job.was_refused():
+                self._refusal = job.status().cause
+                shutil.rmtree(job.folder, ignore_errors=True)
+        return self._refusal
 
     def job(self, name: object) -> TrainingJob:
         """The run of this name. It is looked up, so that no name is ever made into a path."""
@@ -97,7 +111,7 @@ class Workspace:
                 return home if Path(name).exists() else Path(name)
         folder = _inside(str(path), [*self.roots, self.uploads])
         if not folder.is_dir():
-            raise UserError(f"{folder} is not a folder.")
+            raise UserError(f"{folder} is not a folder. Choose another dataset.")
         return folder
 
     def add_upload(self, archive: Path) -> Path:
@@ -149,18 +163,12 @@ class Workspace:
             shutil.rmtree(folder)
 
     def check(self, request: RunRequest) -> str:
-        """What the trainer would say of the dataset. It raises `WhichColumn` to ask for one."""
-        recipe, folder = self.recipe(request.recipe, request.overrides), self.dataset(request.data)
-        lines = []
+        """What the trainer would say of the dataset. It raises if the dataset cannot be read."""
+        recipe, dataset = self._settled(request)
+        report = checked(recipe, dataset)
+        lines = [describe(recipe), report.text()]
         try:
-            dataset = load_dataset(folder, request.hints)
-            with self.gate.background():  # It runs models on a dozen photos.
-                recipe = settled(recipe, dataset)
-            report = checked(recipe, dataset)
-            lines = [describe(recipe), report.text()]
             report.require_trainable()
-        except WhichColumn:
-            raise
         except UserError as error:
             lines.append(str(error))
         return "\n".join(lines)
@@ -188,24 +196,34 @@ class Workspace:
         if not _NAME.fullmatch(name):
             raise UserError(f"{name!r:.80} cannot name a run: use letters, digits and dashes.")
         if (self.runs / name).exists() or (self.runs / name).is_symlink():
-            raise UserError(f"There is already a run named {name}. Resume it, or use another name.")
+            raise UserError(f"There is already a run named {name}. Use another run name.")
         arguments = _train(request.recipe, self.dataset(request.data), self.runs / name)
         options = asdict(request.hints) | {"processes": request.processes * (request.processes > 1)}
         arguments += [f"--{key.replace('_', '-')}={v}" for key, v in options.items() if v]
         return [*arguments, "--set", *request.overrides] if request.overrides else arguments
 
     def start(self, request: RunRequest) -> TrainingJob:
-        """Begin a new run."""
-        with self._idle():
-            arguments = self.plan(request)
-            job = TrainingJob(Path(_option(arguments, "--out")))
-            job.launch(arguments)
-            return job
+        """Begin a new run, unless the form or a first look at its dataset shows a fault."""
+        self.refusal()  # This frees the name of a start that the trainer refused.
+        self._refusal = ""
+        try:
+            self.plan(request)
+            self._settled(request)
+            with self._idle():
+                arguments = self.plan(request)  # Another page may have taken its name meanwhile.
+                job = TrainingJob(Path(_option(arguments, "--out")))
+                job.launch(arguments)
+                return job
+        except UserError as error:
+            self._refusal = str(error)
+            raise
 
     def resume(self, name: object) -> TrainingJob:
         """Go on from a run's last saved state, under the recipe that it stored."""
         with self._idle():
             job = self.job(name)
+            if not job.is_resumable(job.status()):
+                raise UserError(f"{job.name} has no saved state to go on from. Start a new run.")
             arguments, begun_on = job.record().get("arguments", []), _data_of(job)
             if begun_on.is_relative_to(self.uploads.resolve()) and not begun_on.exists():
                 upload = begun_on.relative_to(self.uploads.resolve()).parts[0]
@@ -221,6 +239,13 @@ class Workspace:
                 arguments = [*_train(str(stored), data, job.folder), *options]
             job.launch(arguments)
             return job
+
+    def _settled(self, request: RunRequest) -> tuple[Recipe, Dataset]:
+        """The dataset, and the recipe as the trainer would settle it on those photos."""
+        recipe, folder = self.recipe(request.recipe, request.overrides), self.dataset(request.data)
+        dataset = load_dataset(folder, request.hints)
+        with self.gate.background():  # It runs models on a dozen photos.
+            return settled(recipe, dataset), dataset
 
     @contextmanager
     def _idle(self) -> Iterator[None]:
@@ -248,7 +273,7 @@ def _why_untrainable(folder: Path) -> str:
         report = check_dataset(load_dataset(folder), length=0)
         report.require_trainable()
     except UserError as error:
-        if not re.search("--(photo-column|caption-column|caption-per|encoding)", str(error)):
+        if not fields_asked_for(str(error)):
             return f"{error}\n{report.text()}" if report else str(error)
     return ""
 
@@ -279,7 +304,8 @@ def _inside(path: str, folders: Sequence[Path]) -> Path:
     except (OSError, ValueError, RuntimeError):
         pass
     raise UserError(
-        f"{path!r:.200} is outside the allowed folders. Start the app with --allow DIR."
+        f"{path!r:.200} is outside the allowed folders. Upload it as a zip, or choose "
+        "what the menus offer. Only the app's start can allow a folder, with --allow DIR."
     )
 
 
@@ -289,6 +315,13 @@ def _folders(parent: Path) -> list[Path]:
     except OSError:
         return []
     return sorted((p for p in found if not is_junk(p.name)), key=lambda p: natural_key(p.name))
+
+
+def _last_change(folder: Path) -> float:
+    try:
+        return folder.stat().st_mtime
+    except FileNotFoundError:  # Another page has just removed it.
+        return 0.0
 
 
 def _unused(parent: Path, stem: str) -> str:
