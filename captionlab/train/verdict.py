@@ -9,10 +9,10 @@ import numpy as np
 from captionlab.data.check import Report
 from captionlab.data.dataset import Dataset
 from captionlab.data.digests import originals
+from captionlab.evaluation.metrics.intervals import CONFIDENCE, Noise, student
 
 FEWEST = 10  # validation photos, for any verdict
 WORTHWHILE = 0.1  # a gain that counts, as a share of the rival's score
-CONFIDENCE = 0.95
 
 Answer = Literal["better", "no better", "too few photos to tell"]
 
@@ -84,9 +84,6 @@ def too_few_photos(photos: int) -> TrainingVerdict:
 
 
 def _interval(gains: np.ndarray, tried: int) -> tuple[float, float]:
-    """Student's interval for the mean. A bootstrap's is too narrow on ten photos."""
-    from scipy.special import stdtrit
-
-    reach = stdtrit(len(gains) - 1, 1 - (1 - CONFIDENCE) / (2 * tried))
-    margin = reach * gains.std(ddof=1) / np.sqrt(len(gains))
-    return float(gains.mean() - margin), float(gains.mean() + margin)
+    confidence = 1 - (1 - CONFIDENCE) / tried
+    found = student(gains.mean(), Noise.of_mean(gains), confidence=confidence)
+    return found.low, found.high
