@@ -104,7 +104,7 @@ def sweep(
     from captionlab.evaluation.models import as_models
     from captionlab.evaluation.sweeps.file import sweep_output
     from captionlab.evaluation.sweeps.grid import SWEPT, Grid
-    from captionlab.evaluation.sweeps.run import dataset_to_resume, entrants, run_sweep
+    from captionlab.evaluation.sweeps.run import dataset_to_resume, named_models, run_sweep
     from captionlab.evaluation.sweeps.table import scored_rows
 
     with overwriting(overwrite):
@@ -115,7 +115,7 @@ def sweep(
     seeds = _seeds(seed)
     if not (models and all(axes.values())):
         raise UserError("Each list of a sweep needs at least one value.")
-    named = entrants(
+    named = named_models(
         as_models(map(_as_typed, models), prompt),
         {k: v for k, v in settings.items() if k not in axes},
     )
@@ -129,7 +129,7 @@ def sweep(
         dataset = dataset_to_resume(path, _dataset(data))
         testbed = _testbed(dataset, split, limit).measuring(named[""][0])
         scorer = testbed.scorer(judge, java)
-        found = run_sweep(path, *named[""], points, testbed, scorer, named, baselines)
+        found = run_sweep(path, named, points, testbed, scorer, baselines)
         return frame(scored_rows(found, scorer), per_photo)
 
 

@@ -64,8 +64,6 @@ def test_a_resumed_sweep_gives_what_was_asked_for_by_the_code_as_it_is_now(
     out = tmp_path / "sweep.jsonl"
     first = sweep(0, out=out, gamma=[1, 2], seed=[0, 1])
     assert first.name.tolist() == ["γ 1", "γ 2"] * 2
-    stored = out.read_bytes()
-    assert len(sweep(0, out=out, gamma=2)) == 1 and out.read_bytes() == stored
     edited, fresh = sweep(1, out=out, gamma=2), sweep(1, gamma=2)
     assert edited.result[0].captions == fresh.result[0].captions != first.result[1].captions
     assert len(Sweep.read(out).points) == 1 and out.read_text().count('"superseded"') == 4

@@ -28,13 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from captionlab.experiments.ablate.folder import Results
-    from captionlab.experiments.ablate.runs import load_recipes, measure
+    from captionlab.experiments.ablate.runs import Results, load_recipes
 
-    results = Results(folder := args.out.expanduser(), args.data)
+    results = Results(args.out.expanduser())
     runs = load_recipes(args.recipes, args.only, args.seeds, args.set)
-    with results.locked():
-        print(results.add(measure(folder, runs, args.data, args.set)))
+    print(results.measure(runs, args.data, args.set))
     where = f"The table is {results.table.path}, and each run's scores are in scores.csv."
     print(where, file=sys.stderr)
     return 0

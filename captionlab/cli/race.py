@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         type=Path,
         metavar="FILE",
-        help="a JSON file to write or complete; the Compare tab plots checkpoints/race.json",
+        help="JSON lines; run again to complete it. The Compare tab plots the shipped ones",
     )
     parser.add_argument(
         "--model",
@@ -42,19 +42,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.store import find_checkpoint
+    from captionlab.evaluation.sweeps.file import sweep_output
+    from captionlab.evaluation.sweeps.run import dataset_to_resume
     from captionlab.evaluation.table import TableFile, render
     from captionlab.evaluation.testbed import Testbed
-    from captionlab.experiments.race import race_frame, race_output, run_race
+    from captionlab.experiments.race import race_frame, run_race
 
     require_apart(args, "out", "table")
-    race_output(args.out)
+    sweep_output(args.out)
     table = args.table and TableFile(args.table)
     require_judge(args.judge)
     for name in args.model or ():
         find_checkpoint(name)  # A mistyped last name should not wait for the others' measuring.
-    testbed = Testbed.choose(read_dataset(args), args.split, args.limit)
+    testbed = Testbed.choose(
+        dataset_to_resume(args.out, read_dataset(args)), args.split, args.limit
+    )
     models = args.model or testbed.fitting_models[:KINDS]
-    scores = race_frame(list(run_race(testbed, models, args.out, args.retime, args.judge)))
+    scores = race_frame(run_race(testbed, models, args.out, args.retime, args.judge))
     print(render(scores, labels={"name": ""}))
     if table:
         table.write(scores, labels={"name": ""})

@@ -120,9 +120,9 @@ def _sample(args: argparse.Namespace) -> "Sweep":
     from captionlab.evaluation.models import as_models
     from captionlab.evaluation.report import missing_metrics
     from captionlab.evaluation.sweeps.grid import Grid
-    from captionlab.evaluation.sweeps.run import entrants, run_sweep
+    from captionlab.evaluation.sweeps.run import named_models, run_sweep
 
-    named = entrants(as_models(dict.fromkeys(models), args.prompt), changes)
+    named = named_models(as_models(dict.fromkeys(models), args.prompt), changes)
     model, settings = named[""]
     testbed = testbed.measuring(model)
 
@@ -142,7 +142,7 @@ def _sample(args: argparse.Namespace) -> "Sweep":
     plan = f"{len(points)} points on {len(testbed.samples):,} photos."
     print(plan, *testbed.notes, *missing_metrics(scorer.unavailable), sep="\n", file=sys.stderr)
     baselines = not args.no_baselines
-    return run_sweep(args.out, model, settings, points, testbed, scorer, named, baselines)
+    return run_sweep(args.out, named, points, testbed, scorer, baselines)
 
 
 def _rescore(sweep: "Sweep", args: argparse.Namespace) -> "Sweep":

@@ -1,10 +1,16 @@
-"""All that only the files of earlier releases need: checkpoints, runs, sweeps and races."""
+"""What only earlier releases' files need: checkpoints, runs, sweeps, races and ablations."""
 
+import csv
+import hashlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from captionlab.data.dataset import Dataset
+from captionlab.data.dataset import Dataset, Sample
+from captionlab.data.output import Occupied
+from captionlab.errors import UserError
 
 Records = Sequence[Mapping[str, Any]]  # lines of a run's metrics.jsonl
 
@@ -90,3 +96,88 @@ def comparable_scores(stored: Mapping[str, Any], validations: Records) -> list[d
         if is_cider and "cider" not in record["val"] and record["val"].get("score") == 0:
             record["val"] = {key: value for key, value in record["val"].items() if key != "score"}
     return kept
+
+
+Line = dict[str, Any]  # of a sweep's file
+# Races and ablations kept no captions. No code has this digest, so their points are never reused.
+_UNCAPTIONED = {"kind": "point", "seed": 0, "code": "no-captions", "captions": []}
+_UNGUIDED = {"guidance": "none", "gamma": 1.0, "mask_rate": 0.1}
+
+
+def race_as_sweep(path: Path) -> list[Line]:
+    """A sweep's lines, if the file is a race of 0.1.0 or 0.2.0, which was one JSON object."""
+    with path.open("rb") as file:
+        if b"{" not in (start := file.read(20)) or b'"kind"' in start:
+            return []
+    try:
+        race = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return []
+    if not (isinstance(race, dict) and {"sample", "points"} <= race.keys()):
+        return []
+    try:
+        header = {key: race[key] for key in ("format", "dataset", "split", "sample")}
+        header |= {"model": "", "weights": "", "settings": {}, "judge": None}
+        header["photos"] = [""] * race["photos"]  # Their names are known only by `sample`.
+        header["photo_contents"] = race.get("photo_contents", "")
+        header["copies_together"] = bool(header["photo_contents"])
+        constant = {"kind": "baseline", "name": "constant", "note": "the same for every photo"}
+        lines = [{"kind": "sweep"} | header, *map(_race_point, race["points"])]
+        return lines + [constant | _columns(race["constant"])] if race.get("constant") else lines
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise UserError(f"{path} is a race that is damaged.") from None
+
+
+def _race_point(point: Mapping[str, Any]) -> Line:
+    settings = _UNGUIDED | point.get("settings", {})
+    return {
+        **_UNCAPTIONED,
+        **{key: settings.pop(key) for key in _UNGUIDED},
+        "changes": settings,
+        "other_model": point["model"],
+        "weights": point["checkpoint"],
+        "settings": {},
+        "source": point.get("source", ""),
+        **{key: point[key] for key in ("label", "latency_ms", "machine")},
+        **_columns({**point["scores"], "passes": [point["passes"]] * 3}),
+    }
+
+
+def _columns(scores: Mapping[str, Sequence[float]]) -> Line:
+    ends = ("", "_low", "_high")
+    return {key + end: x for key in scores for end, x in zip(ends, scores[key], strict=True)}
+
+
+def resumed_lines(lines: Sequence[Line], header: Line, samples: Sequence[Sample]) -> list[Line]:
+    """A file's lines, for resuming on `samples`, of which a new file would have `header`.
+
+    A race that fits them learns their names. Its constant caption was not kept, and is found again.
+    """
+    first, *rest = lines
+    first = with_contents(first, header["photo_contents"])
+    named = repr([(sample.id, sample.captions) for sample in samples])
+    if first.get("sample") == hashlib.blake2b(named.encode(), digest_size=6).hexdigest():
+        first |= {key: header[key] for key in ("photos", "references", "ignore_boxes")}
+        del first["sample"]
+        rest = [line for line in rest if line["kind"] != "baseline"]
+    return [first, *rest]
+
+
+def ablation_points(scores: Path, dataset: str, contents: str) -> list[Line]:
+    """The runs in the `scores.csv` of 0.2.0, which was an ablation's only store, as points."""
+    with scores.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    points = []
+    for row in rows:
+        if (stored := row.pop("dataset", "drawn-birds")) != dataset:
+            raise Occupied(f"{scores} is of {stored}.")
+        if row.pop("photo_contents", contents) != contents:
+            raise Occupied(f"{scores} is of other photos in {dataset}.")
+        if row["seed"]:  # The baselines have none, and are scored anew.
+            texts = {key: row.pop(key, "") for key in ("name", "overrides", "example")}
+            seed = int(float(row.pop("seed")))
+            run = {"name": texts["name"], "seed": seed} | texts
+            run |= {key: float(value) for key, value in row.items() if value}
+            own = {"seed": seed, "other_model": f"{run['name']}-{seed}", "ablation": run}
+            points.append(_UNCAPTIONED | _UNGUIDED | {"weights": "", "settings": {}} | own)
+    return points

@@ -34,7 +34,7 @@ class OutsideModel:
     name: str
     function: Callable[[Image.Image], str]
     parameter_count: int | None = None
-    digest: str = ""  # of its weights. Without one, a sweep knows it by its function's code.
+    digest: str = ""  # of its weights. Without one, a sweep knows it by its function's file.
     prompt: str | None = None  # what a transformers model is given with each photo
     defaults: Settings = field(default_factory=Settings)
 

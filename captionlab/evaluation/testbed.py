@@ -1,5 +1,6 @@
 """The photos of one split that a model is measured on."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,12 +11,11 @@ from captionlab.data.check import SPLITS, check_dataset
 from captionlab.data.dataset import Dataset, Sample, spread
 from captionlab.data.names import some
 from captionlab.errors import UserError
-from captionlab.evaluation.code import model_code
 from captionlab.evaluation.frames import Scored, system_of
 from captionlab.evaluation.metrics.java import JavaMetrics
 from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.metrics.subjects import subject_scored
-from captionlab.evaluation.models import Model, weights_digest
+from captionlab.evaluation.models import Model, model_code, weights_digest
 from captionlab.evaluation.outside import OutsideModel
 from captionlab.evaluation.scorer import Scorer
 from captionlab.models.captioner import Captioner, Result, load_captioner
@@ -135,8 +135,20 @@ class Testbed:
     def result(self, model: Model, settings: Settings, seed: int, scorer: Scorer) -> Scored:
         """`write`, ready to be scored and compared."""
         captions, passes = self.write(model, settings, seed)
-        system = system_of(weights_digest(model), model_code(model, settings), settings)
+        system = system_of(weights_digest(model), self.code_of(model, settings), settings)
         return Scored(self.ids, captions, scorer, passes, system, seed)
+
+    def code_of(self, model: Model, settings: Settings) -> str:
+        """`model_code`, as it is stored."""
+        return self.known_by(model_code(model, settings))
+
+    def known_by(self, digest: str | None) -> str:
+        """Code without a digest gets a mark that no other measurement has, so nothing is reused."""
+        return self._mark if digest is None else digest
+
+    @cached_property
+    def _mark(self) -> str:
+        return f"no-file-{secrets.token_hex(6)}"
 
     @property
     def ids(self) -> list[str]:

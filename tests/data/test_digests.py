@@ -26,7 +26,7 @@ SWEEP = f"sweep --model {MODEL} --steps 1 --judge none --no-java --no-baselines 
 COMMANDS = {
     "run/run.json": f"train smoke --out run --set {' '.join(QUICK)} train.steps=1 sampling.steps=1",
     "sweep.jsonl": f"{SWEEP} --out sweep.jsonl",
-    "race.json": f"race --model {MODEL} --out race.json",
+    "race.jsonl": f"race --model {MODEL} --out race.jsonl",
 }
 
 
@@ -119,9 +119,9 @@ def test_it_resumes_on_a_copy_of_its_photos_and_not_on_others_of_their_names(
         draw_shape(number)[0].save(sample.path)
     capsys.readouterr()
     assert command(COMMANDS[stored]) == 1
-    if stored == "sweep.jsonl":
+    if stored.endswith(".jsonl"):
         assert "differs in its photo contents" in capsys.readouterr().err
-        assert command(f"{COMMANDS[stored]} --rescore {stored}") == 1
+        assert command(f"{SWEEP} --out {stored} --rescore {stored}") == 1
     assert "other photos" in capsys.readouterr().err and Path(stored).read_bytes() == before
 
 

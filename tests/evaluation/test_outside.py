@@ -10,8 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 import captionlab
 from captionlab import UserError
 from captionlab.cli import main
-from captionlab.evaluation.code import model_code
-from captionlab.evaluation.models import as_model
+from captionlab.evaluation.models import as_model, model_code
 from captionlab.evaluation.outside import PROMPT
 from tests.made_up import draw_shape, make_dataset
 

@@ -1,6 +1,8 @@
+import hashlib
 import json
 import random
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -8,14 +10,17 @@ import pytest
 import captionlab
 from captionlab.cli import main
 from captionlab.data.layouts import load_dataset
-from captionlab.data.store import find_checkpoint
+from captionlab.data.store import bundled, find_checkpoint
 from captionlab.evaluation.metrics.references import quick_scores
 from captionlab.evaluation.models import weights_digest
+from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.testbed import Testbed
 from captionlab.experiments import latency, race
 from captionlab.experiments.bench import speedup
 from captionlab.subject import subject_named
 from tests.made_up import make_cub
+
+FIXTURES = Path(__file__).with_name("fixtures")
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +70,7 @@ def test_only_what_is_missing_changed_or_asked_for_is_measured_again(run, tmp_pa
     config = json.loads((mine / "config.json").read_text())
     config["defaults"]["truncation"] = 2.5
     (mine / "config.json").write_text(json.dumps(config))
-    assert latencies("--model", mine) == [("mine", 5), ("captionant", 4)]
+    assert latencies("--model", mine) == [("captionant", 4), ("mine", 5)]
 
 
 def test_models_of_one_name_all_keep_their_points(run, tmp_path):
@@ -96,29 +101,54 @@ def test_a_judges_score_is_added_to_stored_points_which_keep_their_times(run, da
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        ({"sample": "other"}, "holds other photos"),
+        ({"sample": "other"}, "differs in its photos"),
         ({"format": 2}, "Upgrade captionlab"),
-        ({"points": [{}]}, "is not a file of `captionlab race`"),
+        ({"points": [{}]}, "is not a sweep"),
     ],
 )
 def test_a_file_that_does_not_fit_is_refused_and_kept(edit, message, data, tmp_path, capsys):
     out = tmp_path / "race.json"
-    text = json.dumps(json.loads(race.SHIPPED_FILE.read_text()) | edit)
+    text = json.dumps(json.loads((FIXTURES / "race-0.2.0.json").read_text()) | edit)
     out.write_text(text)
     assert main(["race", "--data", str(data), "--out", str(out)]) == 1
     assert message in capsys.readouterr().err
     assert out.read_text() == text
 
 
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_an_earlier_releases_race_opens_whole(release, capsys):
+    path = FIXTURES / f"race-{release}.json"
+    stored, found = json.loads(path.read_text()), race.read_race(path).model_dump(mode="json")
+    stored["points"] = [{k: p[k] for k in race.RacePoint.model_fields} for p in stored["points"]]
+    assert found == {key: stored[key] for key in found}
+    assert main(["sweep", "--show", str(path)]) == 0
+    assert "| mc-diffusion, 1 step |" in capsys.readouterr().out
+
+
+def test_an_earlier_releases_race_resumes_and_keeps_the_other_models_points(run, data, tmp_path):
+    named = repr([(sample.id, sample.captions) for sample in load_dataset(data).test])
+    stored = json.loads((FIXTURES / "race-0.2.0.json").read_text())
+    stored |= {"photos": 4, "sample": hashlib.blake2b(named.encode(), digest_size=6).hexdigest()}
+    (path := tmp_path / "race.json").write_text(json.dumps(stored, indent=1))
+    before = race.read_race(path)
+    assert [point.model for point in before.points] == ["mc-diffusion", "captionant"]
+    for _ in range(2):
+        kept, fresh = run("--model", "captionant", "--judge", "matcher")
+        assert kept == before.points[0] and (fresh.model, fresh.latency_ms) == ("captionant", 1)
+    assert "match_score" in race.read_race(path).constant
+
+
 def test_the_shipped_file_describes_the_shipped_weights():
-    points = race.read_race(race.SHIPPED_FILE).points
+    (path,) = bundled("checkpoints").glob("race.json*")
+    points = Sweep.read(path).points
     expected = {
         (name, label, weights_digest(captionlab.load(name)))
         for name in subject_named("birds").models[:3]
         for label in race.variants(captionlab.load(name))
     }
-    assert {(p.model, p.label, p.checkpoint) for p in points} == expected, "run `captionlab race`"
-    assert all({"facts", "clipscore"} <= point.scores.keys() for point in points)
+    found = {(row["other_model"], row["label"], row["weights"]) for row in points}
+    assert found == expected, "run `captionlab race`"
+    assert all({"facts", "clipscore"} <= row.keys() for row in points)
 
 
 def test_a_time_is_the_median_of_its_repeats(monkeypatch):

@@ -104,9 +104,16 @@ def test_the_command_scores_each_seeds_own_run_and_resumes(tmp_path, monkeypatch
     command.remove("no-truncation")  # Its rows stay in the table.
     assert main(command) == 0
     assert (capsys.readouterr().out, weights.stat().st_mtime_ns) == (printed, written)
-    assert main([*command, "--data", "shoes"]) == 1 and "of drawn-birds" in capsys.readouterr().err
-    monkeypatch.setattr(drawn, "TEST", range(7, 10))
+    (tmp_path / "sweep.jsonl").unlink()  # Release 0.2.0 kept only scores.csv.
+    scores.drop(columns="photo_contents").to_csv(tmp_path / "scores.csv", index=False)
+    assert main(command) == 0
+    assert sorted(capsys.readouterr().out.splitlines()) == sorted(printed.splitlines())
+
+    monkeypatch.setattr(drawn, "TRAIN", range(10, 14))
+    assert main(command) == 1 and "differs in its dataset contents" in capsys.readouterr().err
+    (tmp_path / "sweep.jsonl").unlink()
     assert main(command) == 1 and "is of other photos" in capsys.readouterr().err
+    assert not (tmp_path / "sweep.jsonl").exists()
 
 
 @pytest.mark.parametrize(

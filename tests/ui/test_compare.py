@@ -9,13 +9,13 @@ import captionlab
 from captionlab.data.store import find_checkpoint
 from captionlab.evaluation.metrics.flaws import flaws_of
 from captionlab.experiments import latency
-from captionlab.experiments.race import SHIPPED_FILE, Race, read_race
+from captionlab.experiments.race import Race
 from captionlab.models.captioner import Captioner
 from captionlab.subject import subject_named
 from captionlab.ui.compare.board import board
 from captionlab.ui.compare.comparisons import Comparisons
 from captionlab.ui.compare.lanes import Lane
-from captionlab.ui.compare.plot import opening_quality, race_figure
+from captionlab.ui.compare.plot import opening_quality, race_figure, shipped_race
 from captionlab.ui.photos import Photo, Photos
 from captionlab.ui.shared import Shared
 
@@ -137,7 +137,7 @@ def test_on_a_phone_no_text_of_the_plot_covers_another(visit):
 
 
 def test_the_plot_shows_every_different_run(page):
-    runs = {(p.model, p.passes, str(p.scores)): p for p in read_race(SHIPPED_FILE).points}
+    runs = {(p.model, p.passes, str(p.scores)): p for p in shipped_race(SHIPPED).points}
     points = runs.values()
     expect(page.locator("#compare-plot .scatterlayer .point")).to_have_count(len(points))
     page.get_by_role("radio", name="Colour F1").last.check()
@@ -149,14 +149,14 @@ def test_the_plot_shows_every_different_run(page):
 
 def test_the_first_view_ranks_no_flawed_run_best_and_draws_equal_runs_once():
     def point(steps, passes, **scores):
-        about = {"model": "m", "label": f"{steps} steps", "checkpoint": "", "machine": ""}
+        about = {"model": "m", "label": f"{steps} steps", "machine": ""}
         estimates = {key: [value] * 3 for key, value in scores.items()}
         return about | {"scores": estimates, "passes": passes, "latency_ms": steps}
 
     def race(judged):
         sound = [point(steps, 9, clipscore=69, cider=90, flawed=0) for steps in (16, 32, 100)]
         points = [point(2, 2, clipscore=judged, cider=60, flawed=0.5), *sound]
-        about = {"dataset": "", "split": "test", "photos": 2, "sample": ""}
+        about = {"dataset": "", "split": "test", "photos": 2}
         return Race.parse(about | {"points": points})
 
     assert [opening_quality(race(judged)) for judged in (68, 70)] == ["clipscore", "cider"]

@@ -67,6 +67,12 @@ def without_references() -> set[str]:
     return judged | {*OF_THE_SET, "flawed", "repeats", "length", "passes"}
 
 
+def subjects_merits() -> list[str]:
+    """The subjects' own main measures of how much a caption gets right."""
+    own = (pair for subject in subjects() for pair in subject.metrics.items())
+    return list(dict.fromkeys(key for key, m in own if m.higher_is_better and not m.minor))
+
+
 def add_subjects_metrics() -> None:
     """Take in the metrics of every subject that has been registered by now."""
     for subject in subjects():

@@ -7,10 +7,12 @@ when it is done, so a kill loses only the point in hand.
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+from captionlab.data.migrations import race_as_sweep
 from captionlab.data.output import Output
 from captionlab.data.store import bundled, require_format
 from captionlab.errors import UserError, reason
@@ -57,7 +59,7 @@ class Sweep:
         for offset, row in lines:
             light = {key: value for key, value in row.items() if key not in BULKY}
             if row["kind"] == "point":
-                light["photos"] = len(header["photos"])  # Its intervals depend on how many.
+                light["photos"] = len(row["captions"])  # Its intervals depend on how many.
             rows.get(row["kind"], []).append(light | {"offset": offset})
         try:
             _require_registered(header, rows["point"])
@@ -79,7 +81,7 @@ class Sweep:
 
     def whole(self, row: Row) -> Row:
         """A row as it is stored, with its captions."""
-        with self.path.open("rb") as file:
+        with _opened(self.path) as file:
             file.seek(row["offset"])
             return dict(json.loads(file.readline()))
 
@@ -91,21 +93,26 @@ class Sweep:
         """What was measured, on what and by which judges."""
         header, seeds = self.header, len({point["seed"] for point in self.points})
         split = "validation" if header["split"] == "val" else header["split"]
-        models = [header["model"], *(p["other_model"] for p in self.points if "other_model" in p)]
-        draws = header["settings"]["samples"]
-        picked = f"the best of {draws} draws" if draws > 1 else "one draw"
-        varied = {key for point in self.points for key in point.get("changes", {})}
-        sampler = header["settings"].get("sampler", "thesis")
-        has_steps = "steps" in SAMPLERS[sampler].settings and not varied & {"steps", "sampler"}
-        sampled = f"the sampler {sampler}, " * (sampler != "thesis" and "sampler" not in varied)
-        sampled += f"{header['settings']['steps']} steps, " * has_steps
+        models = [header["model"], *(point.get("other_model") for point in self.points)]
         judges = " and ".join(JUDGE_LABELS[name] for name in self.judges)
         return (
-            f"{' and '.join(dict.fromkeys(models))} on {len(header['photos']):,} {split} photos, "
-            f"{sampled}{picked} a photo, "
+            f"{' and '.join(dict.fromkeys(filter(None, models)))} "
+            f"on {len(header['photos']):,} {split} photos, "
+            f"{self._sampling() if header['model'] else ''}"
             f"{f'{seeds} seeds' if seeds > 1 else 'one seed'}"
             + (judges and f", judged by {judges}")
         )
+
+    def _sampling(self) -> str:
+        """How its first model is sampled, as far as that is the same at every point."""
+        settings = self.header["settings"]
+        draws, sampler = settings["samples"], settings.get("sampler", "thesis")
+        picked = f"the best of {draws} draws" if draws > 1 else "one draw"
+        varied = {key for point in self.points for key in point.get("changes", {})}
+        has_steps = "steps" in SAMPLERS[sampler].settings and not varied & {"steps", "sampler"}
+        sampled = f"the sampler {sampler}, " * (sampler != "thesis" and "sampler" not in varied)
+        sampled += f"{settings['steps']} steps, " * has_steps
+        return f"{sampled}{picked} a photo, "
 
 
 def sweep_output(path: Path) -> Output:
@@ -131,9 +138,15 @@ def _require_registered(header: Row, points: list[Row]) -> None:
         Settings.parse({"guidance": point["guidance"], **point.get("changes", {})})
 
 
+def _opened(path: Path) -> BinaryIO:
+    """The file, or the lines that it would have today if it is an earlier release's race."""
+    lines = race_as_sweep(path)
+    return BytesIO("\n".join([*map(as_line, lines), ""]).encode()) if lines else path.open("rb")
+
+
 def _lines(path: Path) -> Iterator[tuple[int, Row]]:
     try:
-        with path.open("rb") as file:
+        with _opened(path) as file:
             offset = 0
             for number, line in enumerate(file, 1):
                 if line.strip() and (row := _parse(line, number, path)):

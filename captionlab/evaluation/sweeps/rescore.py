@@ -27,6 +27,8 @@ def testbed_of(sweep: Sweep, dataset: Dataset, progress: Progress) -> Testbed:
     dataset = split_as_begun(dataset, sweep.header)
     known = dataset.by_id()
     wanted: Sequence[str] = sweep.header["photos"]
+    if not any(row["photos"] for row in sweep.points) and sweep.points:
+        raise UserError(f"{sweep.path} holds no captions. Run the command that made it again.")
     samples = usable(dataset, [known[key] for key in wanted if key in known], progress)
     if missing := sorted(set(wanted) - {sample.id for sample in samples}):
         raise UserError(f"{dataset.root} lacks the sweep's photos {some(missing)}.")
@@ -72,7 +74,7 @@ def rescored(sweep: Sweep, testbed: Testbed, scorer: Scorer) -> Iterator[Row]:
     references = rows.references_digest(testbed.samples)
     same_references = references == sweep.header.get("references")
     kept = set(sweep.metrics) if same_references else set(sweep.metrics) & without_references()
-    header = sweep.header | rows.scorer_columns(scorer) | {"references": references}
+    header = sweep.header | rows.scorer_columns(scorer, testbed) | {"references": references}
     header["photo_contents"] = contents_digest(testbed.samples, testbed.dataset.cropped)
     header["judge"] = judge = header["judge"] or sweep.header["judge"]
     header["unavailable"] = {k: why for k, why in scorer.unavailable.items() if k not in kept}
@@ -80,7 +82,7 @@ def rescored(sweep: Sweep, testbed: Testbed, scorer: Scorer) -> Iterator[Row]:
     texts = {caption_key(text): text for text in training_captions(testbed.dataset)}
     done = 0
     for row in sweep.lines():
-        if row["kind"] == "point":
+        if row["kind"] == "point" and row["captions"]:
             done += 1
             written = Written(row["captions"], row.get("photo_passes", ()))
             fresh = rows.point_scores(written, scorer, f"Point {done} of {len(sweep.points)}")

@@ -6,14 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 
 from captionlab.data.dataset import Sample
 from captionlab.evaluation import baselines
-from captionlab.evaluation.code import code_digest
 from captionlab.evaluation.frames import Row, score_columns
-from captionlab.evaluation.judges import JUDGES
 from captionlab.evaluation.metrics.intervals import estimates, pack
 from captionlab.evaluation.metrics.statistic import Statistics, mean
+from captionlab.evaluation.models import plugins_digest
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.testbed import Testbed, Written
-from captionlab.tables import SUBJECTS, Entry
 from captionlab.vision.encoder import Encoder
 
 
@@ -54,18 +52,15 @@ def missing_baselines(
         yield baseline_row(baseline, testbed.ids, scorer)
 
 
-def scorer_columns(scorer: Scorer) -> Row:
+def scorer_columns(scorer: Scorer, testbed: Testbed) -> Row:
     """What a sweep's first line says of its scorer."""
     judge = scorer.judge.name if scorer.judge else None
-    plugins: list[Entry] = [JUDGES[judge]] if judge and not JUDGES.is_built_in(judge) else []
-    if (subject := scorer.references.subject.name) and not SUBJECTS.is_built_in(subject):
-        plugins.append(SUBJECTS[subject])
-    code = code_digest(*plugins) if plugins else ""
+    subject = scorer.references.subject.name
     return {
         "judge": judge,
         "unavailable": scorer.unavailable,
         "subject": subject,
-        "scorer_code": code,
+        "scorer_code": testbed.known_by(plugins_digest({"judge": judge, "subject": subject})),
     }
 
 

@@ -1,16 +1,19 @@
-"""Caption and score the same photos at every point of a grid."""
+"""The one resumable store of measurements: the same photos, captioned and scored at each point.
+
+Sweeps, races, ablations and the thesis's tables all keep their points through a `SweepWriter`.
+"""
 
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from captionlab.data.dataset import Dataset
 from captionlab.data.digests import contents_digest
-from captionlab.data.migrations import split_as_begun, with_contents
+from captionlab.data.migrations import resumed_lines, split_as_begun
 from captionlab.data.output import Occupied, Output, unless_forced
-from captionlab.evaluation.code import model_code
 from captionlab.evaluation.frames import Row
 from captionlab.evaluation.models import Model, encoder_of, weights_digest
 from captionlab.evaluation.outside import OutsideModel
@@ -23,14 +26,16 @@ from captionlab.evaluation.testbed import Testbed
 from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.version import __version__
 
-# A sweep resumes only if these are unchanged.
-IDENTITY = ("weights", "photos", "photo_contents", "references", "ignore_boxes", "settings")
-Entrant = tuple[Model, Settings]
+# A file resumes only if these are unchanged.
+OF_MODEL = ("weights", "settings")
+OF_PHOTOS = ("photos", "photo_contents", "references", "ignore_boxes")
+# By `Point.other_model`: a model, with the settings that its points are laid over.
+NamedModels = Mapping[str, tuple[Model, Settings]]
 
 
-def entrants(models: Iterable[Model], changes: Mapping[str, Any]) -> dict[str, Entrant]:
-    """Each model with `changes` over its own defaults, by `Point.other_model`: the first is ""."""
-    found: dict[str, Entrant] = {}
+def named_models(models: Iterable[Model], changes: Mapping[str, Any]) -> NamedModels:
+    """Each model with `changes` over its own defaults. The first has the empty name."""
+    found: dict[str, tuple[Model, Settings]] = {}
     taken = set()
     for model in models:
         name = model.name
@@ -49,69 +54,177 @@ def dataset_to_resume(path: Path, dataset: Dataset) -> Dataset:
 
 def run_sweep(
     path: Path,
-    model: Model,
-    settings: Settings,
+    models: NamedModels,
     points: Sequence[Point],
     testbed: Testbed,
     scorer: Scorer,
-    others: Mapping[str, Entrant] | None = None,
     baselines: bool = True,
     skip_baselines: Collection[str] = (),
 ) -> Sweep:
     """Measure those of `points` that the file at `path` lacks, and return all of `points`.
 
-    `others` holds the models that points name. The file may hold more than is returned.
+    The file may hold more than is returned.
     """
-    models = {**(others or {}), "": (model, settings)}
     points = list(dict.fromkeys(_as_run(point, models) for point in points))
     for point in points:  # A point that cannot run should not wait for all before it.
-        models[point.other_model][0].check(point.over(models[point.other_model][1]))
-    identities = {name: _identity(*entrant) for name, entrant in models.items()}
-    codes = {point: _code(point, models) for point in points}  # before running changes any state
-    header = _header(model.name, identities[""], testbed, scorer)
-    with sweep_output(path).locked() as output:
-        sweep = _resume(output, header, identities)
-        sweep = _set_aside_edited(output, sweep, models)
-        if not _is_scored_by(sweep, scorer):
-            write_lines(output, rescored(sweep, testbed, scorer))
-            sweep = Sweep.read(output.path)
-        stored = {Point.of(row): row["offset"] for row in sweep.points}
+        model, settings = models[point.other_model]
+        model.check(point.over(settings))
+    with writing_sweep(path, testbed, scorer, models) as writer:
+        writer.measure(models, points)
+        if baselines:  # Last, since the neighbours may have to encode many training photos.
+            writer.add_baselines(models[""][0], skip_baselines)
+    beside = writer.sweep.baselines if baselines else []
+    return replace(writer.sweep, points=writer.rows_of(points), baselines=beside)
+
+
+class SweepWriter:
+    """A file that is locked, and is of these photos. `sweep` is always what it holds."""
+
+    def __init__(self, output: Output, testbed: Testbed, scorer: Scorer) -> None:
+        self._output, self._testbed, self._scorer = output, testbed, scorer
+        self.sweep = Sweep.read(output.path)
+
+    def measure(self, models: NamedModels, points: Sequence[Point]) -> None:
+        """Caption and score those of `points` that the file lacks."""
+        identities = {name: _identity(*model) for name, model in models.items()}
+        self._set_aside_outdated(models, identities, points)
+        if not _is_scored_by(self.sweep, self._scorer, self._testbed):
+            self._rewrite(rescored(self.sweep, self._testbed, self._scorer))
+        stored = {Point.of(row): row["offset"] for row in self.sweep.points}
         for number, point in enumerate(points, 1):
             if point in stored:
                 continue
             name, stage = point.other_model, f"Point {number} of {len(points)}"
+            about = {"kind": "point", **point.columns(), "code": self._code(point, models)}
             if twins := [at for other, at in stored.items() if other.effect == point.effect]:
-                scores = sweep.whole({"offset": twins[0]})
+                scores = self.sweep.whole({"offset": twins[0]})
             else:
-                written = testbed.write(
-                    models[name][0], point.over(models[name][1]), point.seed, stage
-                )
-                scores = rows.point_scores(written, scorer, stage)
-            about = {"kind": "point", **point.columns(), "code": codes[point]}
-            stored[point] = output.path.stat().st_size
-            output.append(as_line(about | scores | about | (identities[name] if name else {})))
-        if baselines:  # Last, since the neighbours may have to encode many training photos.
-            missing = rows.missing_baselines(
-                sweep.baselines, testbed, scorer, encoder_of(model), skip_baselines
+                model, settings = models[name]
+                written = self._testbed.write(model, point.over(settings), point.seed, stage)
+                scores = rows.point_scores(written, self._scorer, stage)
+            stored[point] = self._output.path.stat().st_size
+            self._output.append(
+                as_line(about | scores | about | (identities[name] if name else {}))
             )
-            for row in missing:
-                output.append(as_line(row))
-        sweep = Sweep.read(output.path)
-    found = {Point.of(row): row for row in sweep.points}
-    beside = sweep.baselines if baselines else []
-    return replace(sweep, points=[found[point] for point in points], baselines=beside)
+        self.sweep = Sweep.read(self._output.path)
+
+    def rows_of(self, points: Sequence[Point]) -> list[Row]:
+        """The stored rows of points that have been measured."""
+        found = {Point.of(row): row for row in self.sweep.points}
+        return [found[point] for point in points]
+
+    def annotate(self, columns: Mapping[Point, Row]) -> None:
+        """Store more about some points, such as their latency."""
+        lines = [
+            row | columns.get(Point.of(row), {}) if row["kind"] == "point" else row
+            for row in self.sweep.lines()
+        ]
+        self._rewrite([self.sweep.header, *lines])
+
+    def add_baselines(self, model: Model, skip: Collection[str] = ()) -> None:
+        """Those that the file lacks. The neighbours are found by the codes of `model`."""
+        self.add_lines(
+            rows.missing_baselines(
+                self.sweep.baselines, self._testbed, self._scorer, encoder_of(model), skip
+            )
+        )
+
+    def add_lines(self, lines: Iterable[Row]) -> None:
+        for row in lines:
+            self._output.append(as_line(row))
+        self.sweep = Sweep.read(self._output.path)
+
+    def _rewrite(self, lines: Iterable[Row]) -> None:
+        write_lines(self._output, lines)
+        self.sweep = Sweep.read(self._output.path)
+
+    def _code(self, point: Point, models: NamedModels) -> str:
+        model, settings = models[point.other_model]
+        return self._testbed.code_of(model, point.over(settings))
+
+    def _set_aside_outdated(
+        self, models: NamedModels, identities: Mapping[str, Row], points: Sequence[Point]
+    ) -> None:
+        """Such points stay in the file as `superseded`, which nothing reads.
+
+        A file without a first model holds, for each name, only what was last measured under it.
+        """
+
+        def is_outdated(row: Row) -> bool:
+            if row["kind"] != "point" or (name := row.get("other_model", "")) not in models:
+                return False
+            point = Point.of(row)
+            if "" not in models and (point not in points or _changed(row, identities[name])):
+                return True
+            return bool(row.get("code", "") != self._code(point, models))
+
+        if count := sum(map(is_outdated, self.sweep.points)):
+            note = f"{count} of its points may be out of date, and are set aside."
+            print(f"{self._output.path}: {note}", file=sys.stderr)
+            lines = (
+                r | {"kind": "superseded"} if is_outdated(r) else r for r in self.sweep.lines()
+            )
+            self._rewrite([self.sweep.header, *lines])
 
 
-def _as_run(point: Point, models: Mapping[str, Entrant]) -> Point:
+@contextmanager
+def writing_sweep(
+    path: Path, testbed: Testbed, scorer: Scorer, models: NamedModels | None = None, **fixed: str
+) -> Iterator[SweepWriter]:
+    """Resume the file at `path`, or begin it. It is refused if it is of other photos.
+
+    A sweep is also refused if its `models` have changed. A race and an ablation give none, as their
+    models come and go. `fixed` are further columns of the first line that may not change.
+    """
+    identities = {name: _identity(*model) for name, model in (models or {}).items()}
+    first = {"model": models[""][0].name, **identities[""]} if models else {}
+    header = _header(first | fixed, testbed, scorer)
+    with sweep_output(path).locked() as output:
+        is_resumed = False
+        with unless_forced():
+            if output.has_content():
+                _resume(output, header, identities, testbed, [*OF_MODEL, *OF_PHOTOS, *fixed])
+                is_resumed = True
+        if not is_resumed:
+            write_lines(output, [header])
+        yield SweepWriter(output, testbed, scorer)
+
+
+def _resume(
+    output: Output, header: Row, identities: Mapping[str, Row], testbed: Testbed, keys: list[str]
+) -> None:
+    """Refuse a file that differs in any of `keys`, and bring one that fits up to date."""
+    sweep = Sweep.read(output.path)
+    lines = resumed_lines([sweep.header, *sweep.lines()], header, testbed.samples)
+    changed = _changed(lines[0], header, keys)
+    for row in sweep.points:
+        if not changed and row.get("other_model") in identities:
+            changed = _changed(row, identities[row["other_model"]])
+    if changed:
+        raise Occupied(
+            f"{output.path} is a sweep that differs in its "
+            f"{' and '.join(changed).replace('_', ' ')}, and resumes only with the photos and "
+            "options that started it."
+        )
+    is_torn = not output.path.read_bytes().endswith(b"\n")  # by a kill, within its last line
+    if is_torn or lines[0] != sweep.header:
+        write_lines(output, lines)
+
+
+def _changed(stored: Row, wanted: Row, keys: Sequence[str] = OF_MODEL) -> list[str]:
+    # A setting that is newer than the file is read as its default, which does what was done then.
+    stored, wanted = (
+        row | {"settings": _unswept(Settings.parse(row.get("settings", {})))}
+        for row in (stored, wanted)
+    )
+    return [key for key in keys if stored.get(key) != wanted.get(key)]
+
+
+def _as_run(point: Point, models: NamedModels) -> Point:
     """An outside model ignores settings and seeds, and so has one point."""
     if isinstance(models[point.other_model][0], OutsideModel):
         return Point("none", 1.0, 0.0, DEFAULT_SEED, (), point.other_model)
     return point
-
-
-def _code(point: Point, models: Mapping[str, Entrant]) -> str:
-    model, settings = models[point.other_model]
-    return model_code(model, point.over(settings))
 
 
 def _identity(model: Model, settings: Settings) -> Row:
@@ -123,77 +236,30 @@ def _unswept(settings: Settings) -> Row:
     return settings.model_dump(mode="json", exclude=SWEPT)
 
 
-def _header(name: str, identity: Row, testbed: Testbed, scorer: Scorer) -> Row:
+def _header(own: Row, testbed: Testbed, scorer: Scorer) -> Row:
     return {
         "kind": "sweep",
         "format": FORMAT,
         "captionlab": __version__,
-        "model": name,
-        **identity,
+        "model": "",
+        "weights": "",
+        "settings": {},
+        **own,
         "dataset": testbed.dataset.root.name,
         "split": testbed.split,
         "ignore_boxes": testbed.ignore_boxes,
         "references": rows.references_digest(testbed.samples),
         "photo_contents": contents_digest(testbed.samples, testbed.dataset.cropped),
         "copies_together": True,
-        **rows.scorer_columns(scorer),
+        **rows.scorer_columns(scorer, testbed),
         "photos": testbed.ids,
     }
 
 
-def _resume(output: Output, header: Row, identities: Mapping[str, Row]) -> Sweep:
-    """The stored sweep, if it is of the same models, settings and photos; or else a new one."""
-    with unless_forced():
-        if output.has_content():
-            return _stored(output, header, identities)
-    write_lines(output, [header])
-    return Sweep.read(output.path)
-
-
-def _stored(output: Output, header: Row, identities: Mapping[str, Row]) -> Sweep:
-    sweep = Sweep.read(output.path)
-    stored = with_contents(sweep.header, header["photo_contents"])
-    _require_same(output.path, stored, header, IDENTITY)
-    for row in sweep.points:
-        if row.get("other_model") in identities:
-            _require_same(output.path, row, identities[row["other_model"]], ("weights", "settings"))
-    is_torn = not output.path.read_bytes().endswith(b"\n")  # by a kill, within its last line
-    if is_torn or stored != sweep.header:
-        write_lines(output, [stored, *sweep.lines()])
-        return Sweep.read(output.path)
-    return sweep
-
-
-def _require_same(path: Path, stored: Row, wanted: Row, keys: Sequence[str]) -> None:
-    # A setting that is newer than the file is read as its default, which does what was done then.
-    stored = stored | {"settings": _unswept(Settings.parse(stored.get("settings", {})))}
-    if changed := [key for key in keys if stored.get(key) != wanted[key]]:
-        raise Occupied(
-            f"{path} is a sweep that differs in its {' and '.join(changed).replace('_', ' ')}, "
-            "and resumes only with the photos and options that started it."
-        )
-
-
-def _set_aside_edited(output: Output, sweep: Sweep, models: Mapping[str, Entrant]) -> Sweep:
-    """Points that other code wrote stay in the file as `superseded`, which nothing reads."""
-
-    def is_edited(row: Row) -> bool:
-        if row["kind"] != "point" or row.get("other_model", "") not in models:
-            return False
-        return bool(row.get("code", "") != _code(Point.of(row), models))
-
-    if not (count := sum(map(is_edited, sweep.points))):
-        return sweep
-    print(f"{output.path}: {count} of its points came from code that has changed.", file=sys.stderr)
-    lines = (row | {"kind": "superseded"} if is_edited(row) else row for row in sweep.lines())
-    write_lines(output, [sweep.header, *lines])
-    return Sweep.read(output.path)
-
-
-def _is_scored_by(sweep: Sweep, scorer: Scorer) -> bool:
+def _is_scored_by(sweep: Sweep, scorer: Scorer, testbed: Testbed) -> bool:
     """Whether the stored scores are those that `scorer` would give, so that new ones can join."""
-    columns = rows.scorer_columns(scorer)
+    columns = rows.scorer_columns(scorer, testbed)
     same_judge = columns["judge"] in (None, sweep.header["judge"])
     if not same_judge or sweep.header.get("scorer_code") != columns["scorer_code"]:
         return False
-    return not sweep.points or all(scorer.metrics <= row.keys() for row in sweep.points)
+    return all(scorer.metrics <= row.keys() for row in sweep.points if row["photos"])

@@ -13,7 +13,7 @@ from captionlab.evaluation.table import ENDS, render
 from captionlab.models.guidance import RULES
 from captionlab.models.settings import Settings
 
-_INTERNAL = ("changes", "other_model", "weights", "settings", "code")
+_INTERNAL = ("changes", "other_model", "weights", "settings", "code", "source", "ablation")
 _PUBLISHED = {key: f"Thesis {METRICS[key].label}" for key in ("bleu4", "cider", "clipscore")}
 
 
@@ -31,7 +31,7 @@ def sweep_rows(sweep: Sweep) -> list[Row]:
         for row in sweep.points
     ]
     for point, name in zip(points, _names(sweep), strict=True):
-        point["name"] = name
+        point["name"] = f"{point['model']}, {point['label']}" if "label" in point else name
     return points + sweep.baselines
 
 
@@ -51,7 +51,9 @@ def csv_frame(sweep: Sweep) -> pd.DataFrame:
     """`sweep_frame`, with what the first line says in every row, and nothing but plain values."""
     header, scores = sweep.header, sweep_frame(sweep)
     about = {"model": header["model"], "split": header["split"], "photos": len(header["photos"])}
-    for key, value in reversed((about | {"steps": header["settings"]["steps"]}).items()):
+    if header["model"]:
+        about["steps"] = header["settings"]["steps"]
+    for key, value in reversed(about.items()):
         scores.insert(0, key, scores.pop(key).fillna(value) if key in scores else value)
     scores["photos"] = about["photos"]
     return scores.drop(columns=["offset", "resamples"], errors="ignore")

@@ -2,19 +2,29 @@
 
 import sys
 from collections.abc import Mapping, Sequence, Set
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from captionlab.data.check import check_dataset
+from captionlab.data.digests import contents_digest
 from captionlab.data.layouts import load_dataset
+from captionlab.data.migrations import ablation_points
+from captionlab.data.output import Output, unless_forced
 from captionlab.data.store import bundled
 from captionlab.data.text import words
 from captionlab.errors import UserError
 from captionlab.evaluation import baselines
-from captionlab.evaluation.frames import Scored
+from captionlab.evaluation.frames import Row
+from captionlab.evaluation.sweeps.file import sweep_output
+from captionlab.evaluation.sweeps.grid import Point
+from captionlab.evaluation.sweeps.run import SweepWriter, writing_sweep
+from captionlab.evaluation.table import render
 from captionlab.evaluation.testbed import Testbed
+from captionlab.experiments.ablate.table import markdown
 from captionlab.models.captioner import load_captioner
 from captionlab.subjects.birds import drawn
 from captionlab.subjects.birds.drawn.grammar import shape_of
@@ -63,29 +73,78 @@ def load_recipes(
     return planned
 
 
-def measure(
-    folder: Path, planned: Sequence[Planned], data: str | Path, overrides: Sequence[str] = ()
-) -> pd.DataFrame:
-    """A row for each of `planned`, then the baselines. Runs already in `folder` resume."""
-    testbed = Testbed.choose(load_dataset(data))
-    scorer = testbed.scorer("none", java=False)
-    known = {
-        t for caption in baselines.training_captions(testbed.dataset) for t in triples(caption)
-    }
-    is_drawn = testbed.dataset.layout == drawn.NAME
-    rows: list[dict[str, object]] = []
-    for number, (name, seed, run, recipe, sampling) in enumerate(planned, 1):
-        print(f"Run {number} of {len(planned)}: {name}", file=sys.stderr)
-        if not train(recipe, data, folder / run):
+class Results:
+    """An ablation's folder. Make it before the work, which refuses files that are a person's own.
+
+    The runs are the points of its sweep, from which the scores and the table are written.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.sweep = sweep_output(folder / "sweep.jsonl")
+        self.scores = Output(folder / "scores.csv", "an ablation's scores", _is_scores)
+        self.table = Output(folder / "table.md", "an ablation's table", _is_table)
+
+    def measure(self, planned: Sequence[Planned], data: str, overrides: Sequence[str] = ()) -> str:
+        """Train and score each of `planned`. Returns the table, with any earlier recipes' rows."""
+        testbed = Testbed.choose(load_dataset(data))
+        scorer, usable = (
+            testbed.scorer("none", java=False),
+            check_dataset(testbed.dataset, 0).usable,
+        )
+        name = Path(data).absolute().name
+        contents = contents_digest(list(usable.by_id().values()), usable.cropped)
+        earlier: list[Row] = []
+        with unless_forced():
+            if self.scores.has_content() and not self.sweep.has_content():
+                earlier = ablation_points(self.scores.path, name, contents)
+        score = partial(scores, _known_triples(testbed), testbed.dataset.layout == drawn.NAME)
+        with writing_sweep(self.sweep.path, testbed, scorer, dataset_contents=contents) as writer:
+            writer.add_lines(earlier)
+            for number, run in enumerate(planned, 1):
+                print(f"Run {number} of {len(planned)}: {run.name}", file=sys.stderr)
+                point = self._train_and_measure(run, data, writer)
+                (row,) = map(writer.sweep.whole, writer.rows_of([point]))
+                about = {"name": run.name, "seed": run.seed, "overrides": " ".join(overrides)}
+                writer.annotate({point: {"ablation": about | score(row["captions"], row)}})
+            rows = [row["ablation"] for row in writer.sweep.points if "ablation" in row]
+            order = list(dict.fromkeys(row["name"] for row in rows))
+            rows.sort(key=lambda row: (order.index(row["name"]), row["seed"]))
+            for baseline in (*baselines.blind(testbed), *baselines.person(scorer.references.texts)):
+                result = baseline.scored(testbed.ids, scorer)
+                values = {key: statistic.value for key, statistic in result.statistics.items()}
+                label = "reference" if baseline.name == "person" else baseline.name
+                rows.append({"name": label} | score(result.captions, values))
+            found = pd.DataFrame(rows).assign(dataset=name, photo_contents=contents)
+            self.scores.write(render(found, "csv"))
+            self.table.write(table := markdown(found))
+        return table
+
+    def _train_and_measure(self, run: Planned, data: str, writer: SweepWriter) -> Point:
+        if not train(run.recipe, data, self.folder / run.run):
             raise KeyboardInterrupt  # The loop caught the signal, in order to save first.
-        model = load_captioner(folder / run / "last")  # No checkpoint is chosen.
-        result = testbed.result(model, model.defaults.replace(**sampling), seed, scorer)
-        about: dict[str, object] = {"name": name, "seed": seed, "overrides": " ".join(overrides)}
-        rows.append(about | scores(result, known, is_drawn))
-    for baseline in (*baselines.blind(testbed), *baselines.person(scorer.references.texts)):
-        name = "reference" if baseline.name == "person" else baseline.name
-        rows.append({"name": name} | scores(baseline.scored(testbed.ids, scorer), known, is_drawn))
-    return pd.DataFrame(rows)
+        model = load_captioner(self.folder / run.run / "last")  # No checkpoint is chosen.
+        name, settings = f"{run.name}-{run.seed}", model.defaults.replace(**run.sampling)
+        point = Point.at(settings, model.defaults, name)._replace(seed=run.seed)
+        writer.measure({name: (model, model.defaults)}, [point])
+        return point
+
+
+def _is_scores(path: Path) -> bool:
+    columns = path.read_bytes().partition(b"\n")[0].strip().split(b",")
+    return {b"name", b"seed", b"triples", b"example"} <= set(columns)
+
+
+def _is_table(path: Path) -> bool:
+    """Our table, with no note of a person's around it."""
+    first, *rest = path.read_bytes().splitlines()
+    only_tables = all(line.startswith(b"|") for line in rest if line)
+    return first.startswith(b"| Recipe |") and b"| Known triples, % |" in first and only_tables
+
+
+def _known_triples(testbed: Testbed) -> set[Triple]:
+    captions = baselines.training_captions(testbed.dataset)
+    return {triple for caption in captions for triple in triples(caption)}
 
 
 def triples(caption: str) -> list[Triple]:
@@ -94,17 +153,16 @@ def triples(caption: str) -> list[Triple]:
     return list(zip(tokens, tokens[1:], tokens[2:], strict=False))
 
 
-def scores(result: Scored, known: Set[Triple], is_drawn: bool) -> dict[str, object]:
+def scores(known: Set[Triple], is_drawn: bool, captions: Sequence[str], measured: Row) -> Row:
     """Shares are in percent. Only the drawings have a grammar that says what is a whole sentence.
 
     The share of `known` triples tells a near miss from a jumble, where neither is whole.
     """
-    captions, measured = result.captions, result.statistics
     written = [triple for caption in captions for triple in triples(caption)]
-    found: dict[str, object] = {
+    found: Row = {
         "triples": 100 * sum(triple in known for triple in written) / max(len(written), 1),
-        **{key: 100 * measured[key].value for key in ("right", "flawed") if key in measured},
-        **{key: measured[key].value for key in ("bleu4", "cider")},
+        **{key: 100 * measured[key] for key in ("right", "flawed") if key in measured},
+        **{key: measured[key] for key in ("bleu4", "cider")},
     }
     if is_drawn:
         shapes = [shape for caption in captions if (shape := shape_of(caption))]

@@ -54,7 +54,7 @@ def gain(first: Sequence[float], second: Sequence[float]) -> Difference:
 
 
 def markdown(scores: pd.DataFrame) -> str:
-    """Two tables from the rows of `runs.measure`: the recipes, and the gain from each finding."""
+    """Two tables from the rows of `scores.csv`: the recipes, and the gain from each finding."""
     runs = {str(name): rows.to_dict("list") for name, rows in scores.groupby("name", sort=False)}
     keys = [key for key in COLUMNS if key in scores and scores[key].notna().all()]
     recipes = [_recipe_row(name, run, keys) for name, run in runs.items()]

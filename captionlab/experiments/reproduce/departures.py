@@ -13,10 +13,10 @@ import pandas as pd
 from captionlab.errors import UserError
 from captionlab.evaluation.frames import Row, score_columns
 from captionlab.evaluation.metrics.intervals import estimate, stored_draws
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, baseline_label
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, baseline_label, subjects_merits
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.sweeps.grid import Point
-from captionlab.evaluation.sweeps.run import entrants, run_sweep
+from captionlab.evaluation.sweeps.run import named_models, run_sweep
 from captionlab.evaluation.table import render
 from captionlab.evaluation.testbed import Testbed
 from captionlab.models.captioner import Captioner
@@ -52,15 +52,17 @@ def measure_departures(
     rows: Sequence[Departure], path: Path, testbed: Testbed, scorer: Scorer
 ) -> str:
     """As Markdown: the scores, each row's gain over the one above, and what each row changes."""
-    named = entrants([rows[0].model, rows[-1].model], {})
+    named = named_models([rows[0].model, rows[-1].model], {})
     names = {id(model): name for name, (model, _) in named.items()}
     points = [Point.at(row.settings, row.model.defaults, names[id(row.model)]) for row in rows]
     # The neighbours would have to encode thousands of training photos.
-    sweep = run_sweep(path, *named[""], points, testbed, scorer, named, True, ["neighbours"])
+    sweep = run_sweep(path, named, points, testbed, scorer, skip_baselines=["neighbours"])
     stored = {Point.of(row): row for row in sweep.points}
     scores = [stored[p] | {"name": row.label} for row, p in zip(rows, points, strict=True)]
     beside = [row | {"name": baseline_label(row)} for row in sweep.baselines]
-    keys = [key for key in _columns(testbed, scorer) if key in sweep.metrics]
+    judged = JUDGE_METRICS[scorer.judge.name][:1] if scorer.judge else ()
+    columns = (*judged, "bleu4", *subjects_merits(), "repeats", "passes")
+    keys = [key for key in columns if key in sweep.metrics]
     gains = [_gain(before, after, keys) for before, after in pairwise(scores)]
     first, second = (
         render(pd.DataFrame(table), "markdown", ["name", *keys], labels={"name": ""})
@@ -69,13 +71,6 @@ def measure_departures(
     changes = "\n".join(map(_change, [None, *rows], rows))
     about = f"On {len(testbed.samples):,} {testbed.split} photos, with 95% intervals:"
     return f"{about}\n\n{first}\n\nThe gain over the row above, paired:\n\n{second}\n\n{changes}\n"
-
-
-def _columns(testbed: Testbed, scorer: Scorer) -> list[str]:
-    """Beside the thesis's two scores stand the subject's own measures of what is said rightly."""
-    judged = JUDGE_METRICS[scorer.judge.name][:1] if scorer.judge else ()
-    own = [key for key, m in testbed.subject.metrics.items() if m.higher_is_better and not m.minor]
-    return [*judged, "bleu4", *own, "repeats", "passes"]
 
 
 def _gain(before: Row, after: Row, keys: Sequence[str]) -> Row:

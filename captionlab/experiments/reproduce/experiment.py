@@ -11,7 +11,7 @@ from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.sweeps import published
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.grid import Grid, Point
-from captionlab.evaluation.sweeps.run import Entrant, entrants, run_sweep
+from captionlab.evaluation.sweeps.run import NamedModels, named_models, run_sweep
 from captionlab.evaluation.testbed import Testbed
 from captionlab.experiments.reproduce.claim import FREE, SIGNS
 from captionlab.models.captioner import Captioner
@@ -45,17 +45,17 @@ class Experiment:
         if wrong := [m.name for m in (*self.masked, *self.free) if m.kind != "diffusion"]:
             raise UserError(f"The thesis's experiment needs diffusion models, unlike {wrong[0]}.")
 
-    def entrants(self) -> dict[str, Entrant]:
+    def models(self) -> NamedModels:
         """The masked twins, the classifier-free ones, and then the others."""
         sampler = {**THESIS, **self.changes}
-        named = entrants([*self.masked, *self.free, *self.others], {})
+        named = dict(named_models([*self.masked, *self.free, *self.others], {}))
         for name, (model, settings) in named.items():
             if isinstance(model, Captioner) and model.kind == "diffusion":
                 named[name] = model, settings.replace(**sampler)
         return named
 
     def curve_points(self) -> list[Point]:
-        names, points = list(self.entrants()), []
+        names, points = list(self.models()), []
         for seed in range(len(self.masked)):
             masked, free = names[seed], names[len(self.masked) + seed]
             free_gammas = [1.0, *(self.free_gammas or self.gammas)]
@@ -67,7 +67,7 @@ class Experiment:
     def own_points(self) -> dict[str, Point]:
         """Each model's point in Table 5.1. The twins have γ 1, as in the thesis."""
         points, pairs = {}, len(self.masked)
-        for index, (name, (_, settings)) in enumerate(self.entrants().items()):
+        for index, (name, (_, settings)) in enumerate(self.models().items()):
             rule = FREE if pairs <= index < 2 * pairs else settings.guidance
             seed = index % pairs if index < 2 * pairs else 0
             grid = Grid([rule], [settings.gamma], [settings.mask_rate], [seed], models=[name])
@@ -77,9 +77,9 @@ class Experiment:
     def measure(self, path: Path, testbed: Testbed, scorer: Scorer) -> Findings:
         if scorer.judge is None:
             raise UserError("The thesis's claim is about a judge's score, so it needs a --judge.")
-        named, own, on_curves = self.entrants(), self.own_points(), self.curve_points()
+        named, own, on_curves = self.models(), self.own_points(), self.curve_points()
         points = [*own.values(), *on_curves]
-        sweep = run_sweep(path, *named[""], points, testbed, scorer, named)
+        sweep = run_sweep(path, named, points, testbed, scorer)
         rows = {Point.of(row): row for row in sweep.points}
         twins = replace(sweep, points=[rows[point] for point in on_curves])
         return Findings(twins, {name: rows[point] for name, point in own.items()})

@@ -23,7 +23,7 @@ AREAS = ((220, 290), (300, 290), (620, 350), (1100, 350))
 
 def shipped_race(models: Collection[str]) -> Race | None:
     """The race that came with any of these models."""
-    races = map(read_race, sorted(bundled("checkpoints").glob("race*.json")))
+    races = map(read_race, sorted(bundled("checkpoints").glob("race*.json*")))
     return next((race for race in races if any(p.model in models for p in race.points)), None)
 
 

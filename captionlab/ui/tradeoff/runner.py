@@ -125,15 +125,8 @@ class Runner:
             def work(job: Job) -> None:
                 testbed = Testbed.choose(dataset, split, limit, progress=job)
                 scorer = testbed.scorer(judge, java=False)
-                run_sweep(
-                    path,
-                    captioner,
-                    settings,
-                    points,
-                    testbed,
-                    scorer,
-                    skip_baselines=SLOW_BASELINES,
-                )
+                models = {"": (captioner, settings)}
+                run_sweep(path, models, points, testbed, scorer, skip_baselines=SLOW_BASELINES)
 
             self._sweeps[sweep_id] = OwnSweep(
                 path, Job(self.shared.gate, work), len(points), remark
