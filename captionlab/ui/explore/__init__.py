@@ -20,19 +20,38 @@ from captionlab.ui.shared import Shared
 
 # The page's own origin with the app's path is right behind any proxy. The other tabs may call
 # `window.explorer` before the script has come: see `bridge.js`.
-MOUNT = """
+BASE = """
 const path = new URL(window.gradio_config.root, location.href).pathname.replace(/\\/$/, '');
 const base = `${location.origin}${path}/explorer/`;
+"""
+MOUNT = """
 const explorer = import(`${base}explorer.js`).then((module) => module.mount(element, base));
 window.explorer = {
     upload: async (file) => (await explorer).upload(file),
     view: async () => (await explorer).view(),
 };
 """
+LESSON_LINK = '<a href="#lesson">How it works: from a photo to codes, noise and guidance</a>'
+# The lesson runs two models, so it is made only when somebody asks for it. It takes its link's
+# place. Unlike `innerHTML`, a contextual fragment runs its script.
+OPEN_LESSON = """
+const link = element.querySelector('a');
+link.onclick = async (event) => {
+    event.preventDefault();
+    link.textContent = 'Working out its figures…';
+    const answer = await fetch(`${base}lesson`, {method: 'POST'}).catch(() => null);
+    if (answer?.status !== 200) return (link.textContent = 'The text did not come. Try again.');
+    link.replaceWith(document.createRange().createContextualFragment(await answer.text()));
+    element.style.minHeight = '100vh';  // room to scroll to, before the script has filled it
+    element.scrollIntoView();
+};
+"""
 
 
 def build(shared: Shared) -> None:
-    gr.HTML(html_template="", js_on_load=MOUNT, apply_default_css=False, elem_id="explorer")
+    bare = partial(gr.HTML, apply_default_css=False)
+    bare(html_template="", js_on_load=BASE + MOUNT, elem_id="explorer")
+    bare(html_template=LESSON_LINK, js_on_load=BASE + OPEN_LESSON, elem_id="teaching")
 
     def caption(
         photo: str | None,

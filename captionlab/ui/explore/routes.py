@@ -24,6 +24,7 @@ from captionlab.ui.explore.requests import Ask, NotFound, is_long
 from captionlab.ui.explore.service import Answer, Explorer
 from captionlab.ui.gate import Superseded
 from captionlab.ui.gif import render_gif
+from captionlab.ui.lesson import lesson_html
 from captionlab.ui.notebook import player_page
 from captionlab.ui.photos import Expired
 from captionlab.ui.recording import read_recording
@@ -49,7 +50,7 @@ class Routes:
 
     def all(self) -> list[Route]:
         posts: dict[str, Handler] = {"upload": self.upload, "open": self.reopen}
-        posts |= {"gif": self.gif, "html": self.html}
+        posts |= {"gif": self.gif, "html": self.html, "lesson": self.lesson}
         posts |= {name: partial(self.act, name) for name in self.explorer.actions}
         return [
             Route("/explorer/explorer.js", self.script),
@@ -104,6 +105,9 @@ class Routes:
             request, lambda: player_page(read_recording(stored, "The run").model_dump())
         )
         return HTMLResponse(made, headers={"Content-Disposition": "attachment"})
+
+    async def lesson(self, request: Request) -> Response:
+        return HTMLResponse(await self._in_turn(request, lesson_html))
 
     async def _take_file(
         self,

@@ -1,0 +1,123 @@
+"""The lesson's one photo, taken through each stage by the shipped bird models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageColor
+from torch import Tensor
+
+from captionlab.data.pictures import to_url
+from captionlab.data.text import PAD
+from captionlab.models.captioner import Captioner, Trace, load_captioner
+from captionlab.models.diffusion.explain import Candidates, candidates, forward_process
+from captionlab.models.settings import DEFAULT_SEED
+from captionlab.ui.photos import Photo, gallery_of
+from captionlab.ui.pictures import code_colours
+from captionlab.vision.encoder import Encoded
+
+OURS, THESIS = "mc-diffusion", "thesis-small"
+MOMENTS = 5  # the rows that show a run, from its start to its end
+RULE = "masked-contrast"  # the formula that the text gives, with nothing added
+GAMMAS = (1, 3, 10)
+TEMPLATE, TEMPLATE_GAMMA = "this bird has a ___ belly", 1.5
+PICTURE_SIDE = 256
+
+
+class Token(NamedTuple):
+    kind: str  # as the player's styles have it: word, replaced, mask or pad
+    word: str = ""
+
+
+class Moment(NamedTuple):
+    label: str
+    tokens: list[Token]
+
+
+@dataclass(frozen=True)
+class Example:
+    ours: Captioner
+    thesis: Captioner
+    photo: Photo
+    pictures: dict[str, str]  # data URLs of the photo, its codes and what they decode to
+    masked_codes: list[int]  # the positions that the masked view lacks
+    noising: list[Moment]
+    denoising_by_thesis: list[Moment]
+    denoising_by_ours: list[Moment]
+    blank: Trace  # the run that fills in `TEMPLATE`
+    rivals: Candidates  # for its blank
+    captions_by_gamma: dict[int, str]
+
+
+def worked_example() -> Example:
+    """The first bird of the gallery, on which the explorer opens too."""
+    ours, thesis = load_captioner(OURS), load_captioner(THESIS)
+    photo = gallery_of(ours.subject)[0]
+
+    def run(captioner: Captioner, **changes: object) -> Trace:
+        encoded, settings = photo.encoded(captioner.encoder), captioner.defaults.replace(**changes)
+        (result,) = captioner.generate([encoded], settings, trace=True)
+        assert result.trace is not None
+        return result.trace
+
+    usual = run(ours)
+    noised = forward_process(ours, usual.caption, MOMENTS - 1, DEFAULT_SEED).tokens
+    blank = run(ours, template=TEMPLATE, guidance=RULE, gamma=TEMPLATE_GAMMA)
+    position = TEMPLATE.split().index("___")
+    written_at = int((blank.frames.tokens[:, position] != ours.vocabulary.mask_id).int().argmax())
+    return Example(
+        ours,
+        thesis,
+        photo,
+        _pictures(ours, usual.encoded),
+        blank.frames.image_mask[written_at].nonzero().flatten().tolist(),
+        [
+            Moment(f"t = {index / (MOMENTS - 1):g}", _tokens(ours, row, noised[0]))
+            for index, row in enumerate(noised)
+        ],
+        _moments(run(thesis)),
+        _moments(usual),
+        blank,
+        candidates(blank, written_at, position, count=5),
+        {gamma: run(ours, guidance=RULE, gamma=gamma).caption for gamma in GAMMAS},
+    )
+
+
+def _moments(trace: Trace) -> list[Moment]:
+    rows = trace.frames.tokens
+    steps = np.unique(np.linspace(0, len(rows) - 1, MOMENTS).round().astype(int))
+    return [
+        Moment(f"step {step}", _tokens(trace.captioner, rows[step], rows[-1])) for step in steps
+    ]
+
+
+def _tokens(captioner: Captioner, row: Tensor, clean: Tensor) -> list[Token]:
+    """A word counts as replaced where the `clean` caption has another."""
+    vocabulary = captioner.vocabulary
+
+    def token(index: int, clean_index: int) -> Token:
+        if index in (PAD, vocabulary.mask_id):
+            return Token("pad" if index == PAD else "mask")
+        return Token("word" if index == clean_index else "replaced", vocabulary.token(index))
+
+    return list(map(token, row.tolist(), clean.tolist()))
+
+
+def _pictures(captioner: Captioner, encoded: Encoded) -> dict[str, str]:
+    tokenizer = captioner.encoder.tokenizer
+    assert encoded.photo is not None
+    edges = np.multiply(encoded.box, 2 * encoded.photo.size)
+    size = (PICTURE_SIDE, PICTURE_SIDE)
+    pictures = {
+        "photo": encoded.photo.resize(size, box=tuple(edges)),
+        "codes": _code_map(encoded, code_colours(tokenizer)).resize(size, Image.Resampling.NEAREST),
+        "decoded": tokenizer.decode(encoded.codes),
+    }
+    return {name: to_url(picture, PICTURE_SIDE) for name, picture in pictures.items()}
+
+
+def _code_map(encoded: Encoded, colours: Sequence[str]) -> Image.Image:
+    """A pixel for each code."""
+    pixels = np.array([ImageColor.getrgb(colours[code]) for code in encoded.codes], np.uint8)
+    return Image.fromarray(pixels.reshape(encoded.grid, encoded.grid, 3))
