@@ -4,9 +4,7 @@ The DataFrame has a row a system. A column `cider` that has `cider_low` and `cid
 is shown with that interval. A metric gets its label and its digits from `METRICS`.
 """
 
-import csv
 import html
-import io
 import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
@@ -131,9 +129,7 @@ def _right_aligned(cells: Cells) -> list[bool]:
 
 
 def _csv(scores: pd.DataFrame) -> str:
-    rows = [list(scores), *([row.get(key) for key in scores] for row in _records(scores))]
-    csv.writer(out := io.StringIO(), lineterminator="\n").writerows(map(csv_cell, r) for r in rows)
-    return out.getvalue()
+    return scores.map(csv_cell).rename(columns=csv_cell).to_csv(index=False, lineterminator="\n")
 
 
 def csv_cell(value: object) -> object:
@@ -158,6 +154,8 @@ def _text(cells: Cells) -> str:
 
 
 def _markdown(cells: Cells) -> str:
+    """Pandas' writer needs another package, and escapes nothing."""
+
     def escaped(cell: Cell) -> str:
         return re.sub(r"[\\|`*<\[&]|\b_|_\b", r"\\\g<0>", str(cell))
 
@@ -167,33 +165,33 @@ def _markdown(cells: Cells) -> str:
 
 
 def _html(cells: Cells) -> str:
-    def tagged(cell: Cell, tag: str, right: bool) -> str:
-        interval = f" <small>{cell.interval}</small>" if cell.interval else ""
-        number = ' class="number"' if right else ""
-        return f"<{tag}{number}>{html.escape(cell.text)}{interval}</{tag}>"
+    def markup(cell: Cell, right: bool) -> str:
+        text = html.escape(cell.text) + (cell.interval and f" <small>{cell.interval}</small>")
+        return f'<div class="number">{text}</div>' if right else text
 
-    def line(row: Sequence[Cell], tag: str) -> str:
-        pairs = zip(row, aligned, strict=True)
-        return f"<tr>{''.join(tagged(cell, tag, right) for cell, right in pairs)}</tr>"
-
-    aligned = _right_aligned(cells)
-    head, body = line(cells[0], "th"), "\n".join(line(row, "td") for row in cells[1:])
-    return f'<table class="scores"><thead>{head}</thead>\n<tbody>{body}</tbody></table>'
+    return _marked_up(cells, markup).to_html(
+        index=False, escape=False, border=0, justify="left", classes="scores"
+    )
 
 
 def _latex(cells: Cells) -> str:
-    """A `tabular` for the booktabs package."""
+    """A `tabular` for the booktabs package. Pandas' own escaping leaves out <, | and Greek."""
 
-    def escaped(cell: Cell) -> str:
+    def markup(cell: Cell, right: bool) -> str:
         if not cell.is_number:
             return cell.text.translate(_LATEX)
         interval = f" {{\\scriptsize {cell.interval}}}" if cell.interval else ""
         return re.sub(r"(?<!e)-", "$-$", cell.text + interval)
 
-    head, *rows = (" & ".join(map(escaped, row)) + r" \\" for row in cells)
     layout = "".join("r" if right else "l" for right in _right_aligned(cells))
-    lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule", head, r"\midrule", *rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+    return _marked_up(cells, markup).to_latex(index=False, column_format=layout).rstrip()
+
+
+def _marked_up(cells: Cells, markup: Callable[[Cell, bool], str]) -> pd.DataFrame:
+    """`markup` escapes a cell, given whether its column is right-aligned."""
+    aligned = _right_aligned(cells)
+    head, *rows = (list(map(markup, row, aligned)) for row in cells)
+    return pd.DataFrame(rows, columns=head)
 
 
 _WRITERS: dict[str, Callable[[Cells], str]] = {

@@ -65,6 +65,13 @@ def test_latex_is_a_booktabs_table():
     ]
 
 
+@pytest.mark.parametrize("format", ["html", "latex", "markdown", "csv"])
+def test_long_text_and_equal_headings_are_kept_whole(format):
+    scores = pd.DataFrame({"a": ["word " * 60 + "end"], "b": ["007"], "c": ["NaN"]})
+    written = render(scores, format, labels={"a": "", "b": ""})
+    assert all(text in written for text in scores.iloc[0])
+
+
 def test_what_cannot_be_written_is_named(tmp_path):
     with pytest.raises(UserError, match="no bleu4; they have name, gamma, cider, flawed"):
         render(SCORES, columns=["bleu4"])

@@ -101,6 +101,7 @@ class ClipJudge(Judge):
 
         The text model is causal and is read at the end token. So padding cannot matter, and all
         the texts can stand in one sequence, as a tree in which a token sees only its ancestors.
+        On a CPU that is about six times as fast as `encode_text`, which pads each text to 77.
         """
         places: dict[tuple[int, ...], int] = {}  # of each distinct beginning's last token
         paths = []
