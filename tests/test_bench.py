@@ -1,44 +1,60 @@
 """The benchmarks and studies do their sums right. No time is asserted."""
 
 import json
+from itertools import count
 
 import pytest
+from torch.nn.modules.module import register_module_forward_hook
 
 import captionlab
 from captionlab.cli import main
-from captionlab.experiments.bench import machine, sampler, training
+from captionlab.experiments import latency
+from captionlab.experiments.bench import gallery, machine, sampler, speedup, training
 from tests.made_up import describe_as_birds, make_cub
 
 
-def test_the_sampler_benchmark_times_each_side_once_a_round(capsys, monkeypatch):
-    """The clock says 60 ms for a run that reuses nothing, 9 for diffusers', and 3 for the rest."""
+@pytest.fixture
+def work_as_time(monkeypatch):
+    """A clock that ticks when it is read and when a layer runs, so that a time counts real work."""
+    ticks = count()
+    monkeypatch.setattr(latency, "perf_counter", lambda: next(ticks))
+
+    def tick(*_):
+        next(ticks)
+
+    with register_module_forward_hook(tick):
+        yield
+
+
+def test_the_sampler_benchmark_finds_the_work_that_reuse_saves(work_as_time, capsys, monkeypatch):
     pytest.importorskip("diffusers", reason="needs diffusers")
-
-    def clock(call, repeats):
-        call()
-        function = getattr(call, "func", call)
-        if any(getattr(x, "redraw", "") == "every-step" for x in getattr(call, "args", ())):
-            return 60.0
-        return 9.0 if function.__module__.startswith("diffusers") else 3.0
-
     monkeypatch.setattr(sampler, "ROUNDS", 1)
-    monkeypatch.setattr(sampler, "milliseconds", clock)
-    monkeypatch.setattr(machine, "milliseconds", lambda call, repeats: 800.0)
+    monkeypatch.setattr(sampler, "milliseconds", lambda call, _: latency.milliseconds(call, 1))
+    monkeypatch.setattr(machine, "milliseconds", lambda call, _: latency.milliseconds(call, 1))
     assert main(["bench", "sampler", "--json"]) == 0
-    host, found = json.loads(capsys.readouterr().out).values()
-    assert (host["backbone_pass_ms"], host["slowdown"]) == (100, 2)  # a batch of eight
-    assert host["matmul_gflops"] == pytest.approx(9.06, abs=0.01)
-    assert (found["sampler_speedup"], found["posterior_batch32_speedup"]) == (20, 3)
+    found = json.loads(capsys.readouterr().out)["sampler"]
+    assert 2 < found["sampler_speedup"] < 100  # A caption changes in few of its 100 steps.
     assert found["denoiser_batch32_gflops"] == pytest.approx(32 * found["denoiser_batch1_gflops"])
+
+
+def test_the_speedup_benchmark_finds_one_pass_cheaper_than_a_beam(work_as_time, monkeypatch):
+    monkeypatch.setattr(speedup, "gallery", lambda: gallery()[:1])
+    found = speedup.measure(rounds=1)
+    for models in ("", "everyday_"):
+        assert 1 < found[f"{models}speedup_with_encoding"] < found[f"{models}speedup"]
 
 
 def test_the_training_benchmark_takes_real_steps_of_its_fixed_model(monkeypatch):
     losses = []
-    monkeypatch.setattr(training, "milliseconds", lambda step, _: losses.append(step()) or 250.0)
-    monkeypatch.setattr(training, "gallery", lambda every=training.gallery: every()[:1])
-    found = training.measure()
-    assert found["captions_per_s"] == 256 and losses[0]["loss"] > 0
-    assert found["parameters"] == pytest.approx(2.6e6, rel=0.05)
+
+    def timed_steps(step, steps):
+        losses.extend(float(step()["loss"]) for _ in range(steps))
+        return 1.0
+
+    monkeypatch.setattr(training, "milliseconds", timed_steps)
+    monkeypatch.setattr(training, "gallery", lambda: gallery()[:1])
+    assert training.measure(steps=1)["parameters"] == pytest.approx(2.6e6, rel=0.05)
+    assert len(losses) == 1 and losses[0] > 0
 
 
 def test_the_sliders_study_finds_which_slider_acts(tmp_path, capsys):

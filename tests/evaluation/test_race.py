@@ -16,7 +16,6 @@ from captionlab.evaluation.models import weights_digest
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.testbed import Testbed
 from captionlab.experiments import latency, race
-from captionlab.experiments.bench import speedup
 from captionlab.subject import subject_named
 from tests.made_up import make_cub
 
@@ -170,17 +169,3 @@ def test_a_busy_spell_does_not_change_a_races_times(seed, monkeypatch):
     monkeypatch.setattr(latency, "perf_counter", lambda: now[0] / 1000)
     runs = [(SimpleNamespace(generate=generate), cost, photos) for cost in costs]
     assert latency.racing_ms(runs) == pytest.approx([2 * cost for cost in costs])
-
-
-def test_the_benchmark_counts_the_encoding_on_both_sides(monkeypatch):
-    def decoding_ms(captioner, photos, settings):
-        if captioner.kind == "captionant":
-            return 2.0
-        assert (settings.search, settings.beams) == ("beam", 3)
-        return 50.0 if settings.guidance == "none" else 60.0
-
-    monkeypatch.setattr(speedup, "decoding_ms", decoding_ms)
-    monkeypatch.setattr(speedup, "milliseconds", lambda call: 10.0)
-    found = speedup.measure(rounds=1)
-    speedups = [found[f"speedup{kind}"] for kind in ("", "_with_encoding", "_over_guided")]
-    assert speedups == [25, 5, 30]

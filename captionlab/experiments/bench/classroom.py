@@ -15,8 +15,8 @@ import numpy as np
 from gradio_client import Client
 
 from captionlab.evaluation.judges.clip import NoClip, find_weights
+from captionlab.experiments.bench import gallery
 from captionlab.experiments.bench.app import TEMPLATE
-from captionlab.experiments.bench.photos import gallery
 from captionlab.experiments.bench.server import Server, running_app
 from captionlab.experiments.bench.visitor import Visitor, photo_bytes
 from captionlab.experiments.latency import timed

@@ -10,8 +10,8 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from captionlab.experiments.bench import gallery
 from captionlab.experiments.bench.machine import matmul_gflops
-from captionlab.experiments.bench.photos import gallery
 from captionlab.experiments.latency import milliseconds
 from captionlab.models.captioner import load_captioner
 from captionlab.models.diffusion.method import moves, step_back

@@ -11,8 +11,8 @@ import psutil
 from PIL import Image
 
 from captionlab.errors import UserError
+from captionlab.experiments.bench import gallery
 from captionlab.experiments.bench.machine import backbone_pass_ms
-from captionlab.experiments.bench.photos import gallery
 from captionlab.experiments.latency import milliseconds
 
 BATCH = 8  # The command prints this many photos' lines together.

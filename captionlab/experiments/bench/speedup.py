@@ -5,7 +5,7 @@ from functools import partial
 from statistics import median
 
 from captionlab.data.photos import load_photo
-from captionlab.experiments.bench.photos import gallery
+from captionlab.experiments.bench import gallery
 from captionlab.experiments.latency import decoding_ms, milliseconds
 from captionlab.models.captioner import load_captioner
 

@@ -9,7 +9,7 @@ import numpy as np
 from accelerate import Accelerator
 
 from captionlab.data.dataset import Dataset, Sample
-from captionlab.experiments.bench.photos import gallery
+from captionlab.experiments.bench import gallery
 from captionlab.experiments.latency import milliseconds
 from captionlab.hardware import best_device
 from captionlab.train.recipe import load_recipe

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 from PIL import Image
 
-from captionlab.experiments.bench.photos import gallery
+from captionlab.experiments.bench import gallery
 
 UPLOAD_WIDTH = 2000
 
