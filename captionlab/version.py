@@ -1,3 +1,6 @@
-"""Apart from the package's front door, so that every layer can import it."""
+"""The version, apart from the package's front door so that every layer can import it.
 
-__version__ = "0.1.0"
+pyproject.toml reads it from here, and a test keeps CITATION.cff in step.
+"""
+
+__version__ = "0.3.0"

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 
-from captionlab.cli import main
+from captionlab import __version__
+from captionlab.cli import COMMANDS, main
 from captionlab.ui.photos import GALLERY
 from tests.made_up import make_cub, make_dataset
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("checkpoints/*/README.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("checkpoints/*/README.md")]
 
 
 def blocks(page, language):
@@ -67,6 +68,25 @@ def test_requirements_agree_with_pyproject():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     listed = (ROOT / "requirements.txt").read_text().splitlines()[1:]
     assert listed == project["dependencies"]
+
+
+def test_the_citation_and_the_changelog_agree_with_the_version():
+    assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text()
+    upgrades = re.findall(r"^## From (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.M)
+    releases = [tuple(map(int, version.split("."))) for version in (__version__, *upgrades)]
+    assert releases == sorted(set(releases), reverse=True)
+
+
+def test_the_manual_groups_the_commands_as_help_does(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    listed = re.findall(r"^([A-Z].*):\n((?:  .*\n)+)", capsys.readouterr().out, re.M)
+    by_help = {title: re.findall(r"^  (\w+)", lines, re.M) for title, lines in listed}
+    page = (ROOT / "docs/reference.md").read_text("utf-8")
+    tables = re.findall(r"^\| ([A-Z].*?) \|.*\n\|-.*\n((?:\| `.*\n)+)", page, re.M)
+    by_manual = {title: re.findall(r"^\| `(\w+)", rows, re.M) for title, rows in tables}
+    assert [name for names in by_help.values() for name in names] == list(COMMANDS)
+    assert by_help.items() <= by_manual.items()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="a shell script")

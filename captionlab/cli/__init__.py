@@ -16,23 +16,32 @@ from captionlab.outcome import STOPPED, report, watch_for_stop
 from captionlab.tables import PLUGINS, load_plugin
 from captionlab.version import __version__
 
-COMMANDS = {
-    "app": "start the web app",
-    "caption": "caption photos or folders of photos",
-    "site": "export a static page of the example photos, with sliders over precomputed runs",
-    "score": "score a file of captions against references",
-    "evaluate": "caption a dataset split and score it beside the baselines",
-    "sweep": "measure guidance × γ × mask rate × seed, and any other setting",
-    "reproduce": "measure the thesis's tables again, and test its main claim",
-    "ablate": "train CaptionANT's ablations, and test the slides' findings",
-    "race": "measure quality against latency, for the Compare tab",
-    "train": "train a model from a recipe",
-    "check": "report on a dataset before training",
-    "prepare": "download and lay out CUB's birds, or COCO",
-    "bench": "measure speed and memory on this machine",
-    "study": "measure the locator, the sliders and the explanations on a dataset",
-    "doctor": "say what is installed and what each missing piece costs",
+GROUPS = {  # as in the manual
+    "Caption and explore": {
+        "app": "start the web app",
+        "caption": "caption photos or folders of photos",
+        "site": "export a static page that runs the model in a browser",
+        "doctor": "say what is installed and what each missing piece costs",
+    },
+    "Train on your own photos": {
+        "check": "report on a dataset before training",
+        "train": "train a model from a recipe",
+        "prepare": "download and lay out CUB's birds, or COCO",
+    },
+    "Measure": {
+        "evaluate": "caption a dataset split and score it beside the baselines",
+        "score": "score a file of captions against references",
+        "sweep": "measure a grid of settings, such as guidance × γ × mask rate",
+        "race": "measure quality against latency, for the Compare tab",
+        "bench": "measure speed and memory on this machine",
+        "study": "measure the locator, the sliders and the explanations on a dataset",
+    },
+    "Test the papers": {
+        "reproduce": "measure the thesis's tables again, and test its main claim",
+        "ablate": "train CaptionANT's ablations, and test the slides' findings",
+    },
 }
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 WRITING = ("site", "evaluate", "sweep", "reproduce", "ablate", "race", "train")
 PLUGGABLE = (*WRITING, "app", "caption", "score", "study")
 
@@ -86,12 +95,19 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="captionlab",
         description="Watch, steer, measure and retrain non-autoregressive image captioners.",
+        epilog=_grouped_commands(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"captionlab {__version__}")
-    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(
+        dest="command",
+        required=True,
+        metavar="COMMAND",
+        help="one of those below; each has a --help",
+    )
     for name, summary in COMMANDS.items():
         parents = [plugins] if name in PLUGGABLE else []
-        subparser = subparsers.add_parser(name, help=summary, description=summary, parents=parents)
+        subparser = subparsers.add_parser(name, description=summary, parents=parents)
         if arguments[:1] != [name]:
             continue
         if name in WRITING:
@@ -106,3 +122,11 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
                 f"A sampler has an option {clash.argument_name}, and so has {name}. Rename it."
             ) from None
     return parser.parse_args(arguments, argparse.Namespace(typed=arguments))
+
+
+def _grouped_commands() -> str:
+    """argparse can only list subcommands under one heading."""
+    return "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:11}{summary}" for name, summary in group.items())])
+        for title, group in GROUPS.items()
+    )
