@@ -1,9 +1,10 @@
 """What a kind of photo, such as cars or shoes, adds to the lab.
 
-Every hook has a default that does nothing, so a plain subject is a name. The packages above this
-module call the hooks, so an argument or result that one of them defines is typed `Any` here, and
-named in the hook's docstring.
+Every hook has a default that does nothing, so a plain subject is a name. The packages that call the
+hooks import this module, so it imports their types for annotations only.
 """
+
+from __future__ import annotations
 
 import os
 import random
@@ -13,14 +14,24 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 from PIL import Image
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.photos import Box, PhotoError, PhotoSource, load_photo
-from captionlab.data.text import Vocabulary
 from captionlab.tables import SUBJECTS
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from captionlab.evaluation.metrics.names import Metric
+    from captionlab.evaluation.metrics.statistic import Statistic
+    from captionlab.models.captioner import Captioner
+    from captionlab.models.config import NetworkConfig
+    from captionlab.train.batches import Batches
+    from captionlab.train.targets import Targets
+    from captionlab.vision.encoder import Encoded, Encoder
 
 ANY_PHOTO = "everyday"  # the subject of a photo that belongs to no other
 LOOKS = 20  # photos of each split that stand for a dataset
@@ -29,6 +40,9 @@ MOST_STRAYS = 0.05  # the share of plainly other photos above which a dataset is
 
 Lists = Mapping[str, tuple[str, ...]]
 Captions = Sequence[str]
+# From one caption a photo to metrics by key: a number a photo, or a `Statistic`.
+Measure = Callable[[Captions], Mapping[str, "Sequence[float] | Statistic"]]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,7 +51,7 @@ class Experiment:
 
     name: str
     says: str  # a sentence on what to look for
-    settings: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, object] = field(default_factory=dict)
     hide: str = ""  # one of `Captioner.regions`, or the subject's `noun` for its `foreground`
 
 
@@ -82,11 +96,6 @@ class Subject:
         """Whether a photo is of this subject, and so goes to its model when none is named."""
         return False
 
-    @property
-    def knows_its_photos(self) -> bool:
-        """Whether it has a `belongs` of its own."""
-        return type(self).belongs is not Subject.belongs
-
     def frame(self, photo: Image.Image) -> Box:
         """The part of a whole photo that is encoded."""
         return Box()
@@ -94,17 +103,17 @@ class Subject:
     @property
     def framing(self) -> str:
         """A name for what `frame` does. Checkpoints and caches store it, so change it with that."""
-        return "" if type(self).frame is Subject.frame else self.name
+        return self.name if overrides(self, Subject.frame) else ""
 
     def notice(self, photo: Image.Image, box: Box) -> str:
         """A sentence for someone who gave a model of this subject a photo that is not of it."""
         return ""
 
-    def foreground(self, captioner: Any, encoded: Any) -> list[int]:
-        """The code positions of an `Encoded` photo that show the subject itself."""
+    def foreground(self, captioner: Captioner, encoded: Encoded) -> list[int]:
+        """The code positions of a photo that show the subject itself."""
         return []
 
-    def patch_foregrounds(self, features: Any) -> Any:
+    def patch_foregrounds(self, features: np.ndarray) -> np.ndarray | None:
         """For training a tokenizer: the (B, N) chance that each patch shows the subject, or None.
 
         `features` is the backbone's (B, N, ·) array.
@@ -115,20 +124,15 @@ class Subject:
 
     @property
     def lists(self) -> Lists:
-        """The names that its readers' weights are laid out by. A checkpoint stores them."""
+        """The names that the weights of its variants are laid out by. A checkpoint stores them."""
         return {}
 
-    def part_reader(self, lists: Lists, code_width: int, grid: int, width: int) -> Any:
-        """The `models.readers.PartReader` of a network with `model.parts`, or None."""
-        return None
-
-    def claim_reader(self, lists: Lists, vocabulary: Vocabulary) -> Any:
-        """The `models.readers.ClaimReader` behind CaptionANT's losses on claims, or None."""
-        return None
+    def variant(self, usual: type[T], config: NetworkConfig) -> type[T]:
+        """The class to build in place of `CodeReader`, or of a `Network`: a subclass, or itself."""
+        return usual
 
     # Training
 
-    detailed = False  # whether its targets have the style that `data.detailed` asks for
     # The best checkpoint has the highest sum of these metrics, each times its weight.
     score: Mapping[str, float] = {"cider": 1.0}
     score_help = (
@@ -138,15 +142,15 @@ class Subject:
 
     @property
     def detailed_words(self) -> Sequence[str]:
-        """The words that the detailed style needs, however seldom people write them."""
+        """If its targets have the style that `data.detailed` asks for, the words that it needs."""
         return ()
 
     def has_parts(self, dataset: Dataset) -> bool:
-        """Whether the dataset can teach a `part_reader`."""
+        """Whether the dataset marks where parts are. If not, training turns `model.parts` off."""
         return False
 
-    def targets(self, batches: Any) -> Any:
-        """The `train.targets.Targets` that revise each draw of a `train.batches.Batches`."""
+    def targets(self, batches: Batches) -> Targets | None:
+        """What revises the captions and the paint of each batch, if anything does."""
         return None
 
     # Scores
@@ -154,7 +158,7 @@ class Subject:
     judge = ""  # an entry of the judges' table that stands in where CLIP cannot be had
 
     @property
-    def metrics(self) -> Mapping[str, Any]:
+    def metrics(self) -> Mapping[str, Metric]:
         """A `Metric` for any key of `scorer` that needs a label."""
         return {}
 
@@ -167,15 +171,23 @@ class Subject:
         references: Sequence[Captions],
         samples: Sequence[Sample] = (),
         dataset: Dataset | None = None,
-    ) -> Callable[[Captions], Mapping[str, Any]]:
-        """Its own metrics of one caption a photo: by key, a number a photo or a `Statistic`."""
+    ) -> Measure:
+        """Its own metrics, for captions of the photos that have these references."""
         return lambda captions: {}
 
     def baselines(
-        self, dataset: Dataset, samples: Sequence[Sample], encode: Callable[[Any], Any]
+        self,
+        dataset: Dataset,
+        samples: Sequence[Sample],
+        encode: Callable[[Encoder], Sequence[Encoded]],
     ) -> list[tuple[str, str, str, Captions]]:
         """The name, label, note and captions of each. `encode(encoder)` encodes the samples."""
         return []
+
+
+def overrides(subject: Subject, hook: Callable[..., object]) -> bool:
+    """Whether a subject has its own version of a method, such as `Subject.belongs`."""
+    return getattr(type(subject), hook.__name__) is not hook
 
 
 def subject_named(name: str) -> Subject:
@@ -213,7 +225,7 @@ def subject_of_dataset(dataset: Dataset) -> Subject:
     if (shown := _subject_shown(files, tuple(subjects()))).name != ANY_PHOTO:
         return shown
     texts = [sample.captions for sample in samples]
-    blind = (subject for subject in subjects() if not subject.knows_its_photos)
+    blind = (subject for subject in subjects() if not overrides(subject, Subject.belongs))
     return next((subject for subject in blind if texts and subject.describes(texts)), shown)
 
 
@@ -250,8 +262,7 @@ def _readable(files: Sequence[tuple[Path, int]]) -> Iterator[Image.Image]:
 
 def _is_stray(photo: Image.Image, subject: Subject) -> bool:
     """Whether it is plainly of something else. A doubtful photo gets no `notice`, and is not."""
-    gives_notices = type(subject).notice is not Subject.notice
-    if gives_notices and not subject.notice(photo, Box()):
+    if overrides(subject, Subject.notice) and not subject.notice(photo, Box()):
         return False
     return not subject.belongs(photo)
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from captionlab.data.text import PAD, UNKNOWN, Vocabulary
-from captionlab.models.code_reader import CodeReader, Condition, dropper
+from captionlab.models.code_reader import CodeReader, Condition, build_reader, dropper
 from captionlab.models.drawing import RepeatPenalty, draw, truncate
 from captionlab.models.guidance import Guider
 from captionlab.models.layers import Past, TextTransformer, TransformerConfig
@@ -150,7 +150,7 @@ class AutoregressiveNetwork(Network):
     ) -> None:
         super().__init__(config, vocabulary, code_vectors, grid)
         self.config = config
-        self.reader = CodeReader(config, code_vectors, grid, config.width, len(vocabulary))
+        self.reader = build_reader(config, code_vectors, grid, config.width, len(vocabulary))
         self.reader.has_words = config.word_loss > 0  # At 0, the head is stored but not trained.
         self.text = TextTransformer(config, len(vocabulary), causal=True)
 

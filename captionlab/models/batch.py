@@ -1,10 +1,11 @@
 """What a network learns from in one step."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from torch import Tensor
 
-from captionlab.models.readers import Extras
+Extras = Mapping[str, Tensor]  # what a subject's `Targets` added, with a row a photo
 
 
 @dataclass(frozen=True)
@@ -19,4 +20,4 @@ class Batch:
     paint: Tensor | None = None  # (B, N) bool: those of `hidden` that stand for a person's paint
     seen: Tensor | None = None  # (B, n): the only positions that need be read; else all are
     choices: Tensor | None = None  # (B, `Network.choices`, L): more targets of each photo
-    extras: Extras = field(default_factory=dict)  # for the subject's readers
+    extras: Extras = field(default_factory=dict)

@@ -26,12 +26,10 @@ from captionlab.errors import UserError
 from captionlab.faults import are_ids, guarded
 from captionlab.hardware import to_device
 from captionlab.models.card import card_text, read_card, write_card
-from captionlab.models.choice import choose, expected_colours
-from captionlab.models.code_reader import EmbeddedCodes
+from captionlab.models.choice import choose
 from captionlab.models.config import HUMAN
 from captionlab.models.network import Decoded, Frames, Network, NetworkConfig
 from captionlab.models.noise import Noise
-from captionlab.models.readers import PartReader
 from captionlab.models.saving import save_model
 from captionlab.models.settings import DEFAULT_SEED, FAST, Settings, checked_seed
 from captionlab.subject import Subject, subject_named
@@ -49,6 +47,14 @@ ROWS = 64  # captions decoded at once
 def network_class(kind: str) -> type[Network]:
     """Look a kind up in `NETWORKS`."""
     return NETWORKS.subclass(kind, Network)
+
+
+def build_network(
+    kind: str, config: NetworkConfig, vocabulary: Vocabulary, tokenizer: Tokenizer
+) -> Network:
+    """A new network of this kind, or of the variant of it that its subject has."""
+    build = subject_named(config.reader_subject).variant(network_class(kind), config)
+    return build(config, vocabulary, tokenizer.vectors, tokenizer.grid)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +128,8 @@ class Captioner:
     @property
     def regions(self) -> tuple[str, ...]:
         """The names that `region` can find."""
-        return tuple(self._part_reader.regions) if self._part_reader else ()
+        reader = self.network.code_reader
+        return tuple(reader.regions) if reader else ()
 
     def caption(self, photo: PhotoSource, seed: int = DEFAULT_SEED, **settings: Any) -> str:
         """Caption a file, a PIL image or an array. Keywords override the default `Settings`."""
@@ -192,16 +199,17 @@ class Captioner:
     def unseen(self, photo: Encoded, settings: Settings) -> list[str]:
         """The parts that it finds hidden by the settings' paint, and so leaves out of a caption."""
         self.check(settings)
-        parts = self._part_reader
-        return parts.unseen(self._embedded(photo, settings).found) if parts else []
+        reader = self.network.code_reader
+        return reader.unseen(reader.embed_codes(*self._shown(photo, settings))) if reader else []
 
     @torch.inference_mode()
     def region(self, photo: Encoded, name: str) -> list[int]:
         """The code positions around one of `regions`, such as "head", as the model finds it."""
-        if not self._part_reader or name not in self.regions:
+        reader = self.network.code_reader
+        if not reader or name not in self.regions:
             known = f"it finds {', '.join(self.regions)}" if self.regions else "it finds no parts"
             raise UserError(f"{self.name} cannot find the {name:.40}: {known}.")
-        return self._part_reader.region(self._embedded(photo, Settings()).found, name)
+        return reader.region(reader.embed_codes(*self._shown(photo, Settings())), name)
 
     def check(self, settings: Settings) -> None:
         """Refuse settings that this model cannot follow."""
@@ -254,28 +262,17 @@ class Captioner:
         wanted = f"a list of {len(codes)} Decoded, each with a row of token ids below {size}"
         return None if fits and all(map(is_caption, decoded)) else wanted
 
-    @property
-    def _part_reader(self) -> PartReader | None:
-        reader = self.network.code_reader
-        return reader.parts if reader else None
-
-    def _embedded(self, photo: Encoded, settings: Settings) -> EmbeddedCodes:
-        reader, codes = self.network.code_reader, photo.codes[None].to(self.device)
-        assert reader
-        return reader.embed_codes(codes, settings.painted(codes))
+    def _shown(self, photo: Encoded, settings: Settings) -> tuple[Tensor, Tensor]:
+        """One photo's (1, N) codes and paint."""
+        codes = photo.codes[None].to(self.device)
+        return codes, settings.painted(codes)
 
     def _choose(self, captions: Sequence[str], photo: Encoded, settings: Settings) -> int:
-        """The part reader's pick, if it makes one, and otherwise the one that `choose` makes."""
+        """The reader's pick, or without one the draw that best agrees with the others."""
         if not (reader := self.network.code_reader):
             return choose(captions, {})
-        summary = reader(self._embedded(photo, settings)).summary[0]
-        picked = reader.parts.pick(captions, summary, settings.style) if reader.parts else None
-        if picked is not None:
-            return picked
-        if not reader.has_words:
-            return choose(captions, {})
-        shares = reader.words(summary).sigmoid().tolist()
-        return choose(captions, expected_colours(shares, self.vocabulary))
+        summary = reader.summary(*self._shown(photo, settings))[0]
+        return reader.pick(captions, summary, self.vocabulary, settings.style)
 
 
 def read_captioner_config(folder: Path) -> dict[str, Any]:
@@ -298,11 +295,10 @@ def load_captioner(name: str | Path) -> Captioner:
     if missing := {"model", "defaults", "tokenizer", "subject", "vocabulary"} - stored.keys():
         raise UserError(f"The config.json of {name} lacks {', '.join(sorted(missing))}.")
     tokenizer = _paired_tokenizer(folder, stored["tokenizer"])
-    build = network_class(kind)
-    config = build.Config.parse(stored["model"], "model.")
+    config = network_class(kind).Config.parse(stored["model"], "model.")
     vocabulary = vocabulary_from_config(stored["vocabulary"])
     with fitting_weights(folder):
-        network = build(config, vocabulary, tokenizer.vectors, tokenizer.grid)
+        network = build_network(kind, config, vocabulary, tokenizer)
     load_weights(folder, network, optional=network.is_training_only)
     to_device(network)
     encoder = Encoder(tokenizer, _paired_subject(folder, stored))

@@ -1,6 +1,6 @@
 """Reads a map of codes, for every kind of captioner."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple, Self
 
 import torch
@@ -8,27 +8,30 @@ import torch.nn.functional as F
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from captionlab.data.text import Vocabulary
 from captionlab.errors import UserError
 from captionlab.models.batch import Batch
+from captionlab.models.choice import choose, expected_colours
 from captionlab.models.config import WIDEST, NetworkConfig
 from captionlab.models.convolutions import Convolutions
 from captionlab.models.noise import Noise
-from captionlab.models.readers import Dropout, Found, PartReader
 from captionlab.subject import subject_named
 
 POOLS = 8
+
+Dropout = Callable[[Tensor], Tensor]
 
 
 class ReaderConfig(NetworkConfig):
     """The settings of a network that has a `CodeReader`."""
 
-    parts: bool = False  # use the subject's `PartReader`, if the dataset can teach it
-    parts_need_paint: bool = False  # Skip the part reader where nothing is painted, to save time.
+    parts: bool = False  # Ask the subject for a reader that finds parts.
+    parts_need_paint: bool = False  # It looks for them only if there is paint, to save time.
     paint_code: bool = False  # painted positions get a code of their own, in place of [MASK]
     dropout: float = Field(0.0, ge=0, lt=1)  # of the pooled codes, against learning photos by heart
     # The channels of `Convolutions`. Without any, each code is read by itself.
     convolutions: tuple[Annotated[int, Field(ge=1, le=WIDEST)], ...] = ()
-    # `word_loss` also asks for so many of the commonest pairs of words, such as "yellow belly".
+    # `word_loss` also asks for so many of the commonest pairs of words, such as "red roof".
     word_pairs: int = Field(0, ge=0, le=WIDEST)
 
     @model_validator(mode="after")
@@ -43,7 +46,7 @@ class EmbeddedCodes(NamedTuple):
 
     vectors: Tensor  # (B, N, ·): each code's key, value and pooling scores
     paint: Tensor  # (B, N) bool
-    found: Found  # by the part reader; empty without one
+    found: tuple[Tensor, ...] = ()  # whatever a subject's own reader adds, with a row a photo
     positions: Tensor | None = None  # (B, N): where the codes are, if they are not a whole map
 
     def rows(self, index: Tensor | Sequence[int] | slice) -> "EmbeddedCodes":
@@ -87,10 +90,11 @@ class CodeReader(nn.Module):
 
     Codes are masked before any layer mixes them, so a hidden code is really gone, and a new image
     mask needs no new embedding. Call `embed_codes` once for a photo, and then the reader itself
-    for each image mask.
+    for each image mask. A subject may extend it: see `build_reader`.
     """
 
     vectors: Tensor
+    regions: Sequence[str] = ()  # the names that `region` knows
 
     def __init__(
         self, config: ReaderConfig, code_vectors: Tensor, grid: int, width: int, words: int
@@ -122,61 +126,51 @@ class CodeReader(nn.Module):
         if self.has_words:
             self.words = nn.Linear(width, words + config.word_pairs)
             nn.init.constant_(self.words.bias, -5.0)
-        subject = subject_named(config.reader_subject)
-        self.parts_need_paint = config.parts_need_paint
-        self.parts: PartReader | None = (
-            subject.part_reader(config.lists, code_width, grid, width) if config.parts else None
-        )
 
-    def embed_codes(
-        self, codes: Tensor, paint: Tensor | None = None, locate: bool = True
-    ) -> EmbeddedCodes:
-        """Embed (B, N) codes, and `locate` parts. Those under the (B, N) `paint` are not read."""
+    def embed_codes(self, codes: Tensor, paint: Tensor | None = None) -> EmbeddedCodes:
+        """Embed (B, N) codes. Those under the (B, N) `paint` are not read."""
         paint = torch.zeros_like(codes, dtype=torch.bool) if paint is None else paint
         painted = self.mask if self.paint is None else self.paint
         distinct, rows = codes.unique(return_inverse=True)  # Most codes occur many times.
         table = torch.cat([self.embed(self.vectors[distinct]), painted])
         vectors = F.embedding(rows.masked_fill(paint, len(distinct)), table)
-        found = self.parts.locate(self.vectors[codes], paint) if self.parts and locate else ()
-        return EmbeddedCodes(vectors, paint, found)
+        return EmbeddedCodes(vectors, paint)
 
     def forward(
         self, embedded: EmbeddedCodes, masked: Tensor | None = None, drop: Dropout = no_dropout
     ) -> Condition:
+        """The condition that is left when the (B, N) `masked` codes are hidden."""
+        keys, values, weights = self._placed(self.with_mask(embedded, masked))
+        return Condition(keys, values, self.summarise((weights @ values).flatten(1), drop))
+
+    def with_mask(self, embedded: EmbeddedCodes, masked: Tensor | None) -> EmbeddedCodes:
         """The (B, N) `masked` codes become the [MASK] code (Eq. 4.12). Paint stays paint."""
-        vectors = embedded.vectors
-        if masked is not None:
-            vectors = torch.where((masked & ~embedded.paint)[..., None], self.mask, vectors)
-        keys, values, weights = self._placed(vectors, embedded.positions)
-        summary = self.summarise((weights @ values).flatten(1), drop)
-        if self.parts and embedded.found:
-            parts_count = embedded.paint.any(-1, keepdim=True) | (not self.parts_need_paint)
-            summary = summary + parts_count * self.parts(
-                self._values(vectors), embedded.found, drop
-            )
-        return Condition(keys, values, summary)
+        if masked is None:
+            return embedded
+        hidden = (masked & ~embedded.paint)[..., None]
+        return embedded._replace(vectors=torch.where(hidden, self.mask, embedded.vectors))
+
+    def summary(self, codes: Tensor, paint: Tensor) -> Tensor:
+        """(B, D): the summary of (B, N) codes under their paint, with none masked."""
+        condition: Condition = self(self.embed_codes(codes, paint))
+        return condition.summary
 
     def read_batch(self, batch: Batch, drop: Dropout) -> tuple[Condition, dict[str, Tensor]]:
-        """Read a training batch. The second result holds the part reader's losses."""
-        if batch.seen is not None and not (self.parts or self.mix):  # Those need the whole map.
-            codes, hidden = batch.codes.gather(1, batch.seen), batch.hidden.gather(1, batch.seen)
-            paint = None if batch.paint is None else batch.paint.gather(1, batch.seen)
-            embedded = self.embed_codes(codes, paint)._replace(positions=batch.seen)
-            return self(embedded, hidden, drop), {}
-        embedded = self.embed_codes(batch.codes, batch.paint)
-        if not self.parts:
-            return self(embedded, batch.hidden, drop), {}
-        told = embedded._replace(found=self.parts.corrected(embedded.found, batch.extras))
-        condition = self(told, batch.hidden, drop)
-        return condition, self.parts.losses(embedded.found, condition.summary, batch.extras)
+        """Read a training batch. The second result is for a subclass's own weighted losses."""
+        if batch.seen is None or self.mix:  # Convolutions need the whole map.
+            return self(self.embed_codes(batch.codes, batch.paint), batch.hidden, drop), {}
+        codes, hidden = batch.codes.gather(1, batch.seen), batch.hidden.gather(1, batch.seen)
+        paint = None if batch.paint is None else batch.paint.gather(1, batch.seen)
+        embedded = self.embed_codes(codes, paint)._replace(positions=batch.seen)
+        return self(embedded, hidden, drop), {}
+
+    def pools(self, embedded: EmbeddedCodes) -> Tensor:
+        """(B, pools, places): how much each pool of the summary draws on each place."""
+        return self._placed(embedded)[2]
 
     def salience(self, embedded: EmbeddedCodes) -> Tensor:
-        """(B, N): each code's weight in the summary, over all the pools and parts."""
-        _, _, weights = self._placed(embedded.vectors, embedded.positions)
-        if self.parts:
-            of_parts = self.parts.weights(self._values(embedded.vectors), embedded.found)
-            weights = torch.cat([weights, of_parts], 1)
-        return self.by_code(weights.float().sum(1))
+        """(B, N): each code's weight in the summary, over all the pools."""
+        return self.by_code(self.pools(embedded).float().sum(1))
 
     def by_code(self, weights: Tensor) -> Tensor:
         """Turn (..., places) weights over a `Condition`'s keys into (..., N) over the codes."""
@@ -188,14 +182,36 @@ class CodeReader(nn.Module):
         total = F.binary_cross_entropy_with_logits(logits, word_shares, reduction="sum")
         return total / (10 * len(logits))  # about one nat, as a token's cross-entropy is
 
-    def _values(self, vectors: Tensor) -> Tensor:
-        """(B, N, D): the codes' values, without their places."""
-        return vectors.split(self.sizes, -1)[1]
+    def pick(
+        self, captions: Sequence[str], summary: Tensor, vocabulary: Vocabulary, style: str
+    ) -> int:
+        """The best of several draws for the one photo that has this (D,) summary."""
+        if not self.has_words:
+            return choose(captions, {})
+        shares = self.words(summary).sigmoid().tolist()
+        return choose(captions, expected_colours(shares, vocabulary))
 
-    def _placed(self, vectors: Tensor, positions: Tensor | None) -> tuple[Tensor, Tensor, Tensor]:
+    def region(self, embedded: EmbeddedCodes, name: str) -> list[int]:
+        """The code positions of one of `regions` in one photo."""
+        return []
+
+    def unseen(self, embedded: EmbeddedCodes) -> list[str]:
+        """The names of what paint hides in one photo, if this reader can tell."""
+        return []
+
+    def _placed(self, embedded: EmbeddedCodes) -> tuple[Tensor, Tensor, Tensor]:
         """(B, N, D) keys and values, and the pools' (B, POOLS, N) weights."""
+        vectors, positions = embedded.vectors, embedded.positions
         vectors = self.mix(vectors) if self.mix else vectors
         places = (self.rows + self.columns).flatten(0, 1)
         places = places if positions is None else F.embedding(positions, places)
         keys, values, scores = (vectors + places).split(self.sizes, -1)
         return keys, values, (4 * scores).transpose(1, 2).softmax(-1)
+
+
+def build_reader(
+    config: ReaderConfig, code_vectors: Tensor, grid: int, width: int, words: int
+) -> CodeReader:
+    """A `CodeReader`, or the variant of it that the network's subject has."""
+    build = subject_named(config.reader_subject).variant(CodeReader, config)
+    return build(config, code_vectors, grid, width, words)

@@ -43,7 +43,6 @@ class Network(nn.Module, ABC):
 
     Config: ClassVar[type[NetworkConfig]]
     guided: ClassVar[bool] = False  # whether it follows the guidance settings
-    learns_claims = False  # whether it needs the targets of a `ClaimReader`
     choices = 0  # how many `Batch.choices` it needs for a photo
 
     def __init__(

@@ -6,7 +6,7 @@ from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts.splits import folder_split
 from captionlab.models.config import HUMAN, NetworkConfig
 from captionlab.models.settings import Settings
-from captionlab.subject import Subject, subject_named, subject_of_dataset
+from captionlab.subject import Subject, overrides, subject_named, subject_of_dataset
 from captionlab.train.recipe import Data, Recipe
 
 CONSENSUS, DETAILED = "consensus", "detailed"
@@ -42,10 +42,10 @@ def fitted_config(
     known = config.styles if start or config.styles != (HUMAN,) else taught[:1]
     new = [style for style in taught if style not in (*known, HUMAN)]
     config = config.replace(styles=(*known, *new))
-    wants_parts = getattr(config, "parts", False)
-    if wants_parts and not (getattr(start, "parts", False) or subject.has_parts(dataset)):
-        config, wants_parts = config.replace(parts=False), False
-    if not config.reader_subject and (wants_parts or subject.lists):
+    adds_parts = getattr(config, "parts", False) and not getattr(start, "parts", False)
+    if adds_parts and not subject.has_parts(dataset):
+        config = config.replace(parts=False)
+    if not config.reader_subject and (subject.lists or overrides(subject, Subject.variant)):
         config = config.replace(reader_subject=subject.name, lists=dict(subject.lists))
     return config
 

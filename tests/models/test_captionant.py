@@ -44,9 +44,9 @@ SMALL = CaptionAntConfig(
 )
 
 
-def tiny(**changes):
+def tiny(build=CaptionAntNetwork, **changes):
     torch.manual_seed(0)
-    return CaptionAntNetwork(SMALL.replace(**changes), VOCABULARY, torch.randn(2, 4), grid=2)
+    return build(SMALL.replace(**changes), VOCABULARY, torch.randn(2, 4), grid=2)
 
 
 def toy_batch(photos=8, captions=4):

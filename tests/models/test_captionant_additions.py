@@ -14,9 +14,9 @@ from captionlab.errors import UserError
 from captionlab.models.captionant import pulls
 from captionlab.models.captionant.generator import truncated_normal
 from captionlab.models.captionant.wordings import Wordings
-from captionlab.subjects.birds import claim_pulls as claims
+from captionlab.subjects.birds import captionant as claims
 from captionlab.subjects.birds.claims import claims_of
-from captionlab.subjects.birds.lists import LISTS
+from captionlab.subjects.birds.part_reader import LISTS
 from captionlab.subjects.birds.parts import PARTS
 from tests.models.test_captionant import (
     SENTENCES,
@@ -122,7 +122,7 @@ def test_the_pull_against_repeats_is_the_chance_of_drawing_none(caption, other, 
 
 
 def test_the_generator_is_pulled_to_the_claims_of_its_own_photo():
-    network, batch = tiny(reader_subject="birds", lists=LISTS, lambda_c=2, lambda_o=3), toy_batch()
+    network, batch = tiny(claims.BirdCaptionAnt, lists=LISTS, lambda_c=2, lambda_o=3), toy_batch()
     # A head that always writes "a red bird sits".
     logits = certain(VOCABULARY, SENTENCES[0][0], 5)[0]
     network.mapper.head.register_forward_hook(lambda _, __, out: logits.expand_as(out))

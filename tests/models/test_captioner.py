@@ -11,7 +11,7 @@ from captionlab.data.colours import COLOURS, colours_of
 from captionlab.data.store import bundled
 from captionlab.data.text import WordVocabulary
 from captionlab.models.choice import choose, expected_colours
-from captionlab.subjects.birds.choice import choose_truest
+from captionlab.subjects.birds.part_reader import choose_truest
 from captionlab.subjects.birds.parts import PARTS
 from captionlab.ui.photos import GALLERY
 

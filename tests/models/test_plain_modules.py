@@ -12,7 +12,7 @@ import captionlab
 from captionlab.budget import fitting_memory
 from captionlab.models.batch import Batch
 from captionlab.models.noise import Noise
-from captionlab.subjects.birds import lists
+from captionlab.subjects.birds.part_reader import LISTS
 from captionlab.vision.encoder import Encoded
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "bird-models-format-1"
@@ -87,8 +87,8 @@ def test_a_model_follows_its_stored_lists_whatever_their_order_today(tmp_path, m
         return model.network.losses(batch_for(model, extras=extras), Noise([(0,)]), "model")
 
     before = losses(extras)
-    for name, entries in lists.LISTS.items():
-        monkeypatch.setitem(lists.LISTS, name, entries[::-1])
+    for name, entries in LISTS.items():
+        monkeypatch.setitem(LISTS, name, entries[::-1])
     model = captionlab.load(tmp_path / "edited")
     assert model.unseen(PHOTO, model.defaults.replace(hidden=TOP_HALF)) == ["back"]
     turned = {name: x.flip((1, 2) if name == "support" else 1) for name, x in extras.items()}

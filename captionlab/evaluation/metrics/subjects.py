@@ -9,7 +9,14 @@ from captionlab.data.dataset import Dataset, Sample
 from captionlab.evaluation.metrics.names import METRICS, Metric, add_subjects_metrics
 from captionlab.evaluation.metrics.statistic import Statistic, mean
 from captionlab.faults import guarded
-from captionlab.subject import ANY_PHOTO, Subject, subject_named, subject_of_dataset, subjects
+from captionlab.subject import (
+    ANY_PHOTO,
+    Subject,
+    overrides,
+    subject_named,
+    subject_of_dataset,
+    subjects,
+)
 
 
 def subject_scored(
@@ -26,7 +33,7 @@ def subject_scored(
     subject, own = subject_of_dataset(dataset), subject_named(models_own or ANY_PHOTO)
     if dataset.subject:
         return subject
-    if subject.name == ANY_PHOTO and not own.knows_its_photos:
+    if subject.name == ANY_PHOTO and not overrides(own, Subject.belongs):
         subject = own
     return subject_named(ANY_PHOTO) if subject.describes(references) is False else subject
 

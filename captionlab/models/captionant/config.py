@@ -59,6 +59,7 @@ class CaptionAntConfig(ReaderConfig):
     memory: int = Field(4096, ge=1)  # …among this many recent training captions…
     choices: int = Field(0, ge=0)  # …or, if above 0, to the phrases of so many of the photo's own
     lambda_w: float = Field(0.0, ge=0)  # the pull to sentences made of known phrases
+    # Only a subject's variant of the network reads these two, and `claim_loss`.
     lambda_c: float = Field(0.0, ge=0)  # the pull to claims that people make about the photo
     lambda_o: float = Field(0.0, ge=0)  # the pull to naming each part only once
 

@@ -6,9 +6,8 @@ from torch import Tensor, nn
 
 from captionlab.models.batch import Batch
 from captionlab.models.captionant.config import MOST_STYLES, CaptionAntConfig
-from captionlab.models.code_reader import CodeReader, dropper, no_dropout
+from captionlab.models.code_reader import Dropout, build_reader, dropper, no_dropout
 from captionlab.models.noise import Noise
-from captionlab.models.readers import Dropout
 
 REGIONS = 4  # a side
 STYLE_SCALE = 3.0  # of the one-hot style, which stands beside many features of unit variance
@@ -18,47 +17,41 @@ class ImageFeatures(nn.Module):
     """One or two views of a code map: pooled by attention, and averaged by region.
 
     The slides take frozen features from elsewhere. These learn to name the references' words,
-    and with `claim_loss` the subject's claims, and are frozen before the GAN starts.
+    and are frozen before the GAN starts.
     """
 
     def __init__(
-        self, config: CaptionAntConfig, words: int, claims: int, code_vectors: Tensor, grid: int
+        self, config: CaptionAntConfig, words: int, code_vectors: Tensor, grid: int
     ) -> None:
         super().__init__()
         self.config, self.grid, size = config, grid, config.feature_size
-        self.reader = CodeReader(config, code_vectors, grid, size, words)
+        self.reader = build_reader(config, code_vectors, grid, size, words)
         self.regions = None
         if config.feature_ensemble:
             inputs = REGIONS**2 * code_vectors.shape[1]
             self.regions = nn.Sequential(nn.Linear(inputs, size), nn.GELU(), nn.Linear(size, size))
-        if config.claim_loss and claims:
-            self.claims = nn.Linear(size, claims)
-            nn.init.constant_(self.claims.bias, -3.0)
 
     def forward(self, codes: Tensor, paint: Tensor, style: Tensor) -> Tensor:
         """(B, views, `view_size`), from (B, N) codes and paint, and (B,) styles."""
-        locate = not self.config.parts_need_paint or bool(paint.any())
-        summary = self.reader(self.reader.embed_codes(codes, paint, locate)).summary
+        summary = self.reader.summary(codes, paint)
         return self._standardised([summary, *self._by_region(codes, paint, no_dropout)], style)
 
     def of_batch(self, batch: Batch) -> Tensor:
         """`forward` in training. A photo's captions all count as of the style of its first."""
         return self._standardised(self._read_batch(batch, no_dropout)[0], batch.style[:, 0])
 
-    def loss(self, batch: Batch, noise: Noise, support: Tensor | None) -> Tensor:
-        """The losses of each view and of the part reader, summed. See `ClaimReader.support`."""
-        views, parts = self._read_batch(batch, dropper(noise, self.config.dropout))
-        each = [self.reader.word_loss(view, batch.word_shares) for view in views]
-        if self.config.claim_loss and support is not None:
-            for view in views:
-                logits = self.claims(view).float()
-                error = F.binary_cross_entropy_with_logits(logits, support, reduction="sum")
-                each.append(self.config.claim_loss * error / len(support))
-        return torch.stack([*each, *parts.values()]).sum()
+    def loss(self, batch: Batch, noise: Noise) -> Tensor:
+        """The sum of the views' losses, and of any that the reader has itself."""
+        views, own = self._read_batch(batch, dropper(noise, self.config.dropout))
+        return torch.stack([*self.view_losses(views, batch), *own.values()]).sum()
+
+    def view_losses(self, views: list[Tensor], batch: Batch) -> list[Tensor]:
+        """What each of the (B, `feature_size`) views is asked to tell."""
+        return [self.reader.word_loss(view, batch.word_shares) for view in views]
 
     def _read_batch(self, batch: Batch, drop: Dropout) -> tuple[list[Tensor], dict[str, Tensor]]:
-        condition, parts = self.reader.read_batch(batch, drop)
-        return [condition.summary, *self._by_region(batch.codes, batch.hidden, drop)], parts
+        condition, own = self.reader.read_batch(batch, drop)
+        return [condition.summary, *self._by_region(batch.codes, batch.hidden, drop)], own
 
     def _by_region(self, codes: Tensor, hidden: Tensor, drop: Dropout) -> list[Tensor]:
         """The second view, if there is one."""

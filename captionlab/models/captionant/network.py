@@ -25,20 +25,20 @@ from captionlab.models.captionant.wordings import Wordings
 from captionlab.models.code_reader import CodeReader
 from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
 from captionlab.models.noise import Noise
-from captionlab.models.readers import ClaimReader
 from captionlab.models.settings import Settings
-from captionlab.subject import subject_named
 
 WARM_START_SCALE = 0.2  # of squared distances, against nats
-# The `lean` of `nearest_phrases`. In the warm start the anchor decides, and the output only breaks
-# ties. Afterwards the output decides.
-FIRM_LEAN, SLIGHT_LEAN = 30.0, 0.3
+# The `anchor_bonus` of `nearest_phrases`. In the warm start the anchor decides, and the output only
+# breaks ties. Afterwards the output decides.
+LARGE_BONUS, SMALL_BONUS = 30.0, 0.3
 
 
 class CaptionAntNetwork(Network):
     """Unless it is `styled`, it writes in whatever mix of styles it was trained on."""
 
     Config = CaptionAntConfig
+    Features = ImageFeatures
+    teaching_heads: Sequence[str] = ("words",)  # layers that only teach the image features
     recent: Tensor  # (memory, L): the latest training captions
     known: KnownPhrases  # These two are set by `prepare_for_choices`.
     anchors: Tensor  # (wordings, L)
@@ -49,11 +49,7 @@ class CaptionAntNetwork(Network):
         super().__init__(config, vocabulary, code_vectors, grid)
         self.config = config
         self.choices = config.choices
-        subject = subject_named(config.reader_subject)
-        self.claims: ClaimReader | None = subject.claim_reader(config.lists, vocabulary)
-        self.learns_claims = bool(self.claims and (config.claim_loss or config.lambda_c))
-        claims = self.claims.count if self.claims else 0
-        self.features = ImageFeatures(config, len(vocabulary), claims, code_vectors, grid)
+        self.features = self.Features(config, len(vocabulary), code_vectors, grid)
         self.mapper = Mapper(config, len(vocabulary))
         self.generator = Generator(config)
         self.hint = Hint(config, len(vocabulary))
@@ -101,12 +97,12 @@ class CaptionAntNetwork(Network):
 
     def captioning_parameters(self) -> Iterable[nn.Parameter]:
         used = nn.ModuleList([self.features, self.generator, self.mapper.head])
-        heads = ("words", "claims")  # these only teach the features
+        heads = self.teaching_heads
         return (p for key, p in used.named_parameters() if key.split(".")[-2] not in heads)
 
     def losses(self, batch: Batch, noise: Noise, phase: str) -> dict[str, Tensor]:
         if phase == "features":
-            return {"loss": self.features.loss(batch, noise, self._support(batch))}
+            return {"loss": self.features.loss(batch, noise)}
         shape, tokens = batch.tokens.shape[1:], batch.tokens.flatten(0, 1)
         if phase == "mapper":
             uniform, normal = noise.uniform(*shape, 2), noise.normal(*shape, self.config.word_size)
@@ -160,8 +156,10 @@ class CaptionAntNetwork(Network):
     def code_reader(self) -> CodeReader:
         return self.features.reader
 
-    def _support(self, batch: Batch) -> Tensor | None:
-        return self.claims.support(batch.extras) if self.claims else None
+    def word_pulls(self, logits: Tensor, batch: Batch) -> dict[str, tuple[float, Tensor]]:
+        """By name, the weight and the value of each loss on the output's (B·C, L, V) logits."""
+        weight = self.config.lambda_w
+        return {"whole": (weight, self.known.loss(logits))} if weight else {}
 
     def _modulate(self, z: Tensor, features: Tensor) -> Tensor:
         return self.generator.modulate(self.wordings(z) if self.wordings else z, features)
@@ -193,7 +191,7 @@ class CaptionAntNetwork(Network):
         self, s: Tensor, fake: Tensor, z: Tensor, real: Tensor, glimpse: Tensor, batch: Batch
     ) -> dict[str, Tensor]:
         """The warm start with `wordings`. As in the VAE's, a few rows teach the hint."""
-        nearest, few = self._nearest(fake, z, batch, FIRM_LEAN), slice(math.ceil(len(z) / 4))
+        nearest, few = self._nearest(fake, z, batch, LARGE_BONUS), slice(math.ceil(len(z) / 4))
         c_r = self._reconstruction(s[few], real[few], glimpse[few])
         loss = nearest + WARM_START_SCALE * self.config.lambda_r * c_r
         return {"loss": loss, "nearest": nearest, "c_r": c_r}
@@ -226,32 +224,21 @@ class CaptionAntNetwork(Network):
 
     def _pulls(self, fake: Tensor, z: Tensor, batch: Batch) -> dict[str, Tensor]:
         """Our additions to L_G. One whose weight is 0 is not computed."""
-        config = self.config
-        nearest = whole = unsupported = repeated = fake.new_zeros(())
-        if config.lambda_n:
-            nearest = self._nearest(fake, z, batch, SLIGHT_LEAN)
-        if config.lambda_w or (self.claims and (config.lambda_c or config.lambda_o)):
-            logits = self.mapper.head(fake).flatten(0, 1)
-            if config.lambda_w:
-                whole = self.known.loss(logits)
-            if self.claims and config.lambda_c and (support := self._support(batch)) is not None:
-                support = support.repeat_interleave(fake.shape[1], 0)
-                unsupported = self.claims.unsupported(logits, support)
-            if self.claims and config.lambda_o:
-                repeated = self.claims.repeated(logits)
-        loss = config.lambda_n * nearest + config.lambda_w * whole
-        loss = loss + config.lambda_c * unsupported + config.lambda_o * repeated
-        terms = {"nearest": nearest, "whole": whole, "unsupported": unsupported}
-        return {"loss": loss, **terms, "repeated": repeated}
+        pulls = {}
+        if self.config.lambda_n:
+            pulls["nearest"] = self.config.lambda_n, self._nearest(fake, z, batch, SMALL_BONUS)
+        pulls |= self.word_pulls(self.mapper.head(fake).flatten(0, 1), batch)
+        loss = sum((weight * value for weight, value in pulls.values()), fake.new_zeros(()))
+        return {"loss": loss} | {name: value for name, (_, value) in pulls.items()}
 
-    def _nearest(self, fake: Tensor, z: Tensor, batch: Batch, lean: float) -> Tensor:
+    def _nearest(self, fake: Tensor, z: Tensor, batch: Batch, anchor_bonus: float) -> Tensor:
         logits = self.mapper.head(fake)  # (B, C, L, V)
         if batch.choices is None:
             return nearest_caption(logits.flatten(0, 1), self.recent)
         if not self.wordings:
             return nearest_phrases(logits, batch.choices)
         anchors = self.anchors.to(z.device)[self.wordings.choose(z)].view(logits.shape[:3])
-        return nearest_phrases(logits, batch.choices, anchors, lean)
+        return nearest_phrases(logits, batch.choices, anchors, anchor_bonus)
 
     def _reconstruction(self, s: Tensor, real: Tensor, glimpse: Tensor) -> Tensor:
         if not self.config.lambda_r:

@@ -14,13 +14,13 @@ UNKNOWN_PHRASE = 1e-3  # the factor on a sentence's chance for each phrase that 
 
 
 def nearest_phrases(
-    logits: Tensor, choices: Tensor, anchors: Tensor | None = None, lean: float = 0.0
+    logits: Tensor, choices: Tensor, anchors: Tensor | None = None, anchor_bonus: float = 0.0
 ) -> Tensor:
     """The cross-entropy of each `WINDOW` words of an output with the likeliest phrase of its photo.
 
     `logits` are (B, C, L, V), and `choices` the (B, M, L) targets of the same photos. A phrase may
     come from any place in a target, but only an opening can open. In the search alone, a word gains
-    `lean` nats where it equals that of the output's (B, C, L) anchor.
+    `anchor_bonus` nats where it equals that of the output's (B, C, L) anchor.
 
     Without anchors the one phrase is the whole caption. Otherwise the targets' runs of padding
     would match anywhere, and the captions would shrink to one word.
@@ -33,7 +33,7 @@ def nearest_phrases(
         ids = choices.flatten(1)[:, None, None].expand(-1, each, length, -1)
         fits = log_p.gather(-1, ids)
         if anchors is not None:
-            fits += lean * (anchors[..., None] == ids)
+            fits += anchor_bonus * (anchors[..., None] == ids)
         fits = fits.unflatten(-1, (-1, length))  # (B, C, L, M, L)
         scores = fits[:, :, :places, :, :places].clone()
         for shift in range(1, size):

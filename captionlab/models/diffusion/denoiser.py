@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from captionlab.models.batch import Batch
-from captionlab.models.code_reader import CodeReader, Condition, dropper
+from captionlab.models.code_reader import Condition, build_reader, dropper
 from captionlab.models.diffusion.curves import ScheduleName
 from captionlab.models.layers import TextTransformer, TransformerConfig
 from captionlab.models.noise import Noise
@@ -48,7 +48,7 @@ class Denoiser(nn.Module):
         super().__init__()
         self.config, self.timed = config, config.timed
         words = vocabulary_size if config.word_loss else 0
-        self.read = CodeReader(config, code_vectors, grid, config.width, words)
+        self.read = build_reader(config, code_vectors, grid, config.width, words)
         self.text = TextTransformer(config, vocabulary_size, causal=False, timed=config.timed)
         if config.timed:
             self.clock = nn.Sequential(nn.Linear(config.width, config.width), nn.SiLU())

@@ -4,7 +4,7 @@ The codes around a painted head still hint at its colour, and a model that is on
 codes goes on describing it. This one is also told which parts it cannot see.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress, product
 from typing import NamedTuple
 
@@ -13,12 +13,27 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from captionlab.data.colours import COLOURS
+from captionlab.data.text import Vocabulary
+from captionlab.errors import UserError
+from captionlab.models.batch import Batch, Extras
 from captionlab.models.captioner import Captioner
-from captionlab.models.readers import Dropout, Extras, Found, PartReader
+from captionlab.models.code_reader import (
+    CodeReader,
+    Condition,
+    Dropout,
+    EmbeddedCodes,
+    ReaderConfig,
+    no_dropout,
+)
 from captionlab.subject import Lists
-from captionlab.subjects.birds.choice import choose_truest
-from captionlab.subjects.birds.lists import as_stored, as_today, require_lists
-from captionlab.subjects.birds.parts import REGIONS, box_around
+from captionlab.subjects.birds.claims import Claim, claims_of, mentions_of
+from captionlab.subjects.birds.parts import LOCATED, PARTS, REGIONS, box_around
+
+# What the weights are laid out by today. A checkpoint stores its own lists, which may differ.
+LISTS = {"located": LOCATED, "parts": tuple(PARTS), "colours": COLOURS}
+# The parts whose chance of being in sight a caption is told. Older checkpoints have none.
+SIGHTED = {"sighted": LOCATED}
 
 CHANNELS, PART_WIDTH = 32, 40
 DILATIONS = (1, 2, 4, 2, 1)
@@ -28,6 +43,9 @@ SEEN = 0.6  # a part counts as seen when it is this likely to lie on an unpainte
 EMPHASIS = 1.4
 LOSS_WEIGHT = 0.3  # of each of its losses
 SURELY_SEEN = 0.7  # the chance of being in sight that a part needs to be worth describing
+WORTH_CLAIMING = 0.55  # the support above which a caption should make a claim
+
+Found = tuple[Tensor, ...]  # See `PartReader`.
 
 
 class Beliefs(NamedTuple):
@@ -37,15 +55,13 @@ class Beliefs(NamedTuple):
     seen: np.ndarray  # (B, P) bool: the `LOCATED` parts that it is sure are in sight
 
 
-class BirdPartReader(PartReader):
+class PartReader(nn.Module):
     """A small convolutional part finder, and a summary of the codes at each part.
 
     It finds three things: (B, P, N + 1) logits of each part's place, of which the last is "out of
     sight"; (B, P) flags of the unseen parts, all false unless paint covers some part; and the
     (B, P) chance that each part is in sight and clear of paint.
     """
-
-    regions = tuple(REGIONS)
 
     def __init__(self, lists: Lists, code_width: int, grid: int, width: int) -> None:
         super().__init__()
@@ -128,12 +144,63 @@ class BirdPartReader(PartReader):
         seen[:, [self.lists["parts"].index(part) for part in self.lists["located"]]] = ~unseen
         return {"points": LOSS_WEIGHT * points, "claims": LOSS_WEIGHT * (each * seen).mean()}
 
-    def unseen(self, found: Found) -> list[str]:
-        _, unseen, _ = found
-        return list(compress(self.lists["located"], unseen[0].tolist()))
 
-    def region(self, found: Found, name: str) -> list[int]:
-        logits, _, _ = found
+class BirdReader(CodeReader):
+    """The code reader of a network with `model.parts`: its summary also tells of each part."""
+
+    regions = tuple(REGIONS)
+
+    def __init__(
+        self, config: ReaderConfig, code_vectors: Tensor, grid: int, width: int, words: int
+    ) -> None:
+        super().__init__(config, code_vectors, grid, width, words)
+        self.lists, self.grid, self.needs_paint = config.lists, grid, config.parts_need_paint
+        self.parts = PartReader(config.lists, code_vectors.shape[1], grid, width)
+
+    def embed_codes(self, codes: Tensor, paint: Tensor | None = None) -> EmbeddedCodes:
+        embedded = super().embed_codes(codes, paint)
+        return embedded._replace(found=self.parts.locate(self.vectors[codes], embedded.paint))
+
+    def forward(
+        self, embedded: EmbeddedCodes, masked: Tensor | None = None, drop: Dropout = no_dropout
+    ) -> Condition:
+        embedded = self.with_mask(embedded, masked)
+        condition = super().forward(embedded, drop=drop)
+        if not embedded.found:
+            return condition
+        parts_count = embedded.paint.any(-1, keepdim=True) | (not self.needs_paint)
+        of_parts = self.parts(self._values(embedded), embedded.found, drop)
+        return condition._replace(summary=condition.summary + parts_count * of_parts)
+
+    def summary(self, codes: Tensor, paint: Tensor) -> Tensor:
+        if not self.needs_paint or paint.any():
+            return super().summary(codes, paint)
+        # The parts would not count, so the time to find them is saved.
+        condition: Condition = self(super().embed_codes(codes, paint))
+        return condition.summary
+
+    def read_batch(self, batch: Batch, drop: Dropout) -> tuple[Condition, dict[str, Tensor]]:
+        """It reads the whole map, whatever `Batch.seen` is, since parts may lie anywhere."""
+        embedded = self.embed_codes(batch.codes, batch.paint)
+        told = embedded._replace(found=self.parts.corrected(embedded.found, batch.extras))
+        condition = self(told, batch.hidden, drop)
+        return condition, self.parts.losses(embedded.found, condition.summary, batch.extras)
+
+    def pools(self, embedded: EmbeddedCodes) -> Tensor:
+        usual = super().pools(embedded)
+        return torch.cat([usual, self.parts.weights(self._values(embedded), embedded.found)], 1)
+
+    def pick(
+        self, captions: Sequence[str], summary: Tensor, vocabulary: Vocabulary, style: str
+    ) -> int:
+        if style != "detailed":
+            return super().pick(captions, summary, vocabulary, style)
+        claims = product(self.lists["parts"], self.lists["colours"])
+        chances = self.parts.claim_logits(summary).sigmoid().flatten().tolist()
+        return choose_truest(captions, dict(zip(claims, chances, strict=True)))
+
+    def region(self, embedded: EmbeddedCodes, name: str) -> list[int]:
+        logits, _, _ = embedded.found
         places = zip(self.lists["located"], logits[0].argmax(-1).tolist(), strict=True)
         cells = [
             divmod(place, self.grid)
@@ -143,12 +210,28 @@ class BirdPartReader(PartReader):
         points = (np.reshape(cells, (-1, 2))[:, ::-1] + 0.5) / self.grid
         return np.flatnonzero(box_around(points, self.grid, self.grid / 8)).tolist()
 
-    def pick(self, captions: Sequence[str], summary: Tensor, style: str) -> int | None:
-        if style != "detailed":
-            return None
-        claims = product(self.lists["parts"], self.lists["colours"])
-        chances = self.claim_logits(summary).sigmoid().flatten().tolist()
-        return choose_truest(captions, dict(zip(claims, chances, strict=True)))
+    def unseen(self, embedded: EmbeddedCodes) -> list[str]:
+        _, unseen, _ = embedded.found
+        return list(compress(self.lists["located"], unseen[0].tolist()))
+
+    def _values(self, embedded: EmbeddedCodes) -> Tensor:
+        """(B, N, D): the codes' values, without their places."""
+        return embedded.vectors.split(self.sizes, -1)[1]
+
+
+def choose_truest(captions: Sequence[str], believed: Mapping[Claim, float]) -> int:
+    """The caption whose claims the network believes most.
+
+    A claim earns its probability less `WORTH_CLAIMING`. A caption that names a part twice is last.
+    """
+
+    def merit(index: int) -> tuple[bool, float]:
+        named = [mention.part for mention in mentions_of(captions[index])]
+        chances = [believed.get(claim, 0.0) for claim in sorted(claims_of(captions[index]))]
+        earned = sum(chance - WORTH_CLAIMING for chance in chances)
+        return len(set(named)) == len(named), earned
+
+    return max(range(len(captions)), key=merit)
 
 
 @torch.no_grad()
@@ -157,13 +240,42 @@ def beliefs_of(
 ) -> Beliefs:
     """Ask a captioner that has a part reader about (B, N) codes."""
     reader, device = captioner.network.code_reader, captioner.device
-    assert reader and isinstance(reader.parts, BirdPartReader)
+    assert isinstance(reader, BirdReader)
     # Under autocast, a training step would go on to use the gradient-free copies of the weights.
     with torch.autocast(device.type, enabled=False):
         embedded = reader.embed_codes(codes.to(device), None if paint is None else paint.to(device))
         summary = reader(embedded, None if masked is None else masked.to(device)).summary
         chances = reader.parts.claim_logits(summary).sigmoid()
     _, _, in_sight = embedded.found
-    claims = as_today(chances, reader.parts.lists, "parts", "colours").flatten(1)
-    seen = as_today(in_sight, reader.parts.lists, "located") > SURELY_SEEN
+    claims = as_today(chances, reader.lists, "parts", "colours").flatten(1)
+    seen = as_today(in_sight, reader.lists, "located") > SURELY_SEEN
     return Beliefs(claims.cpu().numpy(), seen.cpu().numpy())
+
+
+def require_lists(stored: Lists) -> None:
+    if missing := LISTS.keys() - stored.keys():
+        raise UserError(f"The model's config lacks the list model.lists.{min(missing)}.")
+
+
+def as_stored(targets: Tensor, stored: Lists, *axes: str) -> Tensor:
+    """Put training targets in a checkpoint's order. `axes` names the lists after the batch's."""
+    for axis, name in enumerate(axes, 1):
+        if tuple(stored[name]) == LISTS[name]:
+            continue
+        if lost := set(stored[name]) - set(LISTS[name]):
+            raise UserError(f"This model cannot be trained further: {min(lost)} has no targets.")
+        order = torch.tensor(
+            [LISTS[name].index(entry) for entry in stored[name]], device=targets.device
+        )
+        targets = targets.index_select(axis, order)
+    return targets
+
+
+def as_today(values: Tensor, stored: Lists, *axes: str) -> Tensor:
+    """The inverse of `as_stored`. A name that the checkpoint lacks gets 0."""
+    for axis, name in enumerate(axes, 1):
+        places = {entry: place for place, entry in enumerate(stored[name])}
+        order = torch.tensor([places.get(entry, len(places)) for entry in LISTS[name]])
+        padded = torch.cat([values, torch.zeros_like(values.narrow(axis, 0, 1))], axis)
+        values = padded.index_select(axis, order.to(values.device))
+    return values

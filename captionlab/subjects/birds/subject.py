@@ -1,26 +1,27 @@
 """Birds as a `Subject`. Each hook imports what it uses, as most of that needs torch."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from PIL import Image
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.photos import Box, crop
-from captionlab.data.text import Vocabulary
-from captionlab.subject import Captions, Experiment, Lists, PublicDataset, Subject
+from captionlab.subject import Captions, Experiment, Lists, Measure, PublicDataset, Subject
 
 if TYPE_CHECKING:
     from captionlab.evaluation.metrics.names import Metric
     from captionlab.models.captioner import Captioner
-    from captionlab.models.readers import ClaimReader, PartReader
+    from captionlab.models.config import NetworkConfig
     from captionlab.train.batches import Batches
     from captionlab.train.targets import Targets
     from captionlab.vision.encoder import Encoded, Encoder
+
+T = TypeVar("T")
 
 _OF_BIRDS = re.compile(r"\b(birds?|beak|bill|feathers|plumage|wingbars?|nape)\b", re.IGNORECASE)
 
@@ -59,19 +60,20 @@ class DrawnBirds(Subject):
 
     @property
     def lists(self) -> Lists:
-        from captionlab.subjects.birds.lists import LISTS, SIGHTED
+        from captionlab.subjects.birds.part_reader import LISTS, SIGHTED
 
         return LISTS | SIGHTED
 
-    def part_reader(self, lists: Lists, code_width: int, grid: int, width: int) -> "PartReader":
-        from captionlab.subjects.birds.part_reader import BirdPartReader
+    def variant(self, usual: type[T], config: "NetworkConfig") -> type[T]:
+        from captionlab.models.captionant.network import CaptionAntNetwork
+        from captionlab.models.code_reader import CodeReader
+        from captionlab.subjects.birds.captionant import BirdCaptionAnt
+        from captionlab.subjects.birds.part_reader import BirdReader
 
-        return BirdPartReader(lists, code_width, grid, width)
-
-    def claim_reader(self, lists: Lists, vocabulary: Vocabulary) -> "ClaimReader":
-        from captionlab.subjects.birds.claim_pulls import Claims
-
-        return Claims(lists, vocabulary)
+        own: dict[type, type] = {CaptionAntNetwork: BirdCaptionAnt}
+        if getattr(config, "parts", False):
+            own[CodeReader] = BirdReader
+        return own.get(usual, usual)
 
     def has_parts(self, dataset: Dataset) -> bool:
         from captionlab.subjects.birds.parts import marked_pixels
@@ -109,7 +111,7 @@ class DrawnBirds(Subject):
         references: Sequence[Captions],
         samples: Sequence[Sample] = (),
         dataset: Dataset | None = None,
-    ) -> Callable[[Captions], Mapping[str, Any]]:
+    ) -> Measure:
         from captionlab.subjects.birds.scores import scorer
 
         return scorer(references, samples, dataset)
@@ -126,7 +128,6 @@ class Birds(DrawnBirds):
     title = "Birds"
     gallery = Path(__file__).with_name("gallery")
     faithful_model = "thesis-small"
-    detailed = True
     public_datasets = (PublicDataset("CUB", CUB_TERMS, 1_200_000_000),)
 
     @property

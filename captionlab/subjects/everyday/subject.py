@@ -1,11 +1,18 @@
 """Photos of anything, described in people's own sentences."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from captionlab.data.dataset import Dataset, Sample
-from captionlab.subject import Captions, Experiment, PublicDataset, Subject
+from captionlab.subject import Captions, Experiment, Measure, PublicDataset, Subject
+
+if TYPE_CHECKING:
+    from captionlab.evaluation.metrics.names import Metric
+    from captionlab.models.captioner import Captioner
+    from captionlab.train.batches import Batches
+    from captionlab.train.targets import Targets
+    from captionlab.vision.encoder import Encoded
 
 COCO_TERMS = (
     "COCO is 123,287 everyday photos with five captions each: a download of 20 GB, and twice that "
@@ -23,18 +30,18 @@ class Everyday(Subject):
     models = ("everyday", "everyday-autoregressive", "everyday-captionant")
     public_datasets = (PublicDataset("COCO", COCO_TERMS, 20_200_000_000, ["--dataset=coco"]),)
 
-    def foreground(self, captioner: Any, encoded: Any) -> list[int]:
+    def foreground(self, captioner: "Captioner", encoded: "Encoded") -> list[int]:
         from captionlab.subjects.everyday.things import main_thing
 
         return main_thing(captioner, encoded)
 
-    def targets(self, batches: Any) -> Any:
+    def targets(self, batches: "Batches") -> "Targets | None":
         from captionlab.subjects.everyday.painting import PaintedTargets
 
         return PaintedTargets(batches) if batches.recipe.masking.paint else None
 
     @property
-    def metrics(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, "Metric"]:
         from captionlab.evaluation.metrics.names import Metric
 
         return {
@@ -48,7 +55,7 @@ class Everyday(Subject):
         references: Sequence[Captions],
         samples: Sequence[Sample] = (),
         dataset: Dataset | None = None,
-    ) -> Callable[[Captions], Mapping[str, Any]]:
+    ) -> Measure:
         from captionlab.subjects.everyday.objects import scorer
 
         return scorer(references)

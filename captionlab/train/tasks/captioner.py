@@ -14,7 +14,7 @@ from captionlab.budget import fitting_memory
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.text import Vocabulary, WordVocabulary
 from captionlab.models.batch import Batch
-from captionlab.models.captioner import Captioner, load_captioner, network_class
+from captionlab.models.captioner import Captioner, build_network, load_captioner
 from captionlab.models.config import NetworkConfig
 from captionlab.models.network import Network
 from captionlab.models.noise import Noise
@@ -44,7 +44,7 @@ class CaptionerTask(Task):
         """A resumed run takes its shape, words and encoder from its `last` checkpoint."""
         super().__init__(recipe, dataset)
         self.subject = last.subject if last else subject_for(recipe, dataset)
-        if not self.subject.detailed:
+        if not self.subject.detailed_words:
             self.recipe = recipe.model_copy(update={"data": recipe.data.replace(detailed=0)})
         if recipe.data.teacher:
             self.train = with_teachers_captions(self.train, recipe.data.teacher, dataset.cropped)
@@ -147,9 +147,8 @@ class CaptionerTask(Task):
     def _network(
         self, config: NetworkConfig, vocabulary: Vocabulary, tokenizer: Tokenizer
     ) -> Network:
-        build = network_class(self.recipe.kind)
         with fitting_memory():
-            return build(config, vocabulary, tokenizer.vectors, tokenizer.grid)
+            return build_network(self.recipe.kind, config, vocabulary, tokenizer)
 
     def _tokenizer(self, start: Captioner | None) -> Tokenizer:
         data = self.recipe.data

@@ -5,7 +5,7 @@ from typing import Any
 
 from captionlab.models.captioner import Captioner
 from captionlab.models.settings import Settings
-from captionlab.subject import Subject
+from captionlab.subject import Subject, overrides
 
 QUALITY = "Quality:"
 MOST_CHARACTERS = 300  # of a paragraph; a card from the Hub may open with a long one
@@ -51,7 +51,7 @@ def lacks(captioner: Captioner) -> dict[str, str]:
         reasons["diffusion"] = NOT_DIFFUSION
     if not captioner.network.guided:
         reasons["guidance"] = NOT_GUIDED
-    if type(subject).foreground is Subject.foreground:
+    if not overrides(subject, Subject.foreground):
         reasons["foreground"] = (
             f"No “Hide the {subject.noun}”: nothing here finds it in a photo. Paint it out by hand."
         )

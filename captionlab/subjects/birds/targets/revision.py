@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from captionlab.data.text import UNKNOWN
+from captionlab.subjects.birds.captionant import BirdCaptionAnt
 from captionlab.subjects.birds.part_reader import Beliefs, beliefs_of
 from captionlab.subjects.birds.parts import LOCATED, PARTS, describable, part_points
 from captionlab.subjects.birds.targets.detailed import compose
@@ -31,7 +32,9 @@ class BirdTargets(Targets):
         if getattr(self.captioner.config, "parts", False):
             framed = self.captioner.encoder.tokenizer.framed
             self.points = part_points(batches.dataset, batches.samples, framed)
-        self.has_support = self.points is not None or self.captioner.network.learns_claims
+        network = self.captioner.network
+        learns_claims = isinstance(network, BirdCaptionAnt) and network.learns_claims
+        self.has_support = self.points is not None or learns_claims
         if self.has_support or self.recipe.data.detailed:
             self.descriptions = Descriptions(batches.samples)
 

@@ -1,21 +1,72 @@
-"""Two losses that the slides lack, on what an output says about the bird's parts."""
+"""CaptionANT for birds: three losses that the slides lack, on what is said of a bird's parts."""
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from captionlab.data.text import Vocabulary
-from captionlab.models.readers import ClaimReader, Extras
+from captionlab.models.batch import Batch, Extras
+from captionlab.models.captionant.config import CaptionAntConfig
+from captionlab.models.captionant.features import ImageFeatures
+from captionlab.models.captionant.network import CaptionAntNetwork
 from captionlab.subject import Lists
 from captionlab.subjects.birds.claims import place_of, plain_words
-from captionlab.subjects.birds.lists import as_stored, require_lists
+from captionlab.subjects.birds.part_reader import as_stored, require_lists
 from captionlab.subjects.birds.parts import LOCATED, PART_OF, PARTS
 
 FLOOR = 0.05  # added to a chance before its logarithm, so that no one claim rules a batch
 MARGIN = 1e-4  # keeps the logarithm of a certain repeat finite
 
 
-class Claims(ClaimReader):
+class ClaimFeatures(ImageFeatures):
+    """With `model.claim_loss`, each view also learns the claims that people make of the photo."""
+
+    def __init__(
+        self, config: CaptionAntConfig, words: int, code_vectors: Tensor, grid: int
+    ) -> None:
+        super().__init__(config, words, code_vectors, grid)
+        if config.claim_loss:
+            count = len(config.lists["parts"]) * len(config.lists["colours"])
+            self.claims = nn.Linear(config.feature_size, count)
+            nn.init.constant_(self.claims.bias, -3.0)
+
+    def view_losses(self, views: list[Tensor], batch: Batch) -> list[Tensor]:
+        losses = super().view_losses(views, batch)
+        if self.config.claim_loss and "support" in batch.extras:
+            support = _support(batch.extras, self.config.lists)
+            for view in views:
+                logits = self.claims(view).float()
+                error = F.binary_cross_entropy_with_logits(logits, support, reduction="sum")
+                losses.append(self.config.claim_loss * error / len(support))
+        return losses
+
+
+class BirdCaptionAnt(CaptionAntNetwork):
+    """Its generator is also pulled to supported claims, and to naming each part once."""
+
+    Features = ClaimFeatures
+    teaching_heads = (*CaptionAntNetwork.teaching_heads, "claims")
+
+    def __init__(
+        self, config: CaptionAntConfig, vocabulary: Vocabulary, code_vectors: Tensor, grid: int
+    ) -> None:
+        require_lists(config.lists)
+        super().__init__(config, vocabulary, code_vectors, grid)
+        self.claims = Claims(config.lists, vocabulary)
+        self.learns_claims = bool(config.claim_loss or config.lambda_c)
+
+    def word_pulls(self, logits: Tensor, batch: Batch) -> dict[str, tuple[float, Tensor]]:
+        config, pulls = self.config, super().word_pulls(logits, batch)
+        if config.lambda_c and "support" in batch.extras:
+            support = _support(batch.extras, config.lists)
+            support = support.repeat_interleave(batch.tokens.shape[1], 0)
+            pulls["unsupported"] = config.lambda_c, self.claims.unsupported(logits, support)
+        if config.lambda_o:
+            pulls["repeated"] = config.lambda_o, self.claims.repeated(logits)
+        return pulls
+
+
+class Claims(nn.Module):
     """`claims.mentions_of` for (rows, L, V) logits, so that claims have gradients.
 
     It has the parser's words, and one wording: a colour belongs to the next part named.
@@ -28,9 +79,7 @@ class Claims(ClaimReader):
 
     def __init__(self, lists: Lists, vocabulary: Vocabulary) -> None:
         super().__init__()
-        require_lists(lists)
-        self.lists, self.body = lists, lists["parts"].index("body")
-        self.count = len(lists["parts"]) * len(lists["colours"])
+        self.body = lists["parts"].index("body")
         words = ["".join(plain_words(token)) for token in vocabulary.tokens]
         colours = [[word == colour for colour in lists["colours"]] for word in words]
         parts = [[PART_OF.get(word) == part for part in lists["parts"]] for word in words]
@@ -41,15 +90,6 @@ class Claims(ClaimReader):
         self.register_buffer("parts", torch.tensor(parts).float(), persistent=False)
         self.register_buffer("owners", self.parts.clone(), persistent=False)
         self.owners[[word == "with" for word in words], self.body] = 1
-
-    def support(self, extras: Extras) -> Tensor | None:
-        if "support" not in extras:
-            return None
-        support = extras["support"].clone()
-        if "unseen" in extras:  # Nothing is true of a part that is under paint or out of sight.
-            hidden = extras["unseen"] | (extras["points"][..., -1] > 0)
-            support[:, [list(PARTS).index(part) for part in LOCATED]] *= ~hidden[..., None]
-        return as_stored(support, self.lists, "parts", "colours").flatten(1)
 
     def unsupported(self, logits: Tensor, support: Tensor) -> Tensor:
         """−log of the chance that people make each claim of the outputs, summed, over L.
@@ -88,6 +128,15 @@ class Claims(ClaimReader):
         same_colour = (colour[:, 2:] * colour[:, :-2]).sum(-1)
         differ = 1 - torch.cat([same_place, same_colour], 1) / (1 + MARGIN)
         return -differ.log().sum(1).mean() / logits.shape[1]
+
+
+def _support(extras: Extras, lists: Lists) -> Tensor:
+    """(B, parts × colours): the chance that people make each claim."""
+    support = extras["support"].clone()
+    if "unseen" in extras:  # Nothing is true of a part that is under paint or out of sight.
+        hidden = extras["unseen"] | (extras["points"][..., -1] > 0)
+        support[:, [list(PARTS).index(part) for part in LOCATED]] *= ~hidden[..., None]
+    return as_stored(support, lists, "parts", "colours").flatten(1)
 
 
 def _surprise(chance: Tensor) -> Tensor:
