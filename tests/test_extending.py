@@ -9,7 +9,9 @@ import torch.nn.functional as F
 
 import captionlab
 from captionlab.cli import main
+from captionlab.models.code_reader import CodeReader
 from captionlab.models.network import ALTERNATIVES, Decoded, Frames, Network, NetworkConfig
+from captionlab.subject import Subject
 from captionlab.train.run import RunFolder
 from captionlab.ui.compare.tab import Comparisons
 from captionlab.ui.explore.requests import Ask
@@ -76,6 +78,32 @@ def test_a_new_captioner_trains_is_scored_and_plays(own_tables, tmp_path, capsys
     played = explorer.run(explorer.inquiry(Ask(photo=photo.id, model=name, scene=True)))
     assert caption and played["recording"]["caption"] == caption
     assert f">{caption}</td>" in Comparisons(shared).run("", photo.id, [name], 10, "greedy", 1.0, 0)
+
+
+class LongestReader(CodeReader):
+    def pick(self, captions, summary, vocabulary, style):
+        return captions.index(max(captions, key=len))
+
+
+class Wordy(Subject):
+    def variant(self, usual, config):
+        return LongestReader if usual is CodeReader else usual
+
+
+def test_a_model_keeps_the_reader_of_the_subject_that_it_was_trained_on(own_tables, tmp_path):
+    captionlab.register("subject", "wordy", Wordy)
+    data, run = make_dataset(tmp_path / "data"), tmp_path / "run"
+    short = "data.subject=wordy data.min_count=1 model.width=16 train.steps=2 train.warmup=1"
+    assert (
+        main(["train", "quickstart", f"--data={data}", f"--out={run}", "--set", *short.split()])
+        == 0
+    )
+    model = captionlab.load(run)
+    photos = [model.encoder.encode(data / f"shape-{number}.jpg") for number in range(4)]
+    settings = model.defaults.replace(samples=6, sampler="thesis", steps=4, top_p=1, temperature=1)
+    for result in model.generate(photos, settings):
+        lengths = list(map(len, result.others))
+        assert min(lengths) < max(lengths) <= len(result.caption)
 
 
 def test_the_example_subject_trains_by_its_own_metric_and_opens_in_the_app(own_tables, tmp_path):
