@@ -4,7 +4,6 @@ Flags and settings are checked against the tables of samplers, rules and masks. 
 with those tables would make help, or the refusal of a typing error, take seconds.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["torch"]
@@ -12,7 +11,9 @@ __all__ = ["torch"]
 
 class _LazyTorch:
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_module("torch"), name)
+        import torch
+
+        return getattr(torch, name)
 
 
 if TYPE_CHECKING:

@@ -5,28 +5,12 @@ import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from traceback import extract_tb
 from typing import Any, Generic, TypeVar
 
 from captionlab.errors import UserError
 from captionlab.faults import Check, guarded, guarded_steps
 
-# Where each table is, so that it is imported only when it is used.
-HOMES = {
-    "guidance": "captionlab.models.guidance:RULES",
-    "mask": "captionlab.models.masks:MASKS",
-    "sampler": "captionlab.models.diffusion.samplers:SAMPLERS",
-    "loss": "captionlab.models.diffusion.loss:LOSSES",
-    "order": "captionlab.models.diffusion.orders:ORDERS",
-    "schedule": "captionlab.models.diffusion.curves:SCHEDULES",
-    "judge": "captionlab.evaluation.judges:JUDGES",
-    "network": "captionlab.models.captioner:NETWORKS",
-    "tokenizer": "captionlab.vision.tokenizer:TOKENIZERS",
-    "task": "captionlab.train.task:TASKS",
-    "layout": "captionlab.tables:LAYOUTS",
-    "subject": "captionlab.tables:SUBJECTS",
-}
 PLUGINS: list[Path] = []  # those that were loaded, for the trainers that Admin starts
 
 
@@ -40,6 +24,7 @@ class Entry:
 
 E = TypeVar("E", bound=Entry)
 T = TypeVar("T")
+Loader = Callable[[], Callable[..., Any]]  # imports the function or class of an entry
 
 
 class Table(Generic[E]):
@@ -48,7 +33,7 @@ class Table(Generic[E]):
     def __init__(self, noun: str, kind: type[E], check: Check | None = None) -> None:
         """`check` says what an entry must return. It is applied to every `call`."""
         self.noun, self.kind, self.check = noun, kind, check
-        self.entries: dict[str, E | str] = {}  # A string is the path of one not yet imported.
+        self.entries: dict[str, E | Loader] = {}
         self._built_in: frozenset[str] = frozenset()
 
     def add(self, name: str, function: Callable[..., Any], **traits: Any) -> None:
@@ -66,10 +51,14 @@ class Table(Generic[E]):
             )
         self.entries[name] = self._entry(function, **traits)
 
-    def add_built_in(self, name: str, path: str) -> None:
-        """Add the entry at "module:name", which is imported only when it is looked up."""
-        self.entries[name] = path
-        self._built_in |= {name}
+    def loader(self, name: str) -> Callable[[Loader], None]:
+        """A decorator that adds a built-in entry, which is imported only when it is looked up."""
+
+        def add(load: Loader) -> None:
+            self.entries[name] = load
+            self._built_in |= {name}
+
+        return add
 
     def seal(self) -> None:
         """Mark the entries so far as built in: stored files rely on what their names mean."""
@@ -100,7 +89,7 @@ class Table(Generic[E]):
                 "If a plugin adds it, load that with --plugin FILE."
             )
         entry = self.entries[name]
-        return self._entry(resolve_name(entry)) if isinstance(entry, str) else entry
+        return self._entry(entry()) if callable(entry) else entry
 
     def call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         """Call an entry. What it raises, or a result that fails the check, is put down to it."""
@@ -138,17 +127,11 @@ class Table(Generic[E]):
         return self.kind(function, **{"help": summary} | traits)
 
 
-# These three are here so that `captionlab.subjects` can fill them without importing their users.
+# These are here so that `built_in.py` can fill them without importing their users.
 SUBJECTS = Table("subject", Entry)  # subclasses of `Subject`
 LAYOUTS = Table("dataset layout", Entry)  # (path, encoding) → a `Dataset`, or None if not its own
 TASKS = Table("task", Entry)  # subclasses of `Task`
-
-
-def register(table: str, name: str, function: Callable[..., Any], **traits: Any) -> None:
-    """Add an entry to one of the tables in `HOMES`, such as "sampler" or "guidance"."""
-    if table not in HOMES:
-        raise UserError(f"The tables are {', '.join(HOMES)}; there is no {table!r:.60}.")
-    resolve_name(HOMES[table]).add(name, function, **traits)
+TOKENIZERS = Table("tokenizer", Entry)  # subclasses of `Tokenizer`, by a checkpoint's `kind`
 
 
 def load_plugin(path: Path) -> None:

@@ -1,7 +1,6 @@
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from pkgutil import resolve_name
 from unittest import mock
 
 import pytest
@@ -32,11 +31,11 @@ def private_cache(tmp_path_factory):
 @pytest.fixture
 def own_tables():
     """What a test registers is gone after it."""
-    from captionlab import tables
+    from captionlab import registry, tables
     from captionlab.evaluation.metrics import names
 
     with ExitStack() as stack:
-        entries = [resolve_name(home).entries for home in tables.HOMES.values()]
+        entries = [registry.table_named(name).entries for name in registry.TABLE_NAMES]
         for mapping in (*entries, names.METRICS, names.JUDGE_METRICS, names.JUDGE_LABELS):
             stack.enter_context(mock.patch.dict(mapping))
         stack.callback(tables.PLUGINS.clear)

@@ -115,7 +115,7 @@ def caption_and_explain():
 def train_a_step_of_each(folder):
     from captionlab.data.layouts import load_dataset
     from captionlab.train.recipe import load_recipe
-    from captionlab.train.task import resolve, task_class
+    from captionlab.train.tasks import resolve, task_class
     from captionlab.train.trainer import Trainer
     from tests.made_up import add_part_points, describe_as_birds, make_cub
 

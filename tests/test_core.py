@@ -17,6 +17,11 @@ from tests.made_up import make_dataset
 SHORT = "train.steps=4 train.batch_size=4 train.warmup=1 data.min_count=1 model.width=16"
 
 
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return make_dataset(tmp_path_factory.mktemp("shapes"), photos=12)
+
+
 @pytest.fixture
 def no_birds(own_tables, monkeypatch):
     """As if their package were deleted: it registers nothing, and any import of it fails."""
@@ -28,8 +33,8 @@ def no_birds(own_tables, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["diffusion", "autoregressive", "captionant"])
-def test_the_core_trains_scores_and_captions_without_birds(kind, no_birds, tmp_path, capsys):
-    data, run, recipe = make_dataset(tmp_path / "data"), tmp_path / "run", tmp_path / "recipe.toml"
+def test_the_core_trains_scores_and_captions_without_birds(kind, no_birds, data, tmp_path, capsys):
+    run, recipe = tmp_path / "run", tmp_path / "recipe.toml"
     recipe.write_text(f'kind = "{kind}"\nsampling = {{steps = 4}}')
     assert (
         main(["train", str(recipe), f"--data={data}", f"--out={run}", "--set", *SHORT.split()]) == 0

@@ -92,7 +92,7 @@ class Wordy(Subject):
 
 def test_a_model_keeps_the_reader_of_the_subject_that_it_was_trained_on(own_tables, tmp_path):
     captionlab.register("subject", "wordy", Wordy)
-    data, run = make_dataset(tmp_path / "data"), tmp_path / "run"
+    data, run = make_dataset(tmp_path / "data", photos=6), tmp_path / "run"
     short = "data.subject=wordy data.min_count=1 model.width=16 train.steps=2 train.warmup=1"
     assert (
         main(["train", "quickstart", f"--data={data}", f"--out={run}", "--set", *short.split()])

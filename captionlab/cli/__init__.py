@@ -5,8 +5,8 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from captionlab.data.output import overwriting
 from captionlab.data.proxy import respell_proxies
@@ -55,9 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     respell_proxies()
     try:
         args = _parse(arguments)
-        module = import_module(f"captionlab.cli.{args.command}")
         with overwriting(getattr(args, "force", False)):
-            status = int(module.run(args))
+            status = int(_module_of(args.command).run(args))
         sys.stdout.flush()
         report(status)
         return status
@@ -116,12 +115,39 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         for plugin in plugins.parse_known_args(arguments)[0].plugin if parents else ():
             load_plugin(plugin)
         try:
-            import_module(f"captionlab.cli.{name}").add_arguments(subparser)
+            _module_of(name).add_arguments(subparser)
         except argparse.ArgumentError as clash:
             raise UserError(
                 f"A sampler has an option {clash.argument_name}, and so has {name}. Rename it."
             ) from None
     return parser.parse_args(arguments, argparse.Namespace(typed=arguments))
+
+
+def _module_of(command: str) -> ModuleType:
+    """The commands are imported only once one is named, which keeps `captionlab --help` quick."""
+    from captionlab.cli import (
+        ablate,
+        app,
+        bench,
+        caption,
+        check,
+        doctor,
+        evaluate,
+        prepare,
+        race,
+        reproduce,
+        score,
+        site,
+        study,
+        sweep,
+        train,
+    )
+
+    modules = (
+        *(app, caption, site, check, train, prepare, doctor, score, evaluate),
+        *(sweep, race, reproduce, ablate, study, bench),
+    )
+    return next(module for module in modules if module.__name__ == f"{__name__}.{command}")
 
 
 def _grouped_commands() -> str:

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from captionlab.cli.model_names import ModelNames
+from captionlab.cli.options import ModelNames
 from captionlab.data.proxy import reach_directly, require_usable_proxies
 from captionlab.errors import UserError
 

@@ -3,7 +3,8 @@
 import argparse
 import json
 import sys
-from importlib import import_module
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from captionlab.errors import UserError
@@ -32,12 +33,30 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--people should be 1 to 1000, and --seconds 1 to 86400.")
 
     from captionlab.evaluation.table import figure_list
+    from captionlab.experiments.bench import (
+        app,
+        classroom,
+        machine,
+        sampler,
+        shell,
+        speedup,
+        training,
+    )
 
-    options = {"classroom": {"people": args.people, "seconds": args.seconds, "data": args.data}}
+    measures: dict[str, Callable[[], dict[str, float]]] = {
+        "machine": machine.measure,
+        "sampler": sampler.measure,
+        "speedup": speedup.measure,
+        "shell": shell.measure,
+        "app": app.measure,
+        "training": training.measure,
+        "classroom": partial(
+            classroom.measure, people=args.people, seconds=args.seconds, data=args.data
+        ),
+    }
     results = {}
     for part in ("machine", *(args.parts or PARTS)):
-        measure = import_module(f"captionlab.experiments.bench.{part}").measure
-        results[part] = measure(**options.get(part, {}))
+        results[part] = measures[part]()
         print(
             figure_list(part, results[part]),
             file=sys.stderr if args.json else sys.stdout,

@@ -4,7 +4,7 @@ import argparse
 import json
 from dataclasses import replace
 
-from captionlab.cli.reading import add_reading_arguments, hints_of
+from captionlab.cli.options import add_reading_arguments, hints_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

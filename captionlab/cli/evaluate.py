@@ -14,8 +14,7 @@ from captionlab.cli.measuring import (
     chosen_photos,
     require_apart,
 )
-from captionlab.cli.model_names import ModelNames
-from captionlab.cli.options import add_sampling_arguments, sampling_changes
+from captionlab.cli.options import ModelNames, add_sampling_arguments, sampling_changes
 
 if TYPE_CHECKING:
     from captionlab.evaluation.report import Named

@@ -7,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from captionlab.cli.reading import add_reading_arguments, hints_of
+from captionlab.cli.options import add_reading_arguments, hints_of
 from captionlab.errors import UserError
 
 if TYPE_CHECKING:

@@ -1,9 +1,9 @@
-"""The options that choose a model and its sampling settings, shared by several commands."""
+"""The options that several commands share: a model, its sampling, and how to read a file."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from captionlab.cli.model_names import ModelNames
+from captionlab.data.store import own_first
 from captionlab.errors import UserError
 from captionlab.models.diffusion.curves import SCHEDULES
 from captionlab.models.diffusion.orders import ORDERS
@@ -17,7 +17,20 @@ from captionlab.models.settings import (
     checked_seed,
 )
 
+if TYPE_CHECKING:
+    from captionlab.data.columns import Hints
+
 OPTION = "sampler_option_"  # keeps samplers' options apart from a command's own arguments
+
+
+class ModelNames(argparse.Action):
+    """A name that is typed may mean the person's own folder. A default is always a shipped one."""
+
+    def __call__(
+        self, parser: Any, namespace: argparse.Namespace, names: Any, flag: str | None = None
+    ) -> None:
+        found = own_first(names) if isinstance(names, str) else list(map(own_first, names))
+        setattr(namespace, self.dest, found)
 
 
 def add_sampling_arguments(parser: argparse.ArgumentParser, model: str = "mc-diffusion") -> None:
@@ -75,3 +88,24 @@ def sampling_changes(args: argparse.Namespace) -> dict[str, Any]:
     checked_seed(args.seed)
     checked = Settings.parse(changes).model_dump(include=set(changes))
     return {"fast": True, **checked} if args.fast else checked
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("reading files (only needed where a message asks for them)")
+    add = group.add_argument
+    add("--encoding", default="", metavar="NAME", help="such as cp1250, in place of a guess")
+    add("--photo-column", default="", metavar="NAME", help="the column that names the photo")
+    add("--caption-column", default="", metavar="NAME", help="the column of the captions")
+    add(
+        "--caption-per",
+        default="",
+        choices=("line", "file"),
+        help="whether a photo's text file holds a caption a line, or one caption",
+    )
+    return group
+
+
+def hints_of(args: argparse.Namespace) -> "Hints":
+    from captionlab.data.columns import Hints
+
+    return Hints(args.encoding, args.photo_column, args.caption_column, args.caption_per)

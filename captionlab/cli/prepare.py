@@ -4,7 +4,6 @@ import argparse
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,11 +12,7 @@ from captionlab.errors import UserError
 if TYPE_CHECKING:
     from captionlab.data.download import Archive
 
-# Each has PHOTOS, CAPTIONS, lay_out and verdict.
-DATASETS = {
-    "cub": "captionlab.subjects.birds.cub_archives",
-    "coco": "captionlab.subjects.everyday.coco",
-}
+DATASETS = ("cub", "coco")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,11 +41,13 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.data.check import check_dataset
     from captionlab.data.layouts import load_dataset
     from captionlab.data.proxy import require_usable_proxies
+    from captionlab.subjects.birds import cub_archives
+    from captionlab.subjects.everyday import coco
 
     is_coco = args.folder and "coco" in args.folder.name.lower()
     name = args.dataset or ("coco" if is_coco else "cub")
     folder = (args.folder or Path("data", "birds" if name == "cub" else name)).expanduser()
-    dataset = import_module(DATASETS[name])
+    dataset = coco if name == "coco" else cub_archives
     photos = _archives(dataset.PHOTOS, args, name, "photos")
     (captions,) = _archives([dataset.CAPTIONS], args, name, "captions")
     require_usable_proxies()

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from captionlab.cli.measuring import add_table_argument, read_dataset, require_apart, require_judge
-from captionlab.cli.reading import add_reading_arguments
+from captionlab.cli.options import add_reading_arguments
 from captionlab.data.store import own_first
 
 KINDS = 3  # A subject's first models are its diffusion, autoregressive and CaptionANT ones.

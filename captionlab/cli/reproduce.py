@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from captionlab.cli.measuring import add_metric_arguments, add_photo_arguments, chosen_photos
-from captionlab.cli.model_names import ModelNames
+from captionlab.cli.options import ModelNames
 from captionlab.errors import UserError
 from captionlab.evaluation.sweeps import published
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from captionlab.cli.measuring import add_metric_arguments, require_judge
-from captionlab.cli.reading import add_reading_arguments, hints_of
+from captionlab.cli.options import add_reading_arguments, hints_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

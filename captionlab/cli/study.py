@@ -7,8 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from captionlab.cli.measuring import read_dataset, require_judge
-from captionlab.cli.options import add_sampling_arguments, sampling_changes
-from captionlab.cli.reading import add_reading_arguments
+from captionlab.cli.options import add_reading_arguments, add_sampling_arguments, sampling_changes
 from captionlab.errors import UserError
 
 STUDIES = ("locator", "sliders", "masks", "paint", "regions", "pointing")

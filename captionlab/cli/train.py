@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from captionlab.cli.reading import add_reading_arguments, hints_of
+from captionlab.cli.options import add_reading_arguments, hints_of
 from captionlab.data.store import own_first
 from captionlab.outcome import STOPPED
 

@@ -1,8 +1,7 @@
-"""Colour words: those of a caption, those that references agree on, and the F1 between them."""
+"""Colour words: those of a caption, and their F1 with those that it should name."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 COLOURS = (
     *("black", "white", "brown", "yellow", "red", "blue"),
@@ -14,12 +13,6 @@ _COLOUR = re.compile(rf"(?<![a-z])(?:{'|'.join(COLOURS)})(?![a-z])")
 def colours_of(caption: str) -> set[str]:
     """The colour words of a caption. "gray" is "grey", and "blue-grey" is both."""
     return set(_COLOUR.findall(caption.lower().replace("gray", "grey")))
-
-
-def reference_colours(references: Sequence[str]) -> set[str]:
-    """The colours that at least 3 in 10 of the references use."""
-    votes = Counter(colour for reference in references for colour in colours_of(reference))
-    return {colour for colour, count in votes.items() if 10 * count >= 3 * len(references)}
 
 
 def colour_f1(said: set[str], agreed: Mapping[str, float]) -> float:

@@ -33,12 +33,19 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
     model = dict(stored["model"])
     if stored["kind"] in ("diffusion", "autoregressive"):
         model.setdefault("styles", 2)
+    model = with_named_styles(model)
     if any(model.get(key) for key in ("parts", "claim_loss", "lambda_c", "lambda_o")):
         model |= {"reader_subject": "birds", "lists": LISTS}
     if stored["birds"]:
         return {**stored, "model": model, "subject": "birds", "framing": LOCATOR}
     subject = "drawn-birds" if stored.get("trained_on") == "drawn-birds" else "everyday"
     return {**stored, "model": model, "subject": subject, "framing": ""}
+
+
+def with_named_styles(model: Mapping[str, Any]) -> dict[str, Any]:
+    """A captioner's [model] table. The checkpoints and recipes of 0.1.0 hold a count of styles."""
+    count = model.get("styles")
+    return {**model, "styles": STYLES[:count]} if isinstance(count, int) else dict(model)
 
 
 def with_contents(stored: Mapping[str, Any], digest: str) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import psutil
@@ -21,7 +20,8 @@ from captionlab.evaluation.outside import (
 from captionlab.hardware import device_turn
 from captionlab.models.captioner import Captioner, load_captioner
 from captionlab.models.settings import Settings
-from captionlab.tables import HOMES, PLUGINS
+from captionlab.registry import table_named
+from captionlab.tables import PLUGINS
 from captionlab.vision.encoder import Encoder
 
 Model = Captioner | OutsideModel
@@ -92,7 +92,7 @@ def model_code(model: Model, settings: Settings) -> str | None:
 
 def plugins_digest(names: Mapping[str, str | None]) -> str | None:
     """The `files_digest` of the entries, named by their tables, that are not built in."""
-    tables = [(resolve_name(HOMES[noun]), name) for noun, name in names.items() if name]
+    tables = [(table_named(noun), name) for noun, name in names.items() if name]
     return files_digest([t[name].function for t, name in tables if not t.is_built_in(name)])
 
 

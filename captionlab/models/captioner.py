@@ -25,12 +25,14 @@ from captionlab.data.text import PAD, Vocabulary, vocabulary_from_config
 from captionlab.errors import UserError
 from captionlab.faults import are_ids, guarded
 from captionlab.hardware import to_device
-from captionlab.models.card import card_text, read_card, write_card
+from captionlab.models.autoregressive import AutoregressiveNetwork
+from captionlab.models.captionant.network import CaptionAntNetwork
 from captionlab.models.choice import choose
 from captionlab.models.config import HUMAN
+from captionlab.models.diffusion.network import DiffusionNetwork
 from captionlab.models.network import Decoded, Frames, Network, NetworkConfig
 from captionlab.models.noise import Noise
-from captionlab.models.saving import save_model
+from captionlab.models.saving import card_text, read_card, save_model, write_card
 from captionlab.models.settings import DEFAULT_SEED, FAST, Settings, checked_seed
 from captionlab.subject import Subject, subject_named
 from captionlab.tables import Entry, Table
@@ -38,9 +40,10 @@ from captionlab.vision.encoder import Encoded, Encoder
 from captionlab.vision.tokenizer import TOKENIZERS, Tokenizer, load_tokenizer
 
 NETWORKS = Table("network", Entry)  # subclasses of `Network`, by a recipe's `kind`
-NETWORKS.add_built_in("diffusion", "captionlab.models.diffusion.network:DiffusionNetwork")
-NETWORKS.add_built_in("autoregressive", "captionlab.models.autoregressive:AutoregressiveNetwork")
-NETWORKS.add_built_in("captionant", "captionlab.models.captionant.network:CaptionAntNetwork")
+NETWORKS.add("diffusion", DiffusionNetwork)
+NETWORKS.add("autoregressive", AutoregressiveNetwork)
+NETWORKS.add("captionant", CaptionAntNetwork)
+NETWORKS.seal()
 ROWS = 64  # captions decoded at once
 
 

@@ -1,10 +1,7 @@
 """The settings that every captioning network has."""
 
-from typing import Any
+from pydantic import Field
 
-from pydantic import Field, field_validator
-
-from captionlab.data.migrations import STYLES
 from captionlab.schema import Schema
 
 HUMAN = "human"  # the style of people's own captions, which every model has
@@ -28,9 +25,3 @@ class NetworkConfig(Schema):
     def style_index(self, style: str) -> int:
         """The first style is always people's own captions, so "human" is another name for it."""
         return self.styles.index(style) if style in self.styles else 0
-
-    @field_validator("styles", mode="before")
-    @classmethod
-    def _named(cls, styles: Any) -> Any:
-        """Files of the first format hold a count."""
-        return STYLES[:styles] if isinstance(styles, int) else styles

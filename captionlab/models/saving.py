@@ -1,14 +1,16 @@
-"""Saves a model into a folder that a person named."""
+"""Saves a model into a folder that a person named, with a card that the Hugging Face Hub shows."""
 
 import filecmp
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from captionlab.data.output import Occupied, Output, unless_forced
 from captionlab.data.store import CONFIG, WEIGHTS, bundled, write_text
 from captionlab.errors import UserError
-from captionlab.models.card import CARD, read_card
+
+CARD = "README.md"
+_FRONT = "---\nlibrary_name: captionlab\npipeline_tag: image-to-text\n---\n"
 
 
 def save_model(folder: Path, write: Callable[[Path], None]) -> None:
@@ -45,3 +47,27 @@ def _output(file: Path, target: Path) -> Output:
 def _has_weights_of(folder: Path, checkpoint: Path) -> bool:
     theirs = folder / WEIGHTS
     return theirs.is_file() and filecmp.cmp(checkpoint / WEIGHTS, theirs, shallow=False)
+
+
+def card_text(kind: str, parameters: int, sections: Mapping[str, str]) -> str:
+    """`sections` are Markdown under their headings."""
+    use = (
+        "```python\nimport captionlab\n\n"
+        'model = captionlab.load("THIS_FOLDER")  # or its zip, or its id on the Hub\n'
+        'print(model.caption("photo.jpg"))\n```'
+    )
+    body = "".join(f"\n## {title}\n\n{text}\n" for title, text in {**sections, "Use": use}.items())
+    return (
+        f"{_FRONT}\n# A captionlab captioner\n\nKind: {kind}. Parameters: {parameters:,}.\n{body}"
+    )
+
+
+def read_card(folder: Path) -> str:
+    path = folder / CARD
+    return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+
+def write_card(folder: Path, text: str) -> None:
+    """A README.md that a person wrote is left as it is."""
+    if (read_card(folder) or _FRONT).startswith(_FRONT):
+        write_text(folder / CARD, text)

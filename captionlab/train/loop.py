@@ -29,7 +29,7 @@ from captionlab.train.processes import join
 from captionlab.train.recipe import Recipe
 from captionlab.train.report import Reporter, say
 from captionlab.train.run import RunFolder
-from captionlab.train.task import resolve, task_class
+from captionlab.train.tasks import resolve, task_class
 from captionlab.train.trainer import Trainer
 
 

@@ -18,7 +18,7 @@ from captionlab.train.recipe import AUTO, STAND_IN, Recipe, leaves
 from captionlab.train.run import RunFolder
 from captionlab.train.start import require_fit
 from captionlab.train.subject import subject_for
-from captionlab.train.task import resolve
+from captionlab.train.tasks import resolve
 from captionlab.train.verdict import with_verdict_warning
 
 LONGEST_GROWN = 64  # words

@@ -1,10 +1,10 @@
 """What a run records of the plugins that it used."""
 
 import hashlib
-from pkgutil import resolve_name
 from typing import Any
 
-from captionlab.tables import HOMES, PLUGINS
+from captionlab.registry import table_named
+from captionlab.tables import PLUGINS
 from captionlab.train.recipe import Recipe
 
 # The recipe key that names an entry of each table.
@@ -22,7 +22,7 @@ def plugins_of(recipe: Recipe) -> dict[str, Any]:
     values = recipe.flat()
     named = [(table, values.get(key)) for key, tables in KEYS.items() for table in tables]
     named += [("mask", name) for name in recipe.masking.masks]
-    added = (pair for pair in named if pair[1] in resolve_name(HOMES[pair[0]]).added())
+    added = (pair for pair in named if pair[1] in table_named(pair[0]).added())
     return {
         "files": [
             {"path": str(path), "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}

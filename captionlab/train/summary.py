@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from captionlab.evaluation.table import render
-from captionlab.models.card import card_text, write_card
+from captionlab.models.saving import card_text, write_card
 from captionlab.train.run import RunFolder
 
 

@@ -4,28 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Self
 
 import numpy as np
 from torch import Tensor, nn
 
 from captionlab.data.dataset import Dataset
-from captionlab.errors import UserError
-from captionlab.models.captioner import NETWORKS, network_class
-from captionlab.models.config import LEARNT
 from captionlab.models.noise import Noise
-from captionlab.models.settings import Settings
 from captionlab.schema import Schema
-from captionlab.tables import TASKS
 from captionlab.train.recipe import Recipe
 from captionlab.train.run import RunFolder
 from captionlab.train.verdict import TrainingVerdict
-
-TASKS.add_built_in("tokenizer", "captionlab.train.tasks.tokenizer:TokenizerTask")
-TASKS.add_built_in("pixel-tokenizer", "captionlab.train.tasks.pixel_tokenizer:PixelTokenizerTask")
-TASKS.add_built_in("matcher", "captionlab.train.tasks.matcher:MatcherTask")
-CAPTIONER_TASK = "captionlab.train.tasks.captioner:CaptionerTask"  # trains any of `NETWORKS`
 
 
 @dataclass(frozen=True)
@@ -102,29 +91,3 @@ class Task(ABC):
     def phases(self, step: int) -> Sequence[str]:
         """The phases to update, in order, at this step (from 0)."""
         return ("model",)
-
-
-def task_class(kind: str) -> type[Task]:
-    """Look a recipe's kind up in `NETWORKS` and `TASKS`."""
-    if kind in NETWORKS:
-        found: type[Task] = resolve_name(CAPTIONER_TASK)
-        return found
-    if kind not in TASKS:
-        raise UserError(
-            f"A recipe's kind is one of {', '.join([*NETWORKS, *TASKS])}, not {kind!r}. "
-            "If a plugin adds it, load that with --plugin FILE."
-        )
-    return TASKS.subclass(kind, Task)
-
-
-def resolve(recipe: Recipe) -> Recipe:
-    """Check the tables that depend on the kind, and write out their defaults."""
-    if recipe.kind not in NETWORKS:
-        config = task_class(recipe.kind).Config.parse(recipe.model, "model.")
-        return recipe.replace(model=config.model_dump(mode="json"))
-    Settings.parse(recipe.sampling, "sampling.")
-    config = network_class(recipe.kind).Config.parse(recipe.model, "model.")
-    # A model that starts from another takes its shape from there.
-    learnt = set(LEARNT - recipe.model.keys())
-    model = config.model_dump(mode="json", exclude=learnt, exclude_unset=bool(recipe.init))
-    return recipe.replace(model=model)

@@ -9,12 +9,12 @@ from starlette.middleware import Middleware
 from captionlab.data.photos import MAX_BYTES
 from captionlab.errors import UserError
 from captionlab.hardware import take_turns
-from captionlab.ui import admin, api_uploads, compare, explore, memory, tradeoff
+from captionlab.plotting import FONTS
+from captionlab.ui import admin, compare, explore, tradeoff, upkeep
 from captionlab.ui.assets import STATIC
 from captionlab.ui.explore.routes import Routes
 from captionlab.ui.explore.service import Explorer
 from captionlab.ui.shared import Shared
-from captionlab.ui.theme import gradio_theme
 
 TABS = {
     "explore": ("Explore", explore.build),
@@ -45,7 +45,7 @@ TAB_JS = """() => {
 def build(shared: Shared) -> gr.Blocks:
     """Lay the app out."""
     with gr.Blocks(
-        title="captionlab", analytics_enabled=False, delete_cache=(300, api_uploads.SECONDS)
+        title="captionlab", analytics_enabled=False, delete_cache=(300, upkeep.UPLOAD_SECONDS)
     ) as page:
         gr.HTML(MASTHEAD, elem_id="masthead", js_on_load=None, apply_default_css=False)
         shared.view = gr.HTML("", html_template="", js_on_load=VIEW_JS, elem_classes="bridge")
@@ -80,7 +80,7 @@ def serve(
         _, url, public = page.launch(
             app_kwargs={
                 "routes": [*routes.all(), *shared.routes],
-                "middleware": [Middleware(api_uploads.trimming, uploads)],
+                "middleware": [Middleware(upkeep.trimming, uploads)],
             },
             server_name=host,
             server_port=port,
@@ -104,8 +104,51 @@ def serve(
     print(f"* Running on local URL:  {url}", flush=True)
     if share:
         print(f"* Public link, open to anyone: {public or 'none could be made'}", flush=True)
-    memory.keep_releasing()
+    upkeep.keep_releasing()
     try:
         page.block_thread()
     finally:
         shared.gate.close()
+
+
+def gradio_theme() -> gr.themes.Base:
+    """One look in light and in dark. System fonts only: the page loads nothing from other hosts."""
+    theme = gr.themes.Base(
+        primary_hue="sky",
+        neutral_hue="slate",
+        radius_size="lg",
+        font=[gr.themes.Font(name) for name in FONTS],
+        font_mono=[gr.themes.Font(name) for name in ("ui-monospace", "Menlo", "monospace")],
+    )
+    return theme.set(
+        body_background_fill="#f6f5f1",
+        body_background_fill_dark="#11151c",
+        block_background_fill="#ffffff",
+        block_background_fill_dark="#1a202a",
+        body_text_color="#1b2430",
+        body_text_color_dark="#e8ecf2",
+        body_text_color_subdued="#59636f",
+        body_text_color_subdued_dark="#9aa5b4",
+        border_color_primary="#dedcd4",
+        border_color_primary_dark="#2d3643",
+        block_radius="14px",
+        input_border_width="1px",
+        input_background_fill="*block_background_fill",
+        input_background_fill_dark="*block_background_fill",
+        input_border_color="*border_color_primary",
+        input_border_color_dark="*border_color_primary",
+        button_border_width="1px",
+        button_large_text_size="*text_md",
+        button_secondary_background_fill="*block_background_fill",
+        button_secondary_background_fill_dark="*block_background_fill",
+        button_secondary_border_color="*border_color_primary",
+        button_secondary_border_color_dark="*border_color_primary",
+        color_accent="#0b6aa8",
+        slider_color="#0b6aa8",
+        slider_color_dark="#6cb8ee",
+        button_primary_background_fill="#0b6aa8",
+        button_primary_background_fill_hover="#095a8f",
+        button_primary_background_fill_dark="#6cb8ee",
+        button_primary_background_fill_hover_dark="#8cc8f3",
+        button_primary_text_color_dark="#0c1722",
+    )

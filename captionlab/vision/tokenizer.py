@@ -15,11 +15,7 @@ from captionlab.data.dataset import Sample
 from captionlab.data.photos import Box
 from captionlab.data.store import CONFIG, find_checkpoint, read_config
 from captionlab.errors import UserError
-from captionlab.tables import Entry, Table
-
-TOKENIZERS = Table("tokenizer", Entry)  # subclasses of `Tokenizer`, by a checkpoint's `kind`
-TOKENIZERS.add_built_in("dino-vq", "captionlab.vision.dino_vq:DinoTokenizer")
-TOKENIZERS.add_built_in("vqgan", "captionlab.vision.vqgan:VqganTokenizer")
+from captionlab.tables import TOKENIZERS
 
 
 class Tokenizer(ABC):

@@ -6,13 +6,14 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider as CocoCider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from captionlab.data.colours import colours_of, reference_colours
+from captionlab.data.colours import colours_of
 from captionlab.data.layouts import load_dataset
 from captionlab.evaluation.metrics.cider import Cider
 from captionlab.evaluation.metrics.intervals import differences, estimates
 from captionlab.evaluation.metrics.references import References, quick_scores
 from captionlab.evaluation.metrics.statistic import mean
 from captionlab.subject import subject_named
+from captionlab.subjects.birds.facts import reference_colours
 from tests.made_up import draw_shape
 
 

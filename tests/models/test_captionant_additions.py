@@ -13,7 +13,7 @@ from captionlab.data.text import PAD, WordVocabulary
 from captionlab.errors import UserError
 from captionlab.models.captionant import pulls
 from captionlab.models.captionant.generator import truncated_normal
-from captionlab.models.captionant.wordings import Wordings
+from captionlab.models.captionant.warm_start import Wordings
 from captionlab.subjects.birds import captionant as claims
 from captionlab.subjects.birds.claims import claims_of
 from captionlab.subjects.birds.part_reader import LISTS

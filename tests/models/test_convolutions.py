@@ -11,7 +11,7 @@ from captionlab.models.diffusion import explain
 from captionlab.models.noise import Noise
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe
-from captionlab.train.task import task_class
+from captionlab.train.tasks import task_class
 from tests.made_up import make_dataset
 from tests.tiny import QUICK
 

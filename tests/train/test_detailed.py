@@ -20,7 +20,7 @@ from captionlab.subjects.birds.targets.phrases import Descriptions
 from captionlab.subjects.birds.targets.sentences import WORDS
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe
-from captionlab.train.task import task_class
+from captionlab.train.tasks import task_class
 from captionlab.train.trainer import Trainer
 from tests.made_up import add_part_points, describe_as_birds, make_cub, make_dataset
 from tests.tiny import QUICK

@@ -23,7 +23,8 @@ from captionlab.train.loop import train
 from captionlab.train.plan import settled
 from captionlab.train.recipe import load_recipe
 from captionlab.train.run import RunFolder
-from captionlab.train.task import Validation, resolve
+from captionlab.train.task import Validation
+from captionlab.train.tasks import resolve
 from captionlab.train.tasks.captioner import CaptionerTask
 from captionlab.vision.tokenizer import load_tokenizer
 from tests.made_up import make_cub, make_dataset

@@ -4,7 +4,7 @@ import pytest
 
 from captionlab import UserError
 from captionlab.train.recipe import load_recipe, recipe_names
-from captionlab.train.task import resolve
+from captionlab.train.tasks import resolve
 
 
 @pytest.mark.parametrize("name", recipe_names())
@@ -93,3 +93,8 @@ def test_every_key_of_free_text_is_known_as_a_path_or_as_none():
             taken.add(key)
     assert taken >= {"init", "data.teacher", "data.vqgan_table"}
     assert not load_recipe("finetune", ["data.tokenizer=vqgan", "data.teacher=everyday"]).paths()
+
+
+def test_a_recipe_of_the_first_release_counts_its_styles(tmp_path):
+    (path := tmp_path / "recipe.toml").write_text('kind = "diffusion"\nmodel = {styles = 2}')
+    assert resolve(load_recipe(path)).model["styles"] == ["human", "consensus"]

@@ -11,7 +11,7 @@ from captionlab.data.layouts import load_dataset
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe, recipe_names
 from captionlab.train.run import RunFolder
-from captionlab.train.task import resolve
+from captionlab.train.tasks import resolve
 from tests.made_up import make_dataset
 
 SHORT = ["data.birds=false", "data.min_count=1", "train.batch_size=2", "train.log_every=1"]

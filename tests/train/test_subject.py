@@ -14,7 +14,7 @@ from captionlab.subject import Subject
 from captionlab.train.recipe import Recipe
 from captionlab.train.subject import subject_for
 from captionlab.train.targets import Targets
-from captionlab.train.task import task_class
+from captionlab.train.tasks import task_class
 from captionlab.vision.encoder import Encoded
 from tests.made_up import make_dataset
 

@@ -23,7 +23,7 @@ from starlette.testclient import TestClient
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.errors import UserError
 from captionlab.models.pause import between_steps
-from captionlab.ui import api_uploads, lru, memory, photos
+from captionlab.ui import lru, photos, upkeep
 from captionlab.ui.explore import routes
 from captionlab.ui.explore.codebook import Entry, telling_words
 from captionlab.ui.explore.service import Explorer
@@ -171,7 +171,7 @@ def test_api_uploads_are_kept_newest_first_within_a_size_and_an_age(tmp_path):
         os.utime(upload, (time.time() - age,) * 2)
     (tmp_path / "still arriving").touch()
     for most_bytes, kept in {1000: "abcs", 250: "bcs"}.items():
-        api_uploads.trim(tmp_path, most_bytes)
+        upkeep.trim(tmp_path, most_bytes)
         assert "".join(sorted(path.name[0] for path in tmp_path.iterdir())) == kept
 
 
@@ -180,7 +180,7 @@ def test_the_gaps_between_kept_results_go_back_to_the_system():
     blocks = [b"x" * 50_000 for _ in range(2000)]
     del blocks[::2]  # 50 MB, in pieces too small and too scattered for glibc to return by itself
     before = psutil.Process().memory_info().rss
-    memory.release()
+    upkeep.release()
     assert before - psutil.Process().memory_info().rss > 30e6
 
 

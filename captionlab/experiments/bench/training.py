@@ -13,7 +13,7 @@ from captionlab.experiments.bench import gallery
 from captionlab.experiments.latency import milliseconds
 from captionlab.hardware import best_device
 from captionlab.train.recipe import load_recipe
-from captionlab.train.task import resolve, task_class
+from captionlab.train.tasks import resolve, task_class
 from captionlab.train.trainer import Trainer
 
 # 2.6M parameters. It is fixed here, so that the figure stays comparable when recipes change.

@@ -20,8 +20,7 @@ from captionlab.models.captionant.losses import (
 )
 from captionlab.models.captionant.mapper import Mapper
 from captionlab.models.captionant.pulls import KnownPhrases, nearest_phrases
-from captionlab.models.captionant.warm_start import NoiseEncoder
-from captionlab.models.captionant.wordings import Wordings
+from captionlab.models.captionant.warm_start import NoiseEncoder, Wordings
 from captionlab.models.code_reader import CodeReader
 from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
 from captionlab.models.noise import Noise

@@ -29,6 +29,13 @@ class _DataOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it refers to {module}.{name}, which is never run")
 
 
+def read_cub(path: Path, encoding: str) -> Dataset | None:
+    """CUB-200-2011 with its captions."""
+    if not recognises(path):
+        return None
+    return replace(read(path.resolve(), encoding), subject="birds")
+
+
 def recognises(root: Path) -> bool:
     """Whether `root` holds CUB's photos or its split files."""
     marks = ("CUB_200_2011", "train/filenames.pickle", "test/filenames.pickle")

@@ -9,22 +9,25 @@ So any caption that ignores the photo scores 0 on average, and a constant one ex
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress, groupby
 
 import numpy as np
 
-from captionlab.data.colours import COLOURS
+from captionlab.data.colours import COLOURS, colour_f1, colours_of
+from captionlab.data.dataset import Dataset, Sample
+from captionlab.evaluation.metrics.references import without_person
 from captionlab.evaluation.metrics.statistic import Statistic, mean
 from captionlab.subjects.birds.claims import (
     ADJECTIVES,
     MARKINGS,
     Claim,
     claims_of,
+    contradicts,
     parts_of,
     plain_words,
 )
-from captionlab.subjects.birds.parts import LOCATED, PART_OF, points_of
+from captionlab.subjects.birds.parts import LOCATED, PART_OF, marked_pixels, points_of
 
 OPENING_WORDS = 6
 COMMONEST_SHAPES = 5
@@ -97,3 +100,35 @@ def commonest_opening(captions: Sequence[str]) -> Statistic:
 
 def _is_part(word: str) -> bool:
     return word in PART_OF and word != "bird"
+
+
+def scorer(
+    references: Sequence[Sequence[str]], samples: Sequence[Sample], dataset: Dataset | None
+) -> Callable[[Sequence[str]], dict[str, Statistic]]:
+    """Claims are judged without the reference that stands for a person, as that person is."""
+    facts = Facts(without_person(references))
+    agreed_colours = [dict.fromkeys(reference_colours(group), 1.0) for group in references]
+    points = marked_pixels(dataset, samples) if dataset else {}
+    out_of_sight = OutOfSight([points.get(sample.id) for sample in samples])
+
+    def measure(captions: Sequence[str]) -> dict[str, Statistic]:
+        colours = list(zip(map(colours_of, captions), agreed_colours, strict=True))
+        precision = [len(said & agreed.keys()) / max(len(said), 1) for said, agreed in colours]
+        found = facts.measure(captions)
+        if any(out_of_sight.hidden):
+            found["out_of_sight"] = out_of_sight.named(captions)
+        return found | {
+            "contradicts": mean([contradicts(caption) for caption in captions]),
+            "shapes": commonest_shapes(captions),
+            "colour_f1": mean([colour_f1(*pair) for pair in colours]),
+            "colour_precision": mean(precision, [bool(said) for said, _ in colours]),
+            "opening": commonest_opening(captions),
+        }
+
+    return measure
+
+
+def reference_colours(references: Sequence[str]) -> set[str]:
+    """The colours that at least 3 in 10 of the references use."""
+    votes = Counter(colour for reference in references for colour in colours_of(reference))
+    return {colour for colour, count in votes.items() if 10 * count >= 3 * len(references)}

@@ -112,7 +112,7 @@ class DrawnBirds(Subject):
         samples: Sequence[Sample] = (),
         dataset: Dataset | None = None,
     ) -> Measure:
-        from captionlab.subjects.birds.scores import scorer
+        from captionlab.subjects.birds.facts import scorer
 
         return scorer(references, samples, dataset)
 

@@ -25,7 +25,7 @@ from captionlab.subject import subjects
 from captionlab.train.plan import checked, describe, settled
 from captionlab.train.recipe import Recipe, load_recipe, recipe_names
 from captionlab.train.start import require_fit
-from captionlab.train.task import resolve
+from captionlab.train.tasks import resolve
 from captionlab.ui.admin.downloads import Download
 from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.admin.words import fields_asked_for

@@ -50,6 +50,11 @@ def read() -> Dataset:
     return Dataset(root, NAME, train, val, test, cropped=True, subject=NAME)
 
 
+def read_drawn(path: Path, encoding: str) -> Dataset | None:
+    """The built-in drawings."""
+    return read() if is_named(path) else None
+
+
 def picture_of(number: int) -> Image.Image:
     """One bird, without the cache."""
     return draw(design(number))

@@ -7,13 +7,21 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from captionlab.subjects.birds.drawn.bird import Bird
-from captionlab.subjects.birds.drawn.scenery import scenery
 
 SIDE = 224
 SMOOTHING = 2  # It is drawn this many times larger, then shrunk.
+# Backgrounds, in colours duller than any bird's: the colour at the top, at the bottom and of the
+# blobs between, and a blob's width to its height.
+SCENES = {
+    "sky": ((150, 190, 225), (205, 222, 232), (224, 230, 236), 2.5),
+    "leaves": ((168, 192, 150), (128, 158, 122), (188, 206, 160), 1.0),
+    "shore": ((176, 204, 214), (214, 198, 166), (196, 204, 196), 5.0),
+    "dusk": ((160, 150, 190), (228, 190, 170), (204, 172, 186), 3.0),
+}
+SMALL = 28  # A background is drawn this small and enlarged, since it is out of focus.
 PAINTS = {
     "black": (28, 28, 32),
     "white": (245, 245, 240),
@@ -191,3 +199,17 @@ def _line(start: complex, stop: complex, half_width: float) -> Shape:
 def _shade(colour: np.ndarray) -> np.ndarray:
     """A darker shade, or a lighter one of black."""
     return colour + 60 if colour.max() < 60 else 0.58 * colour
+
+
+def scenery(name: str, side: int, rng: random.Random) -> Image.Image:
+    *colours, stretch = SCENES[name]
+    top, bottom, blob = (tuple(c + rng.randint(-12, 12) for c in rgb) for rgb in colours)
+    image = ImageOps.colorize(Image.linear_gradient("L").resize((SMALL, SMALL)), top, bottom)
+    pen = ImageDraw.Draw(image)
+    for _ in range(7):
+        x, y, radius = rng.uniform(0, SMALL), rng.uniform(0, SMALL), rng.uniform(1, 3)
+        width, height = radius * stretch**0.5, radius / stretch**0.5
+        pen.ellipse((x - width, y - height, x + width, y + height), blob)
+    return image.filter(ImageFilter.GaussianBlur(0.7)).resize(
+        (side, side), Image.Resampling.BILINEAR
+    )

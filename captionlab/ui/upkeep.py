@@ -1,7 +1,10 @@
-"""Keeps the folder small in which Gradio stores the photos sent to `/caption`."""
+"""Keeps a server small: its memory, and Gradio's folder of the photos sent to `/caption`."""
 
+import ctypes
+import platform
 import re
 import shutil
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +12,8 @@ from pathlib import Path
 from anyio import to_thread
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-MOST_BYTES, SECONDS = 1_000_000_000, 600
+MOST_BYTES, UPLOAD_SECONDS = 1_000_000_000, 600
+RELEASE_SECONDS = 10
 
 
 def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
@@ -23,7 +27,7 @@ def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
     total = 0
     for changed, size, upload in sorted(uploads, reverse=True):
         total += size
-        if total > most_bytes or time.time() - changed > SECONDS:
+        if total > most_bytes or time.time() - changed > UPLOAD_SECONDS:
             shutil.rmtree(upload, ignore_errors=True)
 
 
@@ -36,3 +40,23 @@ def trimming(app: ASGIApp, folder: Path) -> ASGIApp:
         await app(scope, receive, send)
 
     return trimmed
+
+
+def release() -> None:
+    """Hand freed memory back to the system, which only glibc has a call for.
+
+    Small results that are kept lie between large tensors that are not, and glibc keeps the gaps.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def keep_releasing() -> None:
+    """`release` in a background thread, for as long as the process lives."""
+
+    def loop() -> None:
+        while True:
+            time.sleep(RELEASE_SECONDS)
+            release()
+
+    threading.Thread(target=loop, daemon=True).start()
