@@ -34,29 +34,22 @@ def weigh(scores: np.ndarray, rivals: Mapping[str, np.ndarray], tried: int) -> T
     does not, and that also rules out a worthwhile gain. The checkpoint is the best of `tried`, so
     the intervals are widened by Bonferroni's rule.
     """
-    means = {name: float(theirs.mean()) for name, theirs in rivals.items()}
-    strongest_first = sorted(rivals, key=lambda name: -means[name])
-    intervals = {name: _interval(scores - rivals[name], tried) for name in strongest_first}
-    worthwhile = {name: WORTHWHILE * abs(means[name]) for name in rivals}
-    unbeaten = [name for name, (low, _) in intervals.items() if low <= 0]
-    ruled_out = [name for name in unbeaten if intervals[name][1] <= worthwhile[name]]
-
-    against = ", ".join(f"{mean:.1f} for {name}" for name, mean in means.items())
-    sentences = [
-        f"It scores {scores.mean():.1f} on {len(scores):,} validation photos, against {against}."
-    ]
-    # The closest rival is always given. A weaker one is too, if the answer rests on it.
-    closest, deciding = strongest_first[0], (ruled_out or unbeaten or strongest_first)[0]
-    for name in dict.fromkeys([closest, deciding]):
-        low, high = intervals[name]
-        sentences.append(f"Its gain over {name} lies between {low:.1f} and {high:.1f}.")
-    if not unbeaten:
-        return TrainingVerdict("better", " ".join(sentences))
-    gain = f"a worthwhile gain of {worthwhile[deciding]:.1f}, a tenth of that rival's score."
-    if ruled_out:
-        return TrainingVerdict("no better", " ".join([*sentences, f"That rules out {gain}"]))
-    sentences.append(f"That allows both no gain and {gain}")
-    return TrainingVerdict("too few photos to tell", " ".join(sentences))
+    score, means = scores.mean(), {name: theirs.mean() for name, theirs in rivals.items()}
+    closest_first = sorted(rivals, key=lambda name: abs(score - means[name]))
+    intervals = {name: _interval(scores - rivals[name], tried) for name in closest_first}
+    gains = "; ".join(
+        f"{low:.1f} to {high:.1f} over {name}, at {means[name]:.1f}"
+        for name, (low, high) in intervals.items()
+    )
+    figures = f"It scores {score:.1f} on {len(scores):,} validation photos. Its gain is {gains}."
+    if not (unbeaten := [name for name, (low, _) in intervals.items() if low <= 0]):
+        return TrainingVerdict("better", figures)
+    for name in unbeaten:
+        if intervals[name][1] <= (worthwhile := WORTHWHILE * abs(means[name])):
+            ruled_out = f"That rules out a worthwhile gain, of {worthwhile:.1f}, over {name}."
+            return TrainingVerdict("no better", f"{figures} {ruled_out}")
+    undecided = f"Over {unbeaten[0]}, that allows both no gain and a worthwhile one."
+    return TrainingVerdict("too few photos to tell", f"{figures} {undecided}")
 
 
 def witnesses(dataset: Dataset) -> list[int]:

@@ -86,7 +86,7 @@ def test_the_three_answers_follow_the_paired_interval(photos, gain, noise, expec
         low, high = stats.ttest_rel(scores, start).confidence_interval(1 - 0.05 / 2)
     assert verdict.answer == expected
     assert (expected == "no better") == (low <= 0 and high <= 10)
-    assert f"over the start lies between {low:.1f} and {high:.1f}" in verdict.reason
+    assert f"Its gain is {low:.1f} to {high:.1f} over the start" in verdict.reason
 
 
 def test_a_worthwhile_gain_is_seldom_called_no_better():
@@ -96,11 +96,12 @@ def test_a_worthwhile_gain_is_seldom_called_no_better():
     assert answers.count("no better") <= 0.05 * len(answers)
 
 
-def test_the_closest_rival_is_given_though_a_weaker_one_decides():
+def test_the_closest_rival_comes_first_though_another_decides():
     scores, noise = np.linspace(60, 80, 12), np.resize([50.0, -50.0], 12)
-    verdict = weigh(scores, {"a noisy one": scores - 9 + noise, "the start": scores - 2}, tried=1)
+    verdict = weigh(scores, {"a noisy one": scores + 9 + noise, "the start": scores - 2}, tried=1)
     assert verdict.answer == "too few photos to tell"
-    assert "over the start lies between 2.0 and 2.0. Its gain over a noisy one" in verdict.reason
+    assert "Its gain is 2.0 to 2.0 over the start, at 68.0; " in verdict.reason
+    assert "Over a noisy one, that allows both" in verdict.reason
 
 
 @pytest.mark.parametrize("photos", [1, 12])

@@ -77,6 +77,8 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     report = admin.get_by_label("Dataset check")
     expect(report).to_have_value(re.compile("Choose the columns under “Dataset”"))
     expect(admin.get_by_label("Recipe")).to_have_value("finetune")
+    expect(admin.get_by_label("Photo column")).to_be_visible()
+    expect(report).to_be_visible()
     admin.get_by_label("Recipe").fill("smoke")
     admin.get_by_label("Recipe").press("Enter")
     expect(admin.get_by_label("Steps", exact=True)).to_have_value("400")

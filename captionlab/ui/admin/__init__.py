@@ -21,11 +21,8 @@ REVEAL_JS = """() => {
     const refusal = document.querySelector('#admin-refusal .fault');
     (refusal ?? document.querySelector('#admin-status')).scrollIntoView({block: 'center'});
 }"""
-FORGET_JS = """() => {
-    delete sessionStorage['captionlab-admin'];
-    delete sessionStorage['captionlab-admin-form'];
-    location.reload();
-}"""
+# Explore's memory goes too, since it may name a photo of one of the runs.
+FORGET_JS = "() => { sessionStorage.clear(); location.reload(); }"
 
 
 def build(shared: Shared) -> None:
