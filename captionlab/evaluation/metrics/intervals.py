@@ -13,7 +13,6 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from captionlab.evaluation.metrics.statistic import Statistic, Statistics
 
@@ -50,9 +49,9 @@ class Noise(NamedTuple):
     freedom: int  # degrees of freedom
 
     @classmethod
-    def of_mean(cls, values: ArrayLike) -> "Noise":
+    def of_mean(cls, values: Sequence[float] | np.ndarray) -> "Noise":
         """That of the mean of independent values. A single value shows none."""
-        count = np.size(values)
+        count = len(values)
         return cls(float(np.var(values, ddof=1)) / count if count > 1 else 0.0, count - 1)
 
     @classmethod
