@@ -145,8 +145,8 @@ def _race_point(point: Mapping[str, Any]) -> Line:
         "weights": point["checkpoint"],
         "settings": {},
         "source": point.get("source", ""),
-        **{key: point[key] for key in ("label", "latency_ms", "machine")},
-        **_columns({**point["scores"], "passes": [point["passes"]] * 3}),
+        **{key: point[key] for key in ("label", "passes", "latency_ms", "machine")},
+        **_columns(point["scores"]),
     }
 
 

@@ -121,7 +121,8 @@ def test_an_earlier_releases_race_opens_whole(release, capsys):
     stored["points"] = [{k: p[k] for k in race.RacePoint.model_fields} for p in stored["points"]]
     assert found == {key: stored[key] for key in found}
     assert main(["sweep", "--show", str(path)]) == 0
-    assert "| mc-diffusion, 1 step |" in capsys.readouterr().out
+    (row,) = (line for line in capsys.readouterr().out.splitlines() if "diffusion, 1 step" in line)
+    assert "| 1.0 |" in row  # its passes, for which no interval was kept
 
 
 def test_an_earlier_releases_race_resumes_and_keeps_the_other_models_points(run, data, tmp_path):

@@ -136,7 +136,8 @@ def stored_estimate(seeds: StoredSeeds, key: str) -> Estimate:
     """A stored score, pooled over its seeds. Without resamples, their intervals are averaged."""
     if len(seeds) > 1 and has_resamples(seeds, key):
         return estimate(stored_draws(seeds, key), int(seeds[0]["photos"]))
-    return Estimate(*(fmean(row[key + end] for row in seeds) for end in ("", "_low", "_high")))
+    ends = ("", "_low", "_high")  # An older race kept no interval for its passes.
+    return Estimate(*(fmean(row.get(key + end, math.nan) for row in seeds) for end in ends))
 
 
 def _listed(statistics: Seeds) -> Sequence[Statistics]:
