@@ -178,7 +178,7 @@ def _as_typed(model: Any) -> Any:
 def _seeds(seed: int | Iterable[int]) -> list[int]:
     seeds = seed if isinstance(seed, Iterable) and not isinstance(seed, str) else [seed]
     if not (checked := list(dict.fromkeys(map(checked_seed, seeds)))):
-        raise UserError("A list of seeds needs at least one.")
+        raise UserError("The list of seeds is empty. Give at least one.")
     return checked
 
 

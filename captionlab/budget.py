@@ -1,7 +1,8 @@
 """Stops a model that is too large while it is being built, before its memory is taken.
 
-A trial on torch's meta device would give the same count, but its first use imports torch's
-compiler, which adds half to the time that `captionlab caption` takes for a photo.
+A trial on torch's meta device would give the same count, at a price. There, a layer's random
+initialisation imports sympy, and most arithmetic imports torch's compiler, which together add half
+to the time that `captionlab caption` takes. And a trial of a billion layers would never end.
 """
 
 import math

@@ -44,9 +44,12 @@ def _departures(args: argparse.Namespace) -> None:
     from captionlab.experiments.reproduce.departures import departures, measure_departures
 
     if any((args.twin, args.gammas, args.twin_gammas, args.mask_rates)):
-        raise UserError("--departures reads its settings from the models, and takes no twins.")
+        raise UserError(
+            "--departures reads its settings from the models. "
+            "Leave out --twin, --gammas, --twin-gammas and --mask-rates."
+        )
     if len(args.model or ()) > 1 or len(args.others or ()) > 1:
-        raise UserError("--departures takes one --model, and one of --others to end on.")
+        raise UserError("With --departures, give --model at most one model, and --others too.")
     sweep = sweep_output(args.out / "departures.jsonl")
     table = Output(args.out / "departures.md", "a table")
     faithful = load_named(args.model[0] if args.model else "thesis-small")

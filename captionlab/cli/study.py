@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     dataset = read_dataset(args)
     samples = spread(getattr(dataset, args.split), args.limit)
     if not samples:
-        raise UserError(f"{args.data} has no {args.split} photos.")
+        raise UserError(f"{args.data} has no {args.split} photos. Choose another --split.")
     model = load(args.model)
     model = replace(model, defaults=model.defaults.replace(**changes))
     study = getattr(studies, args.study)

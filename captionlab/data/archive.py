@@ -24,9 +24,12 @@ def unzip(archive: Path, folder: Path) -> None:
         entries = zipped.infolist()
         size = sum(entry.file_size for entry in entries)
         if len(entries) > MAX_ENTRIES:
-            raise UserError(f"{archive.name} has over {MAX_ENTRIES:,} files.")
+            raise UserError(f"{archive.name} has over {MAX_ENTRIES:,} files. Unpack it yourself.")
         if size > max(MAX_RATIO * archive.stat().st_size, 50_000_000):
-            raise UserError(f"{archive.name} would unpack to over {MAX_RATIO} times its size.")
+            raise UserError(
+                f"{archive.name} would unpack to over {MAX_RATIO} times its size. "
+                "If you trust it, unpack it yourself."
+            )
         if size > shutil.disk_usage(partial).free:
             raise UserError(f"{archive.name} needs {size / 1e9:.1f} GB, more than the disk has.")
         for entry in entries:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import os
 import re
 from contextlib import suppress
@@ -40,8 +41,10 @@ def name_in(cell: Any) -> str:
         return name_in(cell.get("path") if isinstance(cell, dict) else cell[0])
     if isinstance(cell, bool) or not isinstance(cell, str | int | float | os.PathLike):
         return ""
+    if isinstance(cell, float) and math.isnan(cell):  # pandas writes an empty cell so.
+        return ""
     name = photo_named(cell) or str(cell).strip().translate(_WIDE_DIGITS)
-    return re.sub(r"^(\d+)\.0+$", r"\1", name) if cell == cell else ""  # NaN is an empty cell.
+    return re.sub(r"^(\d+)\.0+$", r"\1", name)
 
 
 def texts_in(cell: Any, is_one_caption: bool = False) -> list[str]:

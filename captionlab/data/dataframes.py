@@ -15,7 +15,8 @@ def frame_rows(frame: Any) -> list[dict[str, Any]]:
     if not isinstance(frame, pd.DataFrame):
         raise UserError(f"Give a path or a pandas DataFrame, not a {type(frame).__name__}.")
     if frame.columns.has_duplicates:
-        raise UserError(f"Two columns are named “{frame.columns[frame.columns.duplicated()][0]}”.")
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise UserError(f"Two columns are named “{twice}”. Rename or drop one.")
     # An index may name the photos, unless it only counts the rows.
     counts = frame.index.name is None and pd.api.types.is_integer_dtype(frame.index)
     frame = frame.reset_index(drop=counts or frame.index.name in frame).rename(columns=str)

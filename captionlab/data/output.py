@@ -109,7 +109,10 @@ class Output:
             try:
                 lock = FileLock(self._beside("lock")).acquire(timeout=0)
             except Timeout:
-                raise UserError(f"Another command is writing to {self.path}.") from None
+                raise UserError(
+                    f"Another command is writing to {self.path}. "
+                    "Wait until it ends, or choose another name."
+                ) from None
         with lock:
             self.check()
             yield self

@@ -108,12 +108,15 @@ def _from_array(pixels: np.ndarray) -> Image.Image:
             f"An array should be height × width, with 1, 3 or 4 channels last, not {pixels.shape}."
         )
     if pixels.shape[0] * pixels.shape[1] > MAX_PIXELS:
-        raise PhotoError(f"A photo may have {MAX_PIXELS // 10**6} megapixels.")
+        raise PhotoError(
+            f"The array is over the limit of {MAX_PIXELS // 10**6} megapixels. Shrink it."
+        )
     white = {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
     # Other integers could mean any white, and so could floats above 1.
     if white == 1 and not (pixels.dtype.kind in "fb" and 0 <= pixels.min() <= pixels.max() <= 1):
         raise PhotoError(
-            f"An array holds uint8, uint16, or floats from 0 to 1, unlike this {pixels.dtype}."
+            f"An array holds uint8, uint16, or floats from 0 to 1, unlike this {pixels.dtype}. "
+            "Convert it to one of those."
         )
     if white != 255:
         pixels = (pixels.astype(np.float32) * (255 / white)).round().astype(np.uint8)

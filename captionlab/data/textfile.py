@@ -36,7 +36,9 @@ def read_and_guess(path: Path, max_bytes: int = MAX_BYTES, encoding: str = "") -
     except UnicodeDecodeError as error:
         text, stray = data.decode(taken, "replace"), error
     except (LookupError, UnicodeError):
-        raise UserError(f"There is no text encoding named {encoding!r:.40}.") from None
+        raise UserError(
+            f"There is no text encoding named {encoding!r:.40}. Give one such as utf-8 or cp1252."
+        ) from None
     text = text.lstrip("\ufeff").rstrip("\0\x1a")  # DOS ends a file with Ctrl-Z.
     if "\0" in text or text.startswith(("PK\x03\x04", "%PDF-", "{\\rtf")):
         raise UserError(

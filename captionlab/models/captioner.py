@@ -191,7 +191,9 @@ class Captioner:
         vocabulary, length = self.vocabulary, self.network.length
         ids = [index for word in vocabulary.words(caption) for index in vocabulary.pieces(word)]
         if len(ids) > length:
-            raise UserError(f"The caption has {len(ids)} tokens; {self.name} writes {length}.")
+            raise UserError(
+                f"The caption has {len(ids)} tokens; {self.name} writes {length}. Shorten it."
+            )
         codes = (photo if isinstance(photo, Encoded) else self.encoder.encode(photo)).codes
         row = codes[None].to(self.device)
         tokens = row.new_tensor([ids + [PAD] * (length - len(ids))])

@@ -1,4 +1,4 @@
-"""Picks one of several drawn captions, without any reference."""
+"""Picks one of several drawn captions, without any reference, unless a subject has its own way."""
 
 import math
 from collections import Counter

@@ -110,7 +110,10 @@ class CodeReader(nn.Module):
         own = config.convolutions[0] if self.mix else size  # the size of one code's embedding
         side, rest = divmod(grid, self.mix.stride if self.mix else 1)
         if rest:
-            raise UserError(f"model.convolutions has too many levels for {grid}×{grid} codes.")
+            raise UserError(
+                f"model.convolutions has too many levels for {grid}×{grid} codes. "
+                "Each level halves the side, so drop the last."
+            )
         self.embed = nn.Sequential(nn.Linear(code_width, width), nn.GELU(), nn.Linear(width, own))
         self.mask = nn.Parameter(torch.zeros(1, own))
         self.paint = nn.Parameter(0.3 * torch.randn(1, own)) if config.paint_code else None

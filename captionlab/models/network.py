@@ -67,7 +67,10 @@ class Network(nn.Module, ABC):
         self, codes: Tensor, tokens: Tensor, settings: Settings, noise: Noise
     ) -> Tensor:
         """(B,) log p(tokens | codes) of (B, L) captions, or an estimate of a bound from below."""
-        raise UserError("This kind of model gives a caption no likelihood.")
+        raise UserError(
+            "This kind of model gives a caption no likelihood. "
+            "Use a diffusion or an autoregressive model."
+        )
 
     def prepare_for_choices(self, choices: Tensor) -> None:
         """Before training, a network with `choices` is shown all of them: (photos, ·, L)."""
@@ -80,7 +83,10 @@ class Network(nn.Module, ABC):
     def salience(self, codes: Tensor, paint: Tensor) -> Tensor:
         """(B, N): how much the network draws on each code, for the salient image mask."""
         if not (reader := self.code_reader):
-            raise UserError("This kind of model does not say which codes matter most to it.")
+            raise UserError(
+                "This kind of model does not say which codes matter most to it. "
+                "Choose an image mask that needs no salience, such as scattered."
+            )
         return reader.salience(reader.embed_codes(codes, paint))
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:

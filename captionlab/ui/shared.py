@@ -126,7 +126,10 @@ class Shared:
         with self._loading:
             inside = [k for k, at in self._sources.items() if Path(at).is_relative_to(folder)]
             if self.default_model in inside:
-                raise UserError(f"The app was started on {self.default_model}, and needs it.")
+                raise UserError(
+                    f"The app was started on {self.default_model}, and needs it. "
+                    "Restart the app with another --model first."
+                )
             for name in inside:
                 del self._sources[name]
                 self._models.drop(name)

@@ -68,7 +68,10 @@ def load_resnet() -> Any:
     try:
         weights = hub_file(NAME, WEIGHTS)
     except OSError as error:
-        raise UserError(f"The image model {NAME} could not be downloaded.") from error
+        raise UserError(
+            f"The image model {NAME} could not be downloaded. "
+            "Check that huggingface.co can be reached, and try again."
+        ) from error
     with torch.device("meta"):
         model = _ResNet18()
     model.load_state_dict(load_file(weights), assign=True)

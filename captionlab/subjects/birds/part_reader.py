@@ -263,7 +263,10 @@ def as_stored(targets: Tensor, stored: Lists, *axes: str) -> Tensor:
         if tuple(stored[name]) == LISTS[name]:
             continue
         if lost := set(stored[name]) - set(LISTS[name]):
-            raise UserError(f"This model cannot be trained further: {min(lost)} has no targets.")
+            raise UserError(
+                f"This model learnt about “{min(lost)}”, for which this release has no targets. "
+                "Train from new weights."
+            )
         order = torch.tensor(
             [LISTS[name].index(entry) for entry in stored[name]], device=targets.device
         )
