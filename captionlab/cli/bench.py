@@ -10,7 +10,7 @@ from pathlib import Path
 from captionlab.errors import UserError
 
 PARTS = ("sampler", "speedup", "shell", "app", "training")
-ON_REQUEST = ("classroom",)
+ON_REQUEST = ("classroom", "browser")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,12 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "parts",
         nargs="*",
         metavar="PART",
-        help=f"any of {', '.join(PARTS)} (the default is all five), or classroom",
+        help=f"any of {', '.join(PARTS)} (the default is all five), classroom or browser",
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--people", type=int, default=30, help="in the classroom")
     parser.add_argument("--seconds", type=float, default=600, help="that the classroom lasts")
-    parser.add_argument("--data", type=Path, metavar="DIR", help="for the classroom's sweep")
+    about = "for the classroom's sweep, and the photos that the browser captions"
+    parser.add_argument("--data", type=Path, metavar="DIR", help=about)
+    about = "for browser: a folder that `captionlab site` wrote (default: a new one)"
+    parser.add_argument("--site", type=Path, metavar="DIR", help=about)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -35,6 +38,7 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.evaluation.table import figure_list
     from captionlab.experiments.bench import (
         app,
+        browser,
         classroom,
         machine,
         sampler,
@@ -53,6 +57,7 @@ def run(args: argparse.Namespace) -> int:
         "classroom": partial(
             classroom.measure, people=args.people, seconds=args.seconds, data=args.data
         ),
+        "browser": partial(browser.measure, data=args.data, site=args.site),
     }
     results = {}
     for part in ("machine", *(args.parts or PARTS)):

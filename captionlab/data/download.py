@@ -20,12 +20,13 @@ PAUSE_SECONDS = 2
 
 @dataclass(frozen=True)
 class Archive:
-    """`source` is an address or a file. With no `md5`, only a zip's own checksums are checked."""
+    """`source` is an address or a file. With no sum, only a zip's own checksums are checked."""
 
     name: str
     source: str
     md5: str = ""
     md5_flag: str = ""  # the command's flag for another sum
+    sha256: str = ""  # for a file that is code, where MD5 is too weak
 
 
 @contextmanager
@@ -69,6 +70,9 @@ def fetch(archive: Archive, folder: Path) -> Path:
 
 def _fault(path: Path, archive: Archive) -> str:
     with path.open("rb") as file:
+        if archive.sha256:
+            found = hashlib.file_digest(file, "sha256").hexdigest()
+            return "" if found == archive.sha256 else f"has the wrong SHA-256 sum, {found}"
         if not archive.md5:
             return "" if zipfile.is_zipfile(file) else "is cut off, or is not a zip"
         md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

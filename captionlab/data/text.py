@@ -24,7 +24,7 @@ CLAUSE_STARTS = frozenset({",", "and", "with", "but", "while"})
 
 _WORD = re.compile(r"[^\W_]+(?:['-][^\W_]+)*|,")
 _RUN = r"[\p{L}\p{N}](?:[\p{L}\p{N}\u200c\u200d]|(?<!\d)\p{M})*"
-_WHOLE_WORD = regex.compile(
+WHOLE_WORD = regex.compile(
     rf"<\p{{L}}+>|(?:\p{{Sc}}(?=\d))?{_RUN}(?:(?:['-]|(?<=\d)[.,:/⁄°](?=\d)|(?<=\d)°){_RUN})*"
     r"(?:(?<=\d)[%°\p{Sc}])?|,"
 )
@@ -45,7 +45,7 @@ def words(caption: str) -> list[str]:
 
 def whole_words(caption: str) -> list[str]:
     """`words`, but "0.75", "100%", "$5" and "<unk>" stay whole, as do words with vowel signs."""
-    return list(_WHOLE_WORD.findall(_folded(caption)))
+    return list(WHOLE_WORD.findall(_folded(caption)))
 
 
 def is_unspaced(captions: Iterable[str]) -> bool:

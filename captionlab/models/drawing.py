@@ -59,9 +59,7 @@ class RepeatPenalty(NamedTuple):
 def truncate(probabilities: Tensor, top_p: float, temperature: float = 1.0) -> Tensor:
     """Raise to the power 1 / `temperature`, and keep the fewest entries that hold `top_p`."""
     if temperature != 1:
-        relative = probabilities / probabilities.amax(-1, keepdim=True)
-        sharpened = relative ** (1 / temperature) if temperature else relative.floor()
-        probabilities = sharpened / sharpened.sum(-1, keepdim=True)
+        probabilities = sharpen(probabilities, 1 / temperature if temperature else None)
     if top_p >= 1 or not temperature:
         return probabilities
     size = probabilities.shape[-1]
@@ -69,9 +67,26 @@ def truncate(probabilities: Tensor, top_p: float, temperature: float = 1.0) -> T
         ranked = probabilities.topk(min(count, size)).values
         if (ranked.sum(-1) >= top_p).all():
             break
+    return nucleus(probabilities, ranked, top_p)
+
+
+def sharpen(probabilities: Tensor, power: float | Tensor | None) -> Tensor:
+    """Raise to a `power`, and normalise. With none, only the likeliest entry is left."""
+    relative = probabilities / probabilities.amax(-1, keepdim=True)
+    sharpened = relative.floor() if power is None else relative**power
+    return sharpened / sharpened.sum(-1, keepdim=True)
+
+
+def nucleus(probabilities: Tensor, ranked: Tensor, top_p: float | Tensor) -> Tensor:
+    """Keep the fewest entries that hold `top_p`, given enough of the highest in falling order."""
     last = (ranked.cumsum(-1) < top_p).sum(-1, keepdim=True).clamp(max=ranked.shape[-1] - 1)
     kept = probabilities * (probabilities >= ranked.gather(-1, last))
     return kept / kept.sum(-1, keepdim=True)
+
+
+def among_kept(logits: Tensor, truncated: Tensor) -> Tensor:
+    """The probabilities of `logits`, among the entries that truncation kept."""
+    return logits.masked_fill(truncated == 0, -torch.inf).softmax(-1)
 
 
 def draw(weights: Tensor, uniform: Tensor) -> Tensor:

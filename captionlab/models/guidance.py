@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from captionlab.data.text import PAD
 from captionlab.faults import is_tensor
+from captionlab.lazy import torch
 from captionlab.models.diffusion.method import as_printed, contrast
 from captionlab.models.masks import MASKS, apply_mask, asks_for
 from captionlab.tables import Entry, Table
@@ -83,7 +84,8 @@ def interval(full: Tensor, masked: Tensor, gamma: float, t: float) -> Tensor:
 
 def _check_scores(scores: Any, full: Tensor, *others: Any) -> str | None:
     usable = is_tensor(scores, full.shape) and scores.is_floating_point()
-    if usable and scores.amax(-1).isfinite().all():
+    # While a rule is exported to the static page, its scores have a shape and no values.
+    if usable and (torch.compiler.is_compiling() or scores.amax(-1).isfinite().all()):
         return None
     return f"scores of the shape {tuple(full.shape)}, with a finite best at each position"
 

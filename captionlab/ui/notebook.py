@@ -18,6 +18,7 @@ PAGE = """<!doctype html>
 <title>{title}</title>
 <body style="color-scheme: light dark; margin: 0; background: light-dark(#f6f5f1, #11151c)">
 <main style="max-width: 920px; margin: auto; padding: 16px"></main>
+{below}
 <script type="application/json">{recording}</script>
 <script type="module">{player}</script>
 </html>
@@ -29,11 +30,13 @@ def player_page(recording: Mapping[str, Any]) -> str:
     return page(f"captionlab: {recording['caption']}", recording, "player/standalone.js")
 
 
-def page(title: str, data: Mapping[str, Any], script: str) -> str:
-    """One HTML file: a script of `assets`, and the data that it reads."""
+def page(title: str, data: Mapping[str, Any], script: str, below: str = "") -> str:
+    """One HTML file: a script of `assets`, the data that it reads, and our own HTML `below`."""
     # Without "<", no word or file name can close the script element.
     embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    return PAGE.format(title=html.escape(title), recording=embedded, player=bundle(script))
+    return PAGE.format(
+        title=html.escape(title), recording=embedded, player=bundle(script), below=below
+    )
 
 
 class PlayableTrace(Trace):

@@ -123,7 +123,7 @@ def read_recording(stored: Any, name: str) -> Recording:
         recording = Recording.parse(stored)
     except UserError as error:
         raise UserError(f"{name} is damaged: {error}") from None
-    return recording.model_copy(update=_how_written(recording.network, recording.settings))
+    return recording.model_copy(update=how_written(recording.network, recording.settings))
 
 
 def record_scene(encoded: Encoded, encoder: Encoder, name: str, credit: str = "") -> dict[str, Any]:
@@ -170,11 +170,12 @@ def record(trace: Trace, others: tuple[str, ...] = (), passes: int = 0) -> dict[
         "probabilities": percent(frames.probabilities),
         "image_masks": [base64.b64encode(row.tobytes()).decode() for row in packed],
         "passes": passes,
-        **_how_written(trace.captioner.kind, settings),
+        **how_written(trace.captioner.kind, settings),
     }
 
 
-def _how_written(network: str, settings: Settings) -> dict[str, Any]:
+def how_written(network: str, settings: Settings) -> dict[str, Any]:
+    """The fields of a `Recording` that follow from its settings."""
     acting = settings.acting(network)
     guided = "guidance" in acting and settings.guider.uses_masked
     return {"method": _method(network, settings), "reads": acting, "guided": guided}

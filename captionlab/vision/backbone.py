@@ -54,8 +54,12 @@ def squash(photo: Image.Image, side: int) -> np.ndarray:
 
 def imagenet_pixels(photos: Sequence[Image.Image], side: int = SIDE) -> Tensor:
     """(B, 3, side, side), normalised as ImageNet models expect."""
-    pixels = torch.from_numpy(np.stack([squash(photo, side) for photo in photos])) / 255
-    return ((pixels - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2)
+    return normalised(torch.from_numpy(np.stack([squash(photo, side) for photo in photos])))
+
+
+def normalised(pixels: Tensor) -> Tensor:
+    """`imagenet_pixels` of (B, side, side, 3) bytes."""
+    return ((pixels / 255 - torch.tensor(MEAN)) / torch.tensor(STD)).permute(0, 3, 1, 2)
 
 
 @torch.no_grad()

@@ -35,6 +35,11 @@ class VqConfig(Schema):
 def unpack(records: np.ndarray) -> tuple[Tensor, Tensor]:
     """Backbone records as (B, N, WIDTH + COLOURS) patches and (B, 3, ·, ·) pixels in [0, 1]."""
     pixels = torch.from_numpy(records["thumbnail"].copy()).permute(0, 3, 1, 2) / 255
+    return with_colours(torch.from_numpy(records["features"].copy()).float(), pixels), pixels
+
+
+def with_colours(features: Tensor, pixels: Tensor) -> Tensor:
+    """Each patch's features, and after them its colours in the thumbnail."""
     red, green, blue = pixels.unbind(1)
     light = 0.3 * red + 0.55 * green + 0.15 * blue
     planes = torch.stack([light, red - green, (red + green) / 2 - blue, light**2], 1)
@@ -43,8 +48,7 @@ def unpack(records: np.ndarray) -> tuple[Tensor, Tensor]:
     # Dull hues, such as brown against grey, differ in name as much as vivid ones do.
     hues = [torch.asinh(12 * axis) / 3 for axis in (red_green, yellow_blue)]
     colours = torch.stack([light, *hues, contrast], -1)
-    features = torch.from_numpy(records["features"].copy()).float()
-    return torch.cat([features, colours], -1), pixels
+    return torch.cat([features, colours], -1)
 
 
 def nearest(latents: Tensor, codebook: Tensor) -> Tensor:

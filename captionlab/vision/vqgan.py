@@ -156,13 +156,20 @@ class VqganTokenizer(Tokenizer):
 
     @torch.no_grad()
     def encode(self, photos: Sequence[Image.Image]) -> Tensor:
-        rows = []
-        for photo in photos:  # One at a time, so that no code depends on the batch's size.
-            pixels = square_pixels(photo)[None].to(best_device())
-            logits = self.model.quantize["proj"](self.model.latents(pixels))
-            # Upstream samples, even in eval mode. Here the best of the codes in use wins.
-            rows.append(logits[0, self.used].argmax(0).flatten().cpu())
-        return torch.stack(rows)
+        # One at a time, so that no code depends on the batch's size.
+        squares = (square_pixels(photo).to(best_device()) for photo in photos)
+        return torch.stack([self.codes_of(square).cpu() for square in squares])
+
+    def codes_of(self, square: Tensor) -> Tensor:
+        """The (grid²,) codes of one photo's `square_pixels`."""
+        logits: Tensor = self.model.quantize["proj"](self.model.latents(square[None]))
+        # Upstream samples, even in eval mode. Here the best of the codes in use wins.
+        return logits[0, self.used].argmax(0).flatten()
+
+    def pixels_of(self, codes: Tensor) -> Tensor:
+        """The (256, 256, 3) picture that (grid²,) codes keep, from 0 to 255."""
+        latent = self.vectors[codes].T.reshape(1, -1, self.grid, self.grid).to(best_device())
+        return (self.model.pixels(latent)[0].permute(1, 2, 0).clamp(-1, 1) + 1) * 127.5
 
     def encode_samples(self, samples: Sequence[Sample]) -> Tensor:
         """Photos that the codes in use were counted on are not encoded a second time."""
@@ -176,9 +183,7 @@ class VqganTokenizer(Tokenizer):
 
     @torch.no_grad()
     def decode(self, codes: Tensor) -> Image.Image:
-        latent = self.vectors[codes].T.reshape(1, -1, self.grid, self.grid).to(best_device())
-        pixels = self.model.pixels(latent)[0].permute(1, 2, 0)
-        return Image.fromarray(((pixels.clamp(-1, 1) + 1) * 127.5).round().byte().cpu().numpy())
+        return Image.fromarray(self.pixels_of(codes).round().byte().cpu().numpy())
 
     def _records(self, samples: Sequence[Sample]) -> np.ndarray:
         records = np.empty(len(samples), self._counted.dtype)

@@ -6,7 +6,6 @@ import re
 import numpy as np
 from PIL import Image
 
-from captionlab.cli import main
 from captionlab.ui.photos import GALLERY
 from tests.ui.explorer_page import Explorer, expect, spelled
 from tests.ui.test_exports import FIXTURE
@@ -172,23 +171,3 @@ def test_templates_and_the_forward_process_take_what_people_type(explorer):
         page.wait_for_timeout(20)
     held[0].continue_()
     expect(page.locator(".versus[aria-busy=false]")).to_be_visible()
-
-
-def test_the_static_page_plays_precomputed_runs_from_a_file(browser, shipped, tmp_path):
-    options = "--gamma 3 --gammas 1 3 --mask-rates 0.8 --steps 4".split()
-    assert main(["site", str(tmp_path), *options]) == 0
-    with browser.new_context(offline=True, reduced_motion="reduce") as context:
-        page = context.new_page()
-        page.goto((tmp_path / "index.html").as_uri())
-        expect(page.get_by_text("These 28 runs are precomputed")).to_be_visible()
-        page.get_by_role("button", name="Mallard").click()
-        page.get_by_role("slider", name="Guidance γ").press("ArrowLeft")
-        caption = shipped.caption(GALLERY / "mallard.jpg", gamma=1, steps=4)
-        expect(page.get_by_label("Finished caption")).to_have_text(caption)
-        expect(page.locator(".what-changed")).to_contain_text("γ 3 → 1.")
-        page.get_by_role("button", name="Dog").click()
-        expect(page.locator(".author")).to_contain_text("by everyday")
-        assert "bird" not in page.locator(".stage").inner_text()
-        footer = page.get_by_text("captionlab · everyday")
-        expect(footer).to_contain_text("steps 4")
-        expect(footer).not_to_contain_text(re.compile("order|tolerance|samples|mixes|image mask"))

@@ -9,7 +9,7 @@ from captionlab.data.text import PAD
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, Trace
 from captionlab.models.diffusion.constraints import constraints
-from captionlab.models.diffusion.method import random_tokens
+from captionlab.models.diffusion.method import Schedule, random_tokens
 from captionlab.models.diffusion.network import DiffusionNetwork
 from captionlab.models.diffusion.recorder import DiffusionFrames
 from captionlab.models.drawing import RepeatPenalty
@@ -118,10 +118,15 @@ def forward_process(
     rows = [torch.tensor(network.vocabulary.encode(caption, network.length))]
     uniform = Noise([(seed,)]).uniform(steps, network.length, 2)[0]
     for keep, _, mask, u in zip(*schedule.between(times[:-1], times[1:]), uniform, strict=True):
-        fate, word = u.unbind(-1)
-        noisy = torch.where(fate < keep + mask, schedule.tokens, random_tokens(word, schedule))
-        rows.append(torch.where((fate < keep) | (rows[-1] == schedule.tokens), rows[-1], noisy))
+        rows.append(step_forward(rows[-1], keep, mask, schedule, u))
     return ForwardProcess(torch.stack(rows), *schedule.masses(times))
+
+
+def step_forward(x: Tensor, keep: Tensor, mask: Tensor, schedule: Schedule, u: Tensor) -> Tensor:
+    """Eq. 4.1, given one step's masses and (*x.shape, 2) uniform numbers. A mask stays a mask."""
+    fate, word = u.unbind(-1)
+    noisy = torch.where(fate < keep + mask, schedule.tokens, random_tokens(word, schedule))
+    return torch.where((fate < keep) | (x == schedule.tokens), x, noisy)
 
 
 def _network(captioner: Captioner) -> DiffusionNetwork:

@@ -15,7 +15,7 @@ from captionlab.faults import are_ids
 from captionlab.models.code_reader import Condition
 from captionlab.models.diffusion.constraints import constraints
 from captionlab.models.diffusion.samplers import SAMPLERS
-from captionlab.models.drawing import RepeatPenalty, chance_of, draw, truncate
+from captionlab.models.drawing import RepeatPenalty, among_kept, chance_of, draw, truncate
 from captionlab.models.noise import Noise
 from captionlab.models.pause import between_steps
 from captionlab.models.settings import Settings
@@ -166,8 +166,7 @@ class Run:
 
     def each_branch(self) -> Tensor:
         """(2 or 1, B, L, V): each branch's probabilities, among the words that truncation kept."""
-        logits = self._held_back(ALL) / (self.settings.temperature or 1)
-        return logits.masked_fill(self.truncated == 0, -torch.inf).softmax(-1)
+        return among_kept(self._held_back(ALL) / (self.settings.temperature or 1), self.truncated)
 
     def _outdated(self, tokens: Tensor, changed: Tensor, time: Tensor) -> Tensor:
         """(B,) bool: the captions for which the network must run.

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, create_model
 
+from captionlab.data.text import PAD
 from captionlab.errors import UserError
 from captionlab.lazy import torch
 from captionlab.models.diffusion.curves import SCHEDULES
@@ -51,9 +52,7 @@ def surest(run: Run, steps: int, schedule: Schedule, ending: float = 0.9) -> Ite
             return
         words, chances = run.candidates(tokens, FALLBACKS)
         word, chance = words[..., 0], chances[..., 0]
-        is_end = (tokens == run.mask) & (word == run.pad) & (chance >= ending)
-        tail = (is_end | (tokens == run.pad)).flip(-1).cumprod(-1).flip(-1).bool()
-        tokens = tokens.masked_fill(tail, run.pad)
+        tokens = settle_end(tokens, word, chance >= ending, run.mask)
         if left == 1:
             yield (
                 fill_with_vetoes(words, chances, tokens, run)
@@ -66,12 +65,24 @@ def surest(run: Run, steps: int, schedule: Schedule, ending: float = 0.9) -> Ite
         # A position is as sure as its likeliest word, whichever was drawn. Otherwise ordinary
         # words would win twice, in the draw and in the order, and captions would sound alike.
         chance = chances[..., 1].where(word == words[..., 0], chance)
-        waiting = (tokens == run.mask) & (word != run.pad)
-        share = 1 - noise[left - 1] / noise[left]
-        count = (share * waiting.sum(-1, keepdim=True) - 1e-4).ceil().clamp(min=1)
-        only_padding = (tokens == run.mask) & ~waiting.any(-1, keepdim=True)
-        tokens = word.where(_apart(word, chance.where(waiting, -1), count) | only_padding, tokens)
+        tokens = write_surest(tokens, word, chance, 1 - noise[left - 1] / noise[left], run.mask)
         yield tokens
+
+
+def settle_end(tokens: Tensor, word: Tensor, sure: Tensor, mask: int) -> Tensor:
+    """Pad the caption from its end backwards, for as long as the drawn `word` is `sure` padding."""
+    is_end = (tokens == PAD) | ((tokens == mask) & (word == PAD) & sure)
+    return tokens.masked_fill((~is_end).long().flip(-1).cumsum(-1).flip(-1) == 0, PAD)
+
+
+def write_surest(
+    tokens: Tensor, word: Tensor, chance: Tensor, share: float | Tensor, mask: int
+) -> Tensor:
+    """Write this `share` of the drawn words, the surest first. Padding waits for all of them."""
+    waiting = (tokens == mask) & (word != PAD)
+    count = (share * waiting.sum(-1, keepdim=True) - 1e-4).ceil().clamp(min=1)
+    only_padding = (tokens == mask) & ~waiting.any(-1, keepdim=True)
+    return word.where(_apart(word, chance.where(waiting, -1), count) | only_padding, tokens)
 
 
 def threshold(run: Run, confidence: float = 0.9) -> Iterator[Tensor]:
@@ -135,7 +146,9 @@ def _apart(words: Tensor, chances: Tensor, count: Tensor) -> Tensor:
     """
     positions = words.new_tensor(range(words.shape[1]))
     chosen = words.new_zeros(words.shape).bool()
-    for taken in range(int(count.max())):
+    # An exported graph cannot look at `count`, so it takes as many turns as could be needed.
+    turns = (len(positions) + 1) // 2 if torch.compiler.is_compiling() else int(count.max())
+    for taken in range(turns):
         chance, best = chances.max(-1, keepdim=True)
         chosen |= (positions == best) & (chance >= 0) & (count > taken)
         clashes = ((positions - best).abs() <= 1) | (words == words.gather(-1, best))

@@ -41,10 +41,16 @@ def main_thing(captioner: Captioner, photo: Encoded) -> list[int]:
 
 def where_people_are(record: np.ndarray) -> np.ndarray:
     """(grid, grid) bool: the codes that show a person, given the backbone's record of a photo."""
+    tokenizer, own = people_codes()
+    return find(own, tokenizer.quantise(record).view(tokenizer.grid, tokenizer.grid).numpy())
+
+
+def people_codes() -> tuple[DinoTokenizer, np.ndarray]:
+    """The everyday tokenizer, and for each of its codes whether it shows a person."""
     tokenizer = _tokenizer()
     kinds = _stored()[tokenizer.fingerprint]
-    own = np.isin(range(len(tokenizer.vectors)), list({*kinds["person"]} - {*kinds["bird"]}))
-    return find(own, tokenizer.quantise(record).view(tokenizer.grid, tokenizer.grid).numpy())
+    own = list({*kinds["person"]} - {*kinds["bird"]})
+    return tokenizer, np.isin(range(len(tokenizer.vectors)), own)
 
 
 @cache

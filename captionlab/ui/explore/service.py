@@ -93,10 +93,10 @@ class Explorer:
         self.shared = shared
         self._runs: Lru[Result] = Lru(KEPT_RUNS, RUN_SECONDS)
         self._codebooks = Codebooks(shared.dataset, shared.gate)
-        self._galleries = _galleries(shared.photos.examples.values())
+        self._galleries = galleries(shared.photos.examples.values())
         self._made_up = {
             gallery["subject"]: gallery["examples"]
-            for gallery in _galleries(shared.photos.made_up.values())
+            for gallery in galleries(shared.photos.made_up.values())
         }
         self.actions: dict[str, Callable[[Inquiry], Answer]] = {
             "run": self.run,
@@ -115,13 +115,7 @@ class Explorer:
         return {
             "galleries": self._galleries,
             "picks_by_photo": self.shared.picks_by_photo,
-            "choices": {key: list(table) for key, table in TABLES.items()},
-            "help": {key: table.helps() for key, table in TABLES.items()},
-            "fixed_rates": {name: RULES[name].mask_rate for name in RULES},
-            "options": {
-                name: SAMPLERS[name].options.model_json_schema()["properties"] for name in SAMPLERS
-            },
-            "settings": Settings.names(),
+            **menus(),
             "faithful_subjects": [
                 one.title or one.name for one in subjects() if self.shared.faithful_model(one)
             ],
@@ -203,6 +197,19 @@ class Explorer:
             "methods": self._methods(photo),
             "models": self.shared.model_names(),
         }
+
+
+def menus() -> Answer:
+    """The settings, and what the tables offer for each."""
+    return {
+        "choices": {key: list(table) for key, table in TABLES.items()},
+        "help": {key: table.helps() for key, table in TABLES.items()},
+        "fixed_rates": {name: RULES[name].mask_rate for name in RULES},
+        "options": {
+            name: SAMPLERS[name].options.model_json_schema()["properties"] for name in SAMPLERS
+        },
+        "settings": Settings.names(),
+    }
 
 
 def experiment(inquiry: Inquiry) -> Answer:
@@ -297,7 +304,7 @@ def _remark_on_paint(inquiry: Inquiry) -> str:
     return remark(captioner.unseen(inquiry.encoded, inquiry.settings), guessing)
 
 
-def _galleries(photos: Iterable[Photo]) -> list[Answer]:
+def galleries(photos: Iterable[Photo]) -> list[Answer]:
     """The thumbnails of each subject. A dataset's photos have none, and stand together."""
     groups: dict[str, list[Answer]] = defaultdict(list)
     for photo in photos:

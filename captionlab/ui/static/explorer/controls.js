@@ -84,7 +84,7 @@ export class Controls {
         choice("guidance"),
         choice("mask"),
         choice("style", []),
-        choice("hold_repeats", ["on", "off", "surest-only"]),
+        choice("hold_repeats", choices.hold_repeats ?? ["on", "off", "surest-only"]),
         number("samples", 1, 16),
         choice("mix", ["x0", "posterior"]),
         choice("redraw", ["on-change", "every-step"]),

@@ -41,7 +41,7 @@ export async function mount(element, base) {
   return forOtherTabs;
 }
 
-async function createExplorer(server) {
+export async function createExplorer(server) {
   const start = await server.start();
   const session = new Session(server, start.options);
   const player = new Player(HINT);
@@ -72,7 +72,7 @@ async function createExplorer(server) {
     paint,
     why.tool,
     repair.tool,
-    codebookTool(session, player, paint, start.dataset),
+    ...(server.isLocal ? [] : [codebookTool(session, player, paint, start.dataset)]),
     shareTool(session, photos.pick),
   ]);
   const views = new Deck(session, "Views", [

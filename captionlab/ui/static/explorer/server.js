@@ -18,6 +18,7 @@ function cutOff() {
 }
 
 export class Server {
+  isLocal = false; // true on the static page, which lacks the tools that need Python
   asked = 0;
   newest = new Map();
 

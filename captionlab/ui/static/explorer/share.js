@@ -4,6 +4,8 @@ import { button, h, note } from "../player/dom.js";
 import { FRESH, STEERING, lent, requestOf, without } from "./state.js";
 import { Panel } from "./widgets.js";
 
+const ADDRESS_MS = 300;
+
 /** The address of what is shown. It names only the settings that differ from the defaults. */
 function linkTo({ shown, recording, about: { defaults } }) {
   const query = new URLSearchParams(shown.photo.resend ? {} : { example: shown.photo.id });
@@ -42,9 +44,11 @@ export function linkedState(settingNames) {
 }
 
 export function shareTool(session, pickFile) {
+  const { isLocal } = session.server;
+
   async function save(format) {
     const { recording } = session;
-    const canAsk = format !== "gif" && session.isDiffusion && session.live;
+    const canAsk = format !== "gif" && !isLocal && session.isDiffusion && session.live;
     const regions =
       canAsk && (await session.inspect("regions", { method: "attention" }, { channel: "export" }));
     const whole = regions ? { ...recording, attention: regions.heat } : recording;
@@ -84,12 +88,23 @@ export function shareTool(session, pickFile) {
     );
     line.textContent = copied ? "Copied." : "The link is selected: copy it with your keyboard.";
   });
+  let addressTimer;
   session.on("run", () => {
     link.value = linkTo(session);
+    // The static page's own address is the link. Browsers limit how often that may change.
+    clearTimeout(addressTimer);
+    const keep = () => history.replaceState(null, "", link.value + location.hash);
+    if (isLocal) addressTimer = setTimeout(keep, ADDRESS_MS);
     line.textContent = session.shown.photo.resend
       ? "A link carries these settings but not your photo. The JSON file carries both."
       : "The link opens this example with these settings.";
   });
+  if (isLocal)
+    return new Panel(
+      { title: "Save", line: "A link to this run, or JSON to open in the app." },
+      h("div.row", {}, link, copy, saver("json", "To open in the app")),
+      line,
+    );
   return new Panel(
     { title: "Save", line: "A GIF for a slide, a page that plays offline, or JSON to open here again." },
     h(

@@ -8,6 +8,7 @@ const CLEARANCE = 14; // pixels between the card and what it points at
 function tourStops(session, { player, controls, experiments, why, tools }) {
   const { boards, caption, tokens, transport } = player;
   const { lacks, experiments: listed } = session.about;
+  const { isLocal } = session.server;
   const diffuses = session.isDiffusion;
   const middle = () =>
     prefersStill() ? transport.seek(Math.round(transport.last / 2)) : transport.play();
@@ -45,7 +46,7 @@ function tourStops(session, { player, controls, experiments, why, tools }) {
       why.table,
       "Ask why",
       "Click any word of the caption, and this table shows the words that it beat." +
-        (lacks.diffusion ? "" : " The codes that it looked at light up."),
+        (lacks.diffusion || isLocal ? "" : " The codes that it looked at light up."),
       () => {
         finish();
         why.tool.open();
@@ -61,7 +62,7 @@ function tourStops(session, { player, controls, experiments, why, tools }) {
       "Then steer it yourself",
       "Paint out a part of the photo" +
         (lacks.diffusion ? "" : ", or give the model a sentence with blanks under Pin") +
-        ". Save makes a GIF of the result.",
+        `. Save makes ${isLocal ? "a link to" : "a GIF of"} the result.`,
     ],
   ].filter(Boolean);
 }

@@ -30,10 +30,12 @@ export function whyTool(session, player, repair) {
   const line = "Click a word to see the words that it beat.";
   const tool = new Panel({ title: "Why", line }, heading, table, regions, lacking);
   const canAsk = () => session.isDiffusion && session.live;
+  const hasMaps = !session.server.isLocal;
+  method.hidden = methodLine.hidden = !hasMaps;
 
   let measured = {};
   player.heat = () => {
-    if (!canAsk()) return session.recording.attention;
+    if (!canAsk() || !hasMaps) return session.recording.attention;
     const [name, known] = [method.value, measured];
     if (!(name in known)) {
       known[name] = null;

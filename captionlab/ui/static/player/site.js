@@ -7,7 +7,7 @@ import { describeSettings } from "./describe.js";
 import { h, isolated, note } from "./dom.js";
 import { Player, chartCard, stageCard } from "./player.js";
 
-const { galleries, gammas, mask_rates } = JSON.parse(
+const { galleries, way_to_live } = JSON.parse(
   document.querySelector('script[type="application/json"]').textContent,
 );
 const sitePhotos = galleries.flatMap(({ photos }) => photos);
@@ -15,15 +15,14 @@ const sitePlayer = new Player("Move a slider, and the caption that it replaces w
 const footer = note();
 let shownPhoto = null;
 
-function axis(label, values, line) {
+function axis(label, line) {
   const value = h("output");
   const input = h("input", {
     type: "range",
-    max: values.length - 1,
     "aria-label": label,
     oninput: () => showPhoto(shownPhoto),
   });
-  const read = () => {
+  const read = (values) => {
     input.setAttribute("aria-valuetext", (value.value = values[input.value]));
     return input.value;
   };
@@ -31,8 +30,8 @@ function axis(label, values, line) {
 }
 
 const axes = [
-  axis("Guidance γ", gammas, "Above 1, favours words that need the masked codes."),
-  axis("Mask rate", mask_rates, "The share of codes that the masked view lacks."),
+  axis("Guidance γ", "Above 1, favours words that need the masked codes."),
+  axis("Mask rate", "The share of codes that the masked view lacks."),
 ];
 const pickers = sitePhotos.map((photo) =>
   h(
@@ -45,10 +44,13 @@ const pickers = sitePhotos.map((photo) =>
 function showPhoto(photo, play = false) {
   // Each gallery has its own model, and opens on that model's settings.
   const gallery = galleries.find(({ photos }) => photos.includes(photo));
-  if (!gallery.photos.includes(shownPhoto))
-    axes.forEach(({ input }, index) => (input.value = gallery.start[index]));
+  if (photo !== shownPhoto)
+    axes.forEach(({ input }, index) =>
+      Object.assign(input, { max: gallery.stops[index].length - 1, value: gallery.start[index] }),
+    );
+  const [row, column] = axes.map(({ read }, index) => read(gallery.stops[index]));
   const earlier = photo === shownPhoto && !play ? sitePlayer.run : null;
-  const recording = { ...photo.runs[axes[0].read()][axes[1].read()], scene: photo.scene };
+  const recording = { ...photo.runs[row][column], scene: photo.scene };
   shownPhoto = photo;
   sitePlayer.load(recording, earlier);
   if (play) sitePlayer.autoplay();
@@ -62,6 +64,7 @@ const siteHost = isolated(
     "div.standalone",
     {},
     h("h1", {}, "Watch a diffusion model write a caption"),
+    note(`These ${sitePhotos.flatMap(({ runs }) => runs.flat()).length} runs are precomputed. ${way_to_live}`),
     h("div.examples", { role: "group", "aria-label": "Examples" }, pickers),
     h(
       "div.card.choices",
@@ -70,10 +73,6 @@ const siteHost = isolated(
     ),
     stageCard(sitePlayer),
     chartCard(sitePlayer),
-    note(
-      `These ${sitePhotos.length * gammas.length * mask_rates.length} runs are precomputed: no model ` +
-        "runs in this page. The captionlab app captions your own photos, at any setting.",
-    ),
     footer,
   ),
 );

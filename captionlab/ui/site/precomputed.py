@@ -9,6 +9,7 @@ from captionlab.models.captioner import Captioner
 from captionlab.models.diffusion.explain import attention
 from captionlab.models.settings import Settings
 from captionlab.progress import track
+from captionlab.ui.lesson import lesson_html
 from captionlab.ui.notebook import page
 from captionlab.ui.photos import gallery_of
 from captionlab.ui.recording import record, record_scene, relative
@@ -16,24 +17,30 @@ from captionlab.ui.recording import record, record_scene, relative
 MOST_PAIRS = 100  # of γ and mask rate; each adds about 0.1 MB a photo
 
 
-def site_page(
+def precomputed_runs(
     models: Sequence[tuple[Captioner, Settings]],
     seed: int,
     gammas: Sequence[float],
     mask_rates: Sequence[float],
-) -> str:
-    """Each model captions its subject's gallery, and opens on the values nearest its settings."""
-    gammas, mask_rates = sorted(set(gammas)), sorted(set(mask_rates))
-    if len(gammas) * len(mask_rates) > MOST_PAIRS:
+) -> list[dict[str, Any]]:
+    """Each model captions its subject's gallery. Its own settings are stops of the sliders too."""
+    if len(set(gammas)) * len(set(mask_rates)) > MOST_PAIRS:
         raise UserError(f"A page holds at most {MOST_PAIRS} pairs of γ and mask rate.")
     for captioner, settings in models:
         if captioner.kind != "diffusion" or settings.guider.rule.mask_rate is not None:
-            raise UserError("The page needs a diffusion model, and guidance that has a mask rate.")
+            raise UserError(
+                "The page needs a diffusion model, and guidance that has a mask rate, "
+                "such as --guidance masked-contrast."
+            )
         if not gallery_of(captioner.subject):
             raise UserError(f"The subject of {captioner.name} has no gallery to show.")
-    galleries = [_gallery(*model, seed, gammas, mask_rates) for model in models]
-    data = {"galleries": galleries, "gammas": gammas, "mask_rates": mask_rates}
-    return page("captionlab: precomputed runs", data, "player/site.js")
+    return [_gallery(*model, seed, gammas, mask_rates) for model in models]
+
+
+def site_page(runs: Sequence[dict[str, Any]], way_to_live: str) -> str:
+    """The page that plays them, with a sentence on how to get the live model."""
+    data = {"galleries": runs, "way_to_live": way_to_live}
+    return page("captionlab: precomputed runs", data, "player/site.js", lesson_html())
 
 
 def _gallery(
@@ -43,6 +50,8 @@ def _gallery(
     gammas: Sequence[float],
     mask_rates: Sequence[float],
 ) -> dict[str, Any]:
+    gammas = sorted({*gammas, settings.gamma})
+    mask_rates = sorted({*mask_rates, settings.mask_rate})
     grid = [settings.replace(gamma=g, mask_rate=r) for g, r in product(gammas, mask_rates)]
     photos = []
     for photo in track(gallery_of(captioner.subject), f"Captioning with {captioner.name}"):
@@ -55,9 +64,5 @@ def _gallery(
         rows = [runs[i : i + len(mask_rates)] for i in range(0, len(runs), len(mask_rates))]
         scene = record_scene(encoded, captioner.encoder, photo.name, photo.credit)
         photos.append({"scene": scene, "runs": rows})
-    start = [_nearest(gammas, settings.gamma), _nearest(mask_rates, settings.mask_rate)]
-    return {"photos": photos, "start": start}
-
-
-def _nearest(values: Sequence[float], wanted: float) -> int:
-    return min(range(len(values)), key=lambda index: abs(values[index] - wanted))
+    start = [gammas.index(settings.gamma), mask_rates.index(settings.mask_rate)]
+    return {"photos": photos, "stops": [gammas, mask_rates], "start": start}
