@@ -18,6 +18,7 @@ from captionlab.errors import UserError
 
 OPSET = 20
 SMALL = 1024  # weights with fewer numbers are not worth storing in float16
+ROUNDED = True  # as the second argument of `graph`, whose keywords all name inputs
 
 Function = Callable[..., Mapping[str, Tensor]]
 
@@ -26,7 +27,7 @@ class NotExportable(UserError):
     """Something that the page cannot run. It is left out, with this line."""
 
 
-def graph(function: Function, rounded: bool = False, **examples: Tensor) -> bytes:
+def graph(function: Function, rounded: bool = False, /, **examples: Tensor) -> bytes:
     """`function` takes tensors like the `examples`, by name, and returns tensors by name.
 
     Weights are stored in float16 where that loses nothing, or everywhere if `rounded`.

@@ -106,7 +106,8 @@ def live_files(
             other for other in exported if other != name and other in captioner.subject.models
         ]
 
-    start = menus() | {"galleries": galleries(photos), "picks_by_photo": picks_by_photo}
+    start: dict[str, Any] = menus()
+    start |= {"galleries": galleries(photos), "picks_by_photo": picks_by_photo}
     start["choices"] |= choices
     titles = [one.subject.title or one.subject.name for one in others if one.name in exported]
     manifest = {

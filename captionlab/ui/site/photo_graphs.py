@@ -9,7 +9,7 @@ from captionlab.subjects.birds import check
 from captionlab.subjects.birds.locator import SMALLEST_SIDE, load_locator
 from captionlab.subjects.everyday.regions import SMALLEST
 from captionlab.subjects.everyday.things import people_codes
-from captionlab.ui.site.graphs import NotExportable, graph
+from captionlab.ui.site.graphs import ROUNDED, NotExportable, graph
 from captionlab.vision import resnet, vqgan
 from captionlab.vision.backbone import GRID, SIDE, THUMBNAIL, WIDTH, load_backbone, normalised
 from captionlab.vision.dino_vq import DinoTokenizer, nearest, with_colours
@@ -37,7 +37,7 @@ def backbone_graphs() -> dict[str, bytes]:
     def describe(pixels: Tensor) -> Tensors:
         return {"features": backbone(normalised(pixels))[:, 1:]}
 
-    return {"describe": graph(describe, rounded=True, pixels=_picture(SIDE))}
+    return {"describe": graph(describe, ROUNDED, pixels=_picture(SIDE))}
 
 
 def tokenizer_graphs(tokenizer: Tokenizer) -> dict[str, bytes]:
@@ -77,7 +77,7 @@ def bird_graphs() -> dict[str, bytes]:
         }
 
     return {
-        "classify": graph(classify, rounded=True, pixels=_picture(resnet.SIDE)),
+        "classify": graph(classify, ROUNDED, pixels=_picture(resnet.SIDE)),
         "locate": graph(locate, features=FEATURES, pixels=_picture(THUMBNAIL)),
     }
 
