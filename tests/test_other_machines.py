@@ -30,7 +30,7 @@ def test_a_public_link_is_made_only_on_request(monkeypatch, tmp_path, asked):
     with (
         mock.patch.object(shell, "build", return_value=mock.create_autospec(gr.Blocks)()) as build,
         mock.patch.object(shell, "Routes"),
-        mock.patch.object(shell, "memory"),
+        mock.patch.object(shell.upkeep, "keep_releasing"),
     ):
         build.return_value.launch.return_value = (None, "local", None)
         shell.serve(Shared(), None, None, None, tmp_path, *asked)

@@ -112,7 +112,7 @@ def test_a_trained_model_of_another_grid_under_a_sub_path(hosted, browser, tmp_p
         page.get_by_role("tab", name="Admin").click()
         sign_in(page, PASSWORD)
         archive = shutil.make_archive(tmp_path / "a", "zip", make_dataset(tmp_path / "shapes", 3))
-        page.get_by_text("Add a dataset").click()
+        page.get_by_role("button", name="Add a dataset").click()
         page.get_by_label("Upload a zip").set_input_files(archive)
         expect(page.get_by_label("Dataset check")).to_have_value(re.compile("metadata layout"))
         with page.expect_download() as download:
