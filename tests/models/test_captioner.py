@@ -131,7 +131,8 @@ def test_an_unknown_model_lists_the_shipped_ones():
 def test_remasking_goes_first_for_the_word_that_does_not_fit():
     model = captionlab.load()
     photo = model.encoder.encode(GALLERY / "blackbird.jpg")
-    start = model.vocabulary.encode("this black bird has black wings and a short a beak", 20)
+    slip = "this black bird has black wings and a short a beak"
+    start = model.vocabulary.encode(slip, model.network.length)
     settings = model.defaults.replace(start=start, start_step=70, order="remask", samples=1)
     runs = (model.generate([photo], settings, seed, trace=True)[0] for seed in range(8))
     masks = (run.trace.frames.tokens == model.vocabulary.mask_id for run in runs)

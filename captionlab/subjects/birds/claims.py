@@ -60,7 +60,7 @@ _OPPOSITES = (
 
 Claim = tuple[str, str]
 CLAIMS = {claim: column for column, claim in enumerate(product(PARTS, COLOURS))}
-CAUTION = 1.25  # what a wrong claim costs, in facts
+CAUTION = 1.0  # what a wrong claim costs, in facts
 
 
 class Mention(NamedTuple):

@@ -17,13 +17,13 @@ from captionlab.subjects.birds.claims import worth
 from captionlab.subjects.birds.targets.phrases import Descriptions, Phrase
 from captionlab.subjects.birds.targets.sentences import sentence
 
-MOST_PARTS, MOST_CLAIMS = 3, 4
+MOST_PARTS, MOST_CLAIMS = 4, 5
 BARE_PARTS = ("beak", "eye", "leg")  # The colour of the plumage says nothing of these.
 SIZED = 0.6  # how often the bird is given its size, where people agree on one
 NAMED = 0.55  # how often it is called by its kind, such as "duck". Guidance then favours the kind.
 # A phrase's log-odds are the log of the share of people who use it, and these:
 TELLING = 5.0  # times how much likelier its claims are for this bird than for any
-DETAIL = 2.5  # for a shape, a shade, a pattern or a marking
+DETAIL = 1.5  # for a shape, a shade, a pattern or a marking
 _DOUBTED = -100.0  # log-odds that put a phrase after all that are worth saying
 _NOT_FOUND = -5.0  # a worth below that of any claim
 
@@ -68,27 +68,25 @@ def _caption(ranked: list[Candidate], kind: str, length: int, random: Random) ->
     """From phrases in order of preference. Only the first part may be one that is not sure."""
     of_body = [each for each in ranked if each.sure and each.phrase.part == "body"]
     size = next((each.phrase.shape for each in of_body if not each.claims), "")
-    looks = ((each.phrase.look, each.claims) for each in of_body if each.claims)
-    colours, said = next(looks, ("", 0))
+    body = next((each.phrase for each in of_body if each.claims), Phrase("body", "", "", "bird"))
+    said = len(body.colours)
     chosen: dict[str, Phrase] = {}
-    has_colourless = False
+    has_colourless = has_echo = False
     for phrase, sure, claims in ranked:
         if len(chosen) == MOST_PARTS or (chosen and not sure):
             break
         fits = said + claims <= MOST_CLAIMS if claims else not has_colourless
-        # Of a black bird, "black wings" says nothing new.
-        is_new = phrase.part in BARE_PARTS or phrase.detailed or phrase.look != colours
-        if fits and is_new and phrase.part != "body" and phrase.part not in chosen:
+        # Of a black bird, "black wings" says little that is new, so one such phrase is enough.
+        echoes = claims > 0 and phrase.part not in BARE_PARTS and phrase.colours == body.colours
+        if fits and not (echoes and has_echo) and phrase.part not in ("body", *chosen):
             chosen[phrase.part] = phrase
             said += claims
             has_colourless |= not claims
+            has_echo |= echoes
     size = size if random.random() < SIZED else ""
     kind = kind if random.random() < NAMED else "bird"
-    if not chosen and colours:  # All that may be said is of one colour.
-        of_parts = [each for each in ranked if each.phrase.part != "body"]
-        return _caption(of_parts, kind, length, random)
     while chosen:
-        caption = sentence(size, colours, kind, list(chosen.values()), random)
+        caption = sentence(size, body.look, kind, list(chosen.values()), random)
         if len(words(caption)) <= length:
             return caption
         chosen.popitem()

@@ -44,6 +44,11 @@ LISTS = {
         "{0} and {1}, along with {2}": 1.5,
         "{0} and {1}, and {2.clause}": 2,
     },
+    4: {
+        "{0}, {1}, {2} and {3}": 3,
+        "{0}, {1} and {2}, along with {3}": 1,
+        "{0}, {1} and {2}, and {3.clause}": 1.5,
+    },
 }
 _FRAMES = re.sub(r"{.*?}", "", " ".join(chain(OPENINGS, COLOUR_OPENINGS, *LISTS.values())))
 _LINKS = ("an", "on", "around", "it", "its", "are", "cheek")
