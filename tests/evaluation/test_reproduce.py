@@ -124,11 +124,11 @@ def test_the_report_pools_seeds_resumes_and_spares_a_persons_file(tmp_path, caps
 
 def test_the_shipped_experiment_is_of_the_shipped_twins():
     sweep = Sweep.read(find_checkpoint("thesis-small") / "sweep.jsonl")
-    assert len(sweep.header["photos"]) >= 1000 and "clipscore" in sweep.metrics
+    assert len(sweep.header["photos"]) >= 1000 and {"clipscore", "meteor"} <= set(sweep.metrics)
     assert sweep.header["weights"] == weights_digest(captionlab.load("thesis-small"))
     twin = "thesis-small-cfg"
     free = {row["weights"] for row in sweep.points if row.get("other_model") == twin}
     assert free == {weights_digest(captionlab.load(twin))}
-    wanted = Grid(["masked", "masked-contrast"], [1, 2, 4], [0.1]).points()
-    wanted += Grid(["classifier-free"], [1, 2, 4], models=[twin]).points()
+    wanted = Grid(["masked"], [1, 2, 3, 4], [0.1]).points()
+    wanted += Grid(["classifier-free"], [1, 2, 3, 4], models=[twin]).points()
     assert set(wanted) <= set(map(Point.of, sweep.points))
