@@ -23,4 +23,4 @@ if [ -n "$everyday" ]; then
 fi
 
 echo "To ship a captioner, copy config.json and model.safetensors from $runs/NAME/last"
-echo "to checkpoints/NAME. Then measure its sweep and the race again: see docs/trade-off.md."
+echo "to checkpoints/NAME. Then measure its sweep and the race again: see docs/sweeps.md."
