@@ -1,6 +1,7 @@
 """The one way to report progress: a bar on standard error, or a `Progress` that a caller steers."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 from typing import Any, TextIO, TypeVar
@@ -19,6 +20,8 @@ def bar(stage: str, total: int | None, unit: str = "photo", done: int = 0) -> It
     """A bar to `update`. It appears only after a while, and never inside another."""
     is_inner = getattr(_thread, "has_bar", False)
     _thread.has_bar = True
+    if not is_inner:
+        _thread.shown_from = time.monotonic() + QUIET_SECONDS
     try:
         with tqdm(
             desc=stage,
@@ -47,8 +50,11 @@ def track(
 
 
 def say(line: str, file: TextIO | None = None) -> None:
-    """`print`, for a line that comes while a bar is shown."""
-    tqdm.write(line, file)
+    """`print`, for a line that comes while a bar may be shown."""
+    if time.monotonic() < getattr(_thread, "shown_from", 0):
+        print(line, file=file)  # `tqdm.write` would draw the bar early, and leave it behind.
+    else:
+        tqdm.write(line, file)
 
 
 class Progress:
