@@ -28,12 +28,6 @@ def private_cache(tmp_path_factory):
         yield
 
 
-@pytest.fixture(autouse=True)
-def no_progress_bars(monkeypatch):
-    """A bar appears after some seconds, so standard error would depend on the machine's speed."""
-    monkeypatch.setattr("captionlab.progress.QUIET_SECONDS", 3600)
-
-
 @pytest.fixture
 def own_tables():
     """What a test registers is gone after it."""

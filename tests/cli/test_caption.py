@@ -60,7 +60,8 @@ def test_a_template_is_filled_in(capsys):
         (["--template", "a ___ crwn"], "Near matches: crown"),
     ],
 )
-def test_a_bad_option_gets_one_line(arguments, message, capsys):
+def test_a_bad_option_gets_one_line(arguments, message, capsys, monkeypatch):
+    monkeypatch.setattr("captionlab.progress.QUIET_SECONDS", 3600)  # no bar on a slow machine
     assert main(["caption", str(GALLERY / "lark.jpg"), *arguments]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
