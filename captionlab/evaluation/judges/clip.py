@@ -5,13 +5,13 @@ import time
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
 
 from captionlab.data.cache import cache_home
@@ -97,31 +97,16 @@ class ClipJudge(Judge):
 
     @torch.inference_mode()
     def _read(self, texts: Sequence[str]) -> np.ndarray:
-        """open_clip's `encode_text`, computing once whatever several texts begin with.
+        """`encode_text`, on no more places than the longest text needs.
 
-        The text model is causal and is read at the end token. So padding cannot matter, and all
-        the texts can stand in one sequence, as a tree in which a token sees only its ancestors.
-        On a CPU that is about six times as fast as `encode_text`, which pads each text to 77.
+        The text model is causal and is read at the end token, so the padding cannot matter.
         """
-        places: dict[tuple[int, ...], int] = {}  # of each distinct beginning's last token
-        paths = []
-        for row in self._tokenize(list(texts)).tolist():
-            length = row.index(max(row)) + 1  # The end token has the highest id.
-            paths.append(
-                [places.setdefault(tuple(row[: n + 1]), len(places)) for n in range(length)]
-            )
-        mask = torch.full((len(places), len(places)), -torch.inf)
-        for path in map(torch.tensor, paths):
-            mask[path[:, None], path] = 0
-        # A token's ancestors come before it in the sequence, and its descendants after it.
-        mask += torch.full_like(mask, -torch.inf).triu(1)
-        model, device = self._model, best_device()
-        tokens = torch.tensor([beginning[-1] for beginning in places], device=device)
-        depths = [len(beginning) - 1 for beginning in places]
-        x = model.token_embedding(tokens) + model.positional_embedding[depths]
-        x = model.transformer(x[None], attn_mask=mask.to(device))[0]  # (places, D)
-        vectors = model.ln_final(x[[path[-1] for path in paths]]) @ model.text_projection
-        return F.normalize(vectors, dim=-1).cpu().numpy()
+        tokens = self._tokenize(list(texts)).to(best_device())
+        length = int(tokens.argmax(-1).max()) + 1  # The end token has the highest id.
+        short = copy(self._model)  # It shares the layers, and leaves other threads' model whole.
+        vars(short)["positional_embedding"] = self._model.positional_embedding[:length]
+        vars(short)["attn_mask"] = self._model.attn_mask[:length, :length]
+        return np.asarray(short.encode_text(tokens[:, :length], normalize=True).cpu())
 
 
 def _is_torchscript(path: Path) -> bool:

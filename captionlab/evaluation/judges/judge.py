@@ -52,7 +52,7 @@ class Judge(ABC):
         self, texts: Sequence[str], progress: Progress, stage: str = "Judging captions"
     ) -> np.ndarray:
         """`embed_texts` for any number of texts. Equal texts are embedded once."""
-        in_order = sorted(set(texts))  # Texts that begin alike share a batch, and CLIP's work.
+        in_order = sorted(dict.fromkeys(texts), key=len)  # A batch then needs little padding.
         rows = {text: row for row, text in enumerate(in_order)}
         embed = partial(self._checked, self.embed_texts)
         parts = progress.map(stage, embed, list(rows), self.texts_at_once)
