@@ -1,19 +1,26 @@
-"""Which device and precision this machine should use."""
+"""Which device and precision this machine should use, and whether a model fits in its memory."""
 
 import ctypes
+import math
 import os
 import platform
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
+import psutil
 import torch
 from torch import Tensor, nn
 
+from captionlab.data.store import CONFIG, WEIGHTS
 from captionlab.errors import UserError
 
 M = TypeVar("M", bound=nn.Module)
+
+UNSTORED = 20_000_000  # numbers that a model may have beyond its checkpoint's, for training only
+TRAINING_BYTES = 20  # for each weight: itself, its average, its gradient and two moments
 _turn: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
@@ -70,3 +77,47 @@ def to_device(model: M, dtype: torch.dtype | None = None) -> M:
 def off_mps(tensor: Tensor) -> Tensor:
     """For an operation that MPS lacks in some versions of torch: on the CPU, unless on CUDA."""
     return tensor if tensor.is_cuda else tensor.cpu()
+
+
+def build_to_load(folder: Path, build: Callable[[], M]) -> M:
+    """The model of a checkpoint, unless its config asks for far more than the weights hold."""
+    path = folder / WEIGHTS
+    stored = path.stat().st_size if path.is_file() else 0
+    fault = f"{path} does not fit the model that its {CONFIG} describes."
+    return _build_within(stored + UNSTORED, build, fault)
+
+
+def build_to_train(build: Callable[[], M]) -> M:
+    """The model of a recipe, unless it is too large to train here."""
+    memory = psutil.virtual_memory().total
+    fault = (
+        f"The recipe's model is too large to train in {memory / 1e9:.0f} GB of memory. "
+        "Lower the sizes in its [model] table."
+    )
+    return _build_within(memory // TRAINING_BYTES, build, fault)
+
+
+def _build_within(numbers: int, build: Callable[[], M], fault: str) -> M:
+    if _size_on_meta(build) > numbers:
+        raise UserError(fault)
+    try:
+        return build()
+    except RuntimeError as error:  # The process may have a lower limit than the machine.
+        if "allocate" not in str(error):
+            raise
+        raise UserError(fault) from error
+
+
+def _size_on_meta(build: Callable[[], nn.Module]) -> float:
+    """How many numbers a model holds. On the meta device they have shapes, and take no memory.
+
+    Some arithmetic there imports torch's compiler, which would delay every first caption by a
+    second. So our layers work out their fixed tables on the CPU.
+    """
+    try:
+        with torch.device("meta"):
+            model = build()
+    except Exception as error:
+        # A plugin's layers may need real values. Any other fault comes again in the real build.
+        return math.inf if "overflow" in str(error).lower() else 0
+    return sum(tensor.numel() for tensor in (*model.parameters(), *model.buffers()))

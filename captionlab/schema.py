@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from captionlab.errors import UserError
+
+# Of blocks or heads. They are made one by one, so too many would take long even to be refused.
+Count = Annotated[int, Field(ge=1, le=256)]
 
 
 class Schema(BaseModel):

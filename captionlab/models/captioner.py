@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from captionlab.budget import fitting_weights
 from captionlab.data.migrations import upgraded
 from captionlab.data.output import overwriting
 from captionlab.data.photos import PhotoSource
@@ -24,7 +23,7 @@ from captionlab.data.store import (
 from captionlab.data.text import PAD, Vocabulary, vocabulary_from_config
 from captionlab.errors import UserError
 from captionlab.faults import are_ids, guarded
-from captionlab.hardware import to_device
+from captionlab.hardware import build_to_load, to_device
 from captionlab.models.autoregressive import AutoregressiveNetwork
 from captionlab.models.captionant.network import CaptionAntNetwork
 from captionlab.models.choice import choose
@@ -302,8 +301,7 @@ def load_captioner(name: str | Path) -> Captioner:
     tokenizer = _paired_tokenizer(folder, stored["tokenizer"])
     config = network_class(kind).Config.parse(stored["model"], "model.")
     vocabulary = vocabulary_from_config(stored["vocabulary"])
-    with fitting_weights(folder):
-        network = build_network(kind, config, vocabulary, tokenizer)
+    network = build_to_load(folder, lambda: build_network(kind, config, vocabulary, tokenizer))
     load_weights(folder, network, optional=network.is_training_only)
     to_device(network)
     encoder = Encoder(tokenizer, _paired_subject(folder, stored))

@@ -30,7 +30,7 @@ class ReaderConfig(NetworkConfig):
     paint_code: bool = False  # painted positions get a code of their own, in place of [MASK]
     dropout: float = Field(0.0, ge=0, lt=1)  # of the pooled codes, against learning photos by heart
     # The channels of `Convolutions`. Without any, each code is read by itself.
-    convolutions: tuple[Annotated[int, Field(ge=1, le=WIDEST)], ...] = ()
+    convolutions: tuple[Annotated[int, Field(ge=1, le=WIDEST)], ...] = Field((), max_length=9)
     # `word_loss` also asks for so many of the commonest pairs of words, such as "red roof".
     word_pairs: int = Field(0, ge=0, le=WIDEST)
 

@@ -10,14 +10,15 @@ from torch import Tensor, nn
 
 from captionlab.models.code_reader import Condition, ReaderConfig
 from captionlab.models.config import WIDEST
+from captionlab.schema import Count
 
 
 class TransformerConfig(ReaderConfig):
     """The size of a `TextTransformer`."""
 
     width: int = Field(192, ge=8, le=WIDEST)
-    blocks: int = Field(4, ge=1)
-    heads: int = Field(4, ge=1)
+    blocks: Count = 4
+    heads: Count = 4
     expansion: int = Field(3, ge=1)
     shared_keys: bool = True  # every block attends to the same keys and values of the codes
     cross_every: int = Field(1, ge=1)  # only the middle one of so many blocks attends to the codes
@@ -183,7 +184,8 @@ class TextTransformer(nn.Module):
 def _distance_bias(config: TransformerConfig, causal: bool) -> Tensor:
     """(H, L, L). Heads start out looking left, right, nearby and everywhere, which saves a small
     model the many steps that it otherwise spends finding a word's neighbours."""
-    offset = torch.arange(config.length)[None] - torch.arange(config.length)[:, None]
+    places = torch.arange(config.length, device="cpu")
+    offset = places[None] - places[:, None]
     habits = [(-1, 1.0), (0 if causal else 1, 1.0), (0, 0.25), (0, 0.0)]
     heads = [habits[h % len(habits)] for h in range(config.heads)]
     bias = torch.stack([-slope * (offset - centre).abs() for centre, slope in heads])

@@ -4,8 +4,8 @@ import json
 
 import torch
 
-from captionlab.budget import fitting_memory
 from captionlab.errors import UserError
+from captionlab.hardware import build_to_train
 from captionlab.models.captioner import NETWORKS, Captioner, load_captioner, network_class
 from captionlab.models.network import Network, NetworkConfig
 from captionlab.train.recipe import AUTO, Recipe
@@ -22,8 +22,9 @@ def require_fit(recipe: Recipe) -> None:
         own = name in ("tokenizer", "vqgan")  # A VQGAN's codes are not known until it has run.
         tokenizer = start.encoder.tokenizer if own else load_tokenizer(name)
         build = network_class(recipe.kind)
-        with fitting_memory():
-            network = build(config, start.vocabulary, tokenizer.vectors, tokenizer.grid)
+        network = build_to_train(
+            lambda: build(config, start.vocabulary, tokenizer.vectors, tokenizer.grid)
+        )
         inherit(network, start, config)
 
 

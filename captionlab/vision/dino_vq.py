@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from captionlab.data.dataset import Sample
 from captionlab.data.store import fingerprint, load_weights, write_checkpoint
+from captionlab.hardware import build_to_load
 from captionlab.schema import Schema
 from captionlab.vision.backbone import GRID, THUMBNAIL, WIDTH, cached_features, describe
 from captionlab.vision.tokenizer import Tokenizer
@@ -109,7 +110,7 @@ class DinoTokenizer(Tokenizer):
     @classmethod
     def load(cls, folder: Path, config: Mapping[str, Any]) -> Self:
         parsed = VqConfig.parse(config["model"], "model.")
-        model = VqVae(parsed)
+        model = build_to_load(folder, lambda: VqVae(parsed))
         load_weights(folder, model)
         return cls(parsed, model.eval().requires_grad_(False))
 

@@ -10,7 +10,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from captionlab.budget import fitting_weights
 from captionlab.data.dataset import Sample
 from captionlab.data.photos import Box
 from captionlab.data.store import CONFIG, find_checkpoint, read_config
@@ -63,5 +62,5 @@ def _load(folder: Path, modified: int) -> Tokenizer:
     if config.get("kind") not in TOKENIZERS:
         raise UserError(f"{folder} holds a {config.get('kind')} model, not a tokenizer.")
     # Whether it is cached must not change a seeded run.
-    with torch.random.fork_rng(devices=[]), fitting_weights(folder):
+    with torch.random.fork_rng(devices=[]):
         return TOKENIZERS.subclass(config["kind"], Tokenizer).load(folder, config)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL import Image, ImageOps
+from pydantic import Field
 from torch import Tensor, nn
 
 from captionlab.data.cache import Cache
@@ -18,8 +19,8 @@ from captionlab.data.dataset import Sample
 from captionlab.data.photos import Box
 from captionlab.data.store import fingerprint, load_weights, write_checkpoint
 from captionlab.errors import UserError
-from captionlab.hardware import best_device, to_device
-from captionlab.schema import Schema
+from captionlab.hardware import best_device, build_to_load, to_device
+from captionlab.schema import Count, Schema
 from captionlab.vision.tokenizer import Tokenizer
 from captionlab.vision.vqgan_files import read_table, read_weights
 
@@ -30,8 +31,8 @@ class VqganConfig(Schema):
     """The defaults are the published model's. All but the last two are taming-transformers'."""
 
     ch: int = 128
-    ch_mult: tuple[int, ...] = (1, 1, 2, 4)
-    num_res_blocks: int = 2
+    ch_mult: tuple[int, ...] = Field((1, 1, 2, 4), max_length=9)  # Eight halvings leave one pixel.
+    num_res_blocks: Count = 2
     attn_resolutions: tuple[int, ...] = (32,)
     z_channels: int = 256
     embed_dim: int = 256
@@ -138,7 +139,8 @@ class VqganTokenizer(Tokenizer):
 
     @classmethod
     def load(cls, folder: Path, config: Mapping[str, Any]) -> Self:
-        model = Vqgan(VqganConfig.parse(config["model"], "model."))
+        parsed = VqganConfig.parse(config["model"], "model.")
+        model = build_to_load(folder, lambda: Vqgan(parsed))
         load_weights(folder, model)
         return cls(model, torch.tensor([int(code) for code in config["used"].split()]))
 

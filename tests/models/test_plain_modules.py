@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,7 @@ import torch
 from torch import nn
 
 import captionlab
-from captionlab.budget import fitting_memory
+from captionlab.hardware import build_to_train
 from captionlab.models.batch import Batch
 from captionlab.models.noise import Noise
 from captionlab.subjects.birds.part_reader import LISTS
@@ -101,13 +103,54 @@ def test_a_model_that_was_trained_behind_another_locator_is_refused(tmp_path):
         captionlab.load(folder)
 
 
-@pytest.mark.parametrize("sizes", [{"width": 32}, {"width": 8192}, {"expansion": 10**9}])
-def test_a_config_that_does_not_fit_its_weights_is_refused(sizes, tmp_path):
+@pytest.mark.parametrize(
+    "sizes, cause",
+    [
+        ({"width": 32}, "does not fit"),
+        ({"width": 8192}, "does not fit"),
+        ({"expansion": 10**9}, "does not fit"),
+        ({"expansion": 10**17}, "does not fit"),
+        ({"expansion": 10**30}, "does not fit"),
+        ({"blocks": 10**9}, "model.blocks should be less than or equal to 256"),
+    ],
+)
+def test_a_config_that_does_not_fit_its_weights_is_refused(sizes, cause, tmp_path):
     folder = edited(tmp_path, lambda config: config["model"].update(sizes))
-    with pytest.raises(captionlab.UserError, match="does not fit"):
+    with pytest.raises(captionlab.UserError, match=cause):
         captionlab.load(folder)
 
 
 def test_a_model_too_large_to_train_is_refused_before_it_is_made():
-    with pytest.raises(captionlab.UserError, match="too large to train"), fitting_memory():
-        nn.Linear(10**6, 10**7)
+    devices = []
+
+    def build():
+        devices.append(torch.get_default_device().type)
+        return nn.Linear(10**6, 10**7)
+
+    with pytest.raises(captionlab.UserError, match="too large to train"):
+        build_to_train(build)
+    assert devices == ["meta"]
+
+
+def test_counting_a_model_changes_no_weight_and_allows_layers_that_need_values():
+    for build in (lambda: nn.Linear(3, 2), lambda: nn.Linear(int(torch.ones(3).sum()), 2)):
+        torch.manual_seed(0)
+        plain = build()
+        torch.manual_seed(0)
+        assert torch.equal(build_to_train(build).weight, plain.weight)
+
+
+def test_every_shipped_model_is_counted_and_none_waits_for_torchs_compiler():
+    program = """
+import sys, captionlab
+from captionlab import hardware
+from captionlab.data.store import shipped_names
+from captionlab.models.captioner import NETWORKS
+
+count, sizes = hardware._size_on_meta, []
+hardware._size_on_meta = lambda build: sizes.append(count(build)) or 0
+for name in shipped_names(NETWORKS):
+    assert captionlab.load(name).parameter_count <= sizes[-1], name
+assert all(sizes) and "torch._dynamo" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -19,8 +19,9 @@ class Attention(nn.Module):
         self.query = nn.Linear(width, width)
         self.key_value = nn.Linear(width, 2 * width)
         self.out = nn.Linear(width, width)
-        offset = torch.arange(config.length)[None] - torch.arange(config.length)[:, None]
-        slopes = 2.0 * 4.0 ** -torch.arange(config.heads)
+        places = torch.arange(config.length, device="cpu")
+        offset = places[None] - places[:, None]
+        slopes = 2.0 * 4.0 ** -torch.arange(config.heads, device="cpu")
         bias = -slopes[None, :, None, None] * offset.abs()
         bias = bias.masked_fill(offset > 0, -torch.inf) if causal else bias
         self.register_buffer("bias", bias, persistent=False)

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from captionlab.models.code_reader import ReaderConfig
 from captionlab.models.config import WIDEST
+from captionlab.schema import Count
 
 MOST_STYLES = 8
 
@@ -14,17 +15,17 @@ class CaptionAntConfig(ReaderConfig):
     """Sizes, the switches behind the ablations, loss weights, and the order of training."""
 
     length: int = Field(16, ge=2, le=256)
-    heads: int = Field(4, ge=1)
+    heads: Count = 4
     expansion: int = Field(2, ge=1)
     word_size: int = Field(32, ge=2)  # of the word representations that the GAN works in
     feature_size: int = Field(96, ge=4)  # of each pooled image feature
     noise_size: int = Field(16, ge=1)  # of each z
     width: int = Field(96, ge=4, le=WIDEST)  # the generator's
-    blocks: int = Field(2, ge=1)
+    blocks: Count = 2
     mapper_width: int = Field(64, ge=4)
-    mapper_blocks: int = Field(1, ge=1)
+    mapper_blocks: Count = 1
     discriminator_width: int = Field(64, ge=4)
-    discriminator_blocks: int = Field(2, ge=1)
+    discriminator_blocks: Count = 2
 
     # "pulls" trains by our additions alone, as a control.
     objective: Literal["adversarial", "likelihood", "pulls"] = "adversarial"

@@ -9,11 +9,10 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from captionlab.budget import fitting_memory
 from captionlab.data.dataset import Dataset
 from captionlab.data.store import write_checkpoint
 from captionlab.errors import UserError
-from captionlab.hardware import off_mps
+from captionlab.hardware import build_to_train, off_mps
 from captionlab.models.noise import Noise
 from captionlab.schema import Schema
 from captionlab.subjects.birds.locator import Locator, iou
@@ -40,8 +39,7 @@ class LocatorTask(Task):
         if bare := [s for s in (*self.train, *self.val) if s.box is None]:
             raise UserError(f"A locator learns from boxes, and {bare[0].path.name} has none.")
         self.config = LocatorConfig.parse(recipe.model)
-        with fitting_memory():
-            self.model = Locator(self.config.width)
+        self.model = build_to_train(lambda: Locator(self.config.width))
         self.boxes = torch.tensor([s.box for s in self.train]).clamp(0, 1)
         self.records = cached_features([replace(s, box=None) for s in self.train])
         self.val_records = cached_features([replace(s, box=None) for s in self.val])

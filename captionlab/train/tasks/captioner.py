@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from captionlab.budget import fitting_memory
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.text import Vocabulary, WordVocabulary
+from captionlab.hardware import build_to_train
 from captionlab.models.batch import Batch
 from captionlab.models.captioner import Captioner, build_network, load_captioner
 from captionlab.models.config import NetworkConfig
@@ -147,8 +147,8 @@ class CaptionerTask(Task):
     def _network(
         self, config: NetworkConfig, vocabulary: Vocabulary, tokenizer: Tokenizer
     ) -> Network:
-        with fitting_memory():
-            return build_network(self.recipe.kind, config, vocabulary, tokenizer)
+        kind = self.recipe.kind
+        return build_to_train(lambda: build_network(kind, config, vocabulary, tokenizer))
 
     def _tokenizer(self, start: Captioner | None) -> Tokenizer:
         data = self.recipe.data

@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captionlab.budget import fitting_memory
 from captionlab.data.dataset import Dataset
 from captionlab.evaluation.judges.matcher import (
     DualEncoder,
@@ -17,6 +16,7 @@ from captionlab.evaluation.judges.matcher import (
     pair_accuracy,
     phrases_of,
 )
+from captionlab.hardware import build_to_train
 from captionlab.models.noise import Noise
 from captionlab.train.recipe import Recipe
 from captionlab.train.task import Task, Validation
@@ -33,8 +33,7 @@ class MatcherTask(Task):
         self.config = MatcherConfig.parse(recipe.model)
         counts = Counter(p for s in self.train for text in s.captions for p in phrases_of(text))
         common = [phrase for phrase, _ in counts.most_common(self.config.phrases)]
-        with fitting_memory():
-            self.model = DualEncoder(self.config, common)
+        self.model = build_to_train(lambda: DualEncoder(self.config, common))
         self.captions = [[self.model.phrase_ids(text) for text in s.captions] for s in self.train]
         self.cells = cached_cells(self.train)
         some = torch.from_numpy(self.cells[:: len(self.train) // 500 + 1]["cells"].astype("f4"))

@@ -8,8 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captionlab.budget import fitting_memory
 from captionlab.data.dataset import Dataset
+from captionlab.hardware import build_to_train
 from captionlab.models.noise import Noise
 from captionlab.train.recipe import Recipe
 from captionlab.train.task import Task, Validation
@@ -29,8 +29,7 @@ class PixelTokenizerTask(Task):
 
     def __init__(self, recipe: Recipe, dataset: Dataset) -> None:
         super().__init__(recipe, dataset)
-        with fitting_memory():
-            self.model = Vqgan(VqganConfig.parse(recipe.model))
+        self.model = build_to_train(lambda: Vqgan(VqganConfig.parse(recipe.model)))
         self.model.quantize["proj"].requires_grad_(False)  # `_tokenizer` fills it in.
         nn.init.normal_(_codebook(self.model), std=0.1)
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captionlab.budget import fitting_memory
 from captionlab.data.dataset import Dataset
 from captionlab.errors import UserError
+from captionlab.hardware import build_to_train
 from captionlab.models.noise import Noise
 from captionlab.train.recipe import Recipe
 from captionlab.train.subject import subject_for
@@ -32,8 +32,7 @@ class TokenizerTask(Task):
         super().__init__(recipe, dataset)
         self.config = VqConfig.parse(recipe.model)
         self.subject = subject_for(recipe, dataset)
-        with fitting_memory():
-            self.model = VqVae(self.config)
+        self.model = build_to_train(lambda: VqVae(self.config))
         self.records = cached_features(self.train)
         self.val_records = cached_features(self.val)
         self._initialise(self._draw_patches())
