@@ -175,6 +175,12 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     expect(status).to_contain_text(job.name)
     assert job.folder.exists() and not (app.runs / "handed-on").exists()
 
+    # The app offers the run's model to every visitor, and so to other tests, until it is removed.
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Remove").click()
+    expect(status).not_to_contain_text(job.name)
+    expect(visit("Compare").locator("#compare-board .lane")).to_have_count(3, timeout=SLOW)
+
 
 def test_runs_are_compared_and_a_refusal_shows_its_cause_as_text(visit, app):
     for name, losses in {"one": [3, 2, 1], "two": [5, 4, 1], "other photos": [1, 1, 1]}.items():
