@@ -47,6 +47,8 @@ class Data(Schema):
     subject: str = ""  # an entry of `SUBJECTS`; if empty, the photos decide
     birds: bool | None = None  # true is the subject "birds", and false is any other
     folder_styles: bool = False  # the captions of each top folder of photos are a style
+    # How many times an epoch holds the photos under each of these folders. Others come once.
+    repeats: dict[str, Annotated[int, Field(ge=1, le=100)]] = {}
     vocabulary: Literal["words", "clip-bpe"] = "words"
     whole_words: bool = True  # keep "0.75", "100%" and words with vowel signs whole
     min_count: int = Field(5, ge=1)

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 from typing import Self
 
 import numpy as np
@@ -50,6 +51,14 @@ class Task(ABC):
     def resuming(cls, recipe: Recipe, dataset: Dataset, run: RunFolder) -> Self:
         """The task of a run that goes on. The trainer then loads the weights."""
         return cls(recipe, dataset)
+
+    @cached_property
+    def epoch(self) -> np.ndarray:
+        """Indices into `self.train`, each as often as `data.repeats` asks for its photo."""
+        counts = np.ones(len(self.train), np.int64)
+        for folder, count in self.recipe.data.repeats.items():
+            counts[[PurePosixPath(photo.id).is_relative_to(folder) for photo in self.train]] = count
+        return np.repeat(np.arange(len(self.train)), counts)
 
     @abstractmethod
     def losses(self, indices: np.ndarray, noise: Noise, phase: str) -> dict[str, Tensor]:

@@ -139,8 +139,8 @@ class Trainer:
         self, phase: str, turn: int, parameters: list[nn.Parameter], photos: int
     ) -> dict[str, Tensor]:
         """This process's share of the gradient and of the losses, `photos` at a time."""
-        config, device = self.config, self.accelerator.device
-        indices = batch_indices(self.step, config.batch_size, len(self.task.train), config.seed)
+        config, device, epoch = self.config, self.accelerator.device, self.task.epoch
+        indices = epoch[batch_indices(self.step, config.batch_size, len(epoch), config.seed)]
         losses_of = guarded(
             f"kind of model {self.task.recipe.kind}", self.task.losses, check_losses
         )

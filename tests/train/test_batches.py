@@ -1,6 +1,7 @@
 """What a training step is fed, and the optimiser's parts."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from captionlab.train.consensus import consensus_targets
 from captionlab.train.masking import draw_masks, draw_seen
 from captionlab.train.optimise import learning_rate, orthogonalise
 from captionlab.train.recipe import Masking, Train, load_recipe
+from captionlab.train.task import Task
 from captionlab.train.trainer import batch_indices
 from tests.tiny import tiny_network
 
@@ -81,3 +83,12 @@ def test_every_position_is_seen_equally_often():
     seen = draw_seen(Noise((i,) for i in range(2000)), 4, Masking(seen=0.25))
     assert all(len(set(row)) == 4 for row in seen.tolist())
     assert torch.allclose(seen.flatten().bincount() / 2000, torch.tensor(0.25), atol=0.04)
+
+
+def test_repeats_name_whole_folders_and_leave_other_photos_once():
+    ids = ["a/rare/1.jpg", "a/rarer.jpg", "a/rare/deep/2.jpg", "b/3.jpg"]
+    task = SimpleNamespace(
+        train=[SimpleNamespace(id=name) for name in ids],
+        recipe=load_recipe("smoke", ['data.repeats={"a/rare"=3, "b/"=2, absent=9}']),
+    )
+    assert Task.epoch.func(task).tolist() == [0, 0, 0, 1, 2, 2, 2, 3, 3]
