@@ -201,13 +201,11 @@ def subjects() -> list[Subject]:
     return [subject_named(name) for name in SUBJECTS]
 
 
-def subject_of(photo: PhotoSource) -> Subject:
-    """The subject that a photo belongs to. The one that was registered last is asked first."""
-    return _first_to_claim(load_photo(photo), subjects())
-
-
 def model_for(photo: PhotoSource) -> str:
-    """The name of the model that fits a photo, for `captionlab.load`."""
+    """The name of the model that fits a photo, for `captionlab.load`.
+
+    The subject that was registered last is asked first.
+    """
     with_models = [subject for subject in subjects() if subject.models]
     return _first_to_claim(load_photo(photo), with_models).models[0]
 

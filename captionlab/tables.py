@@ -5,11 +5,10 @@ import runpy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from traceback import extract_tb
 from typing import Any, Generic, TypeVar
 
 from captionlab.errors import UserError
-from captionlab.faults import Check, guarded, guarded_steps
+from captionlab.faults import Check, guarded, guarded_steps, raised_by_plugin
 
 PLUGINS: list[Path] = []  # those that were loaded, for the trainers that Admin starts
 
@@ -143,9 +142,6 @@ def load_plugin(path: Path) -> None:
     except UserError:
         raise
     except Exception as error:
-        lines = [f.lineno for f in extract_tb(error.__traceback__) if f.filename == str(path)]
-        place = f", line {lines[-1]}," if lines else ""
-        raise UserError(
-            f"The plugin {path}{place} raised {type(error).__name__}: {error}"
-        ) from error
+        unplaced = f"The plugin {path} raised {type(error).__name__}: {error}"  # a syntax error
+        raise UserError(raised_by_plugin(error, [path.resolve()]) or unplaced) from error
     PLUGINS.append(path.resolve())

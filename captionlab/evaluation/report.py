@@ -12,7 +12,6 @@ from captionlab.evaluation.frames import Scored, frame, score_columns
 from captionlab.evaluation.metrics.intervals import Difference, differences, estimates
 from captionlab.evaluation.metrics.names import JUDGE_LABELS, METRICS
 from captionlab.evaluation.metrics.statistic import Statistics
-from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.table import ENDS, render
 
 FORMAT = 1
@@ -28,19 +27,6 @@ class Report:
     rival: Named | None = None
     baselines: Sequence[Baseline] = ()
     notes: list[str] = field(default_factory=list)
-
-    @classmethod
-    def measure(
-        cls,
-        scorer: Scorer,
-        system: tuple[str, Sequence[str]],
-        rival: tuple[str, Sequence[str]] | None = None,
-        baselines: Sequence[Baseline] = (),
-    ) -> "Report":
-        """For systems of which only a name and captions are known."""
-        photos = [str(number) for number in range(len(scorer.references))]
-        ours = system[0], Scored(photos, system[1], scorer)
-        return cls(ours, rival and (rival[0], Scored(photos, rival[1], scorer)), baselines)
 
     @cached_property
     def scores(self) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from captionlab.evaluation.metrics.subjects import subject_scored
 from captionlab.evaluation.models import Model, model_code, weights_digest
 from captionlab.evaluation.outside import OutsideModel
 from captionlab.evaluation.scorer import Scorer
-from captionlab.models.captioner import Captioner, Result, load_captioner
+from captionlab.models.captioner import Captioner, load_captioner
 from captionlab.models.settings import Settings
 from captionlab.progress import Progress
 from captionlab.subject import ANY_PHOTO, Subject, subject_named, subject_of_dataset
@@ -109,17 +109,6 @@ class Testbed:
         )
         return list(chain.from_iterable(parts))
 
-    def caption(
-        self,
-        captioner: Captioner,
-        photos: Sequence[Encoded],
-        settings: Settings,
-        seed: int,
-        stage: str = "Captioning",
-    ) -> list[str]:
-        """The captions alone, of `photos` that are encoded already."""
-        return [r.caption for r in self._generate(captioner, photos, settings, seed, stage)]
-
     def write(
         self, model: Model, settings: Settings, seed: int, stage: str = "Captioning"
     ) -> Written:
@@ -129,7 +118,9 @@ class Testbed:
             return Written(texts)
         if model.encoder not in self._encoded:
             self._encoded[model.encoder] = self.encode(model.encoder)
-        results = self._generate(model, self._encoded[model.encoder], settings, seed, stage)
+        photos = self._encoded[model.encoder]
+        parts = self.progress.map(stage, lambda b: model.generate(b, settings, seed), photos)
+        results = list(chain.from_iterable(parts))
         return Written([r.caption for r in results], [r.passes for r in results])
 
     def result(self, model: Model, settings: Settings, seed: int, scorer: Scorer) -> Scored:
@@ -161,17 +152,6 @@ class Testbed:
     @cached_property
     def _encoded(self) -> dict[Encoder, list[Encoded]]:
         return {}
-
-    def _generate(
-        self,
-        captioner: Captioner,
-        photos: Sequence[Encoded],
-        settings: Settings,
-        seed: int,
-        stage: str,
-    ) -> list[Result]:
-        parts = self.progress.map(stage, lambda b: captioner.generate(b, settings, seed), photos)
-        return list(chain.from_iterable(parts))
 
 
 def usable(dataset: Dataset, samples: Sequence[Sample], progress: Progress) -> list[Sample]:

@@ -78,11 +78,9 @@ def racing_ms(runs: Sequence[tuple[Captioner, Settings, Sequence[Encoded]]]) -> 
     return [fmean(times[index :: len(runs)]) for index in range(len(runs))]
 
 
-def decoding_ms(
-    captioner: Captioner, photos: Sequence[Encoded], settings: Settings, seed: int = 0
-) -> float:
+def decoding_ms(captioner: Captioner, photos: Sequence[Encoded], settings: Settings) -> float:
     """From codes to text at batch 1: the median over `photos`."""
-    calls = (partial(captioner.generate, [photo], settings, seed) for photo in photos)
+    calls = (partial(captioner.generate, [photo], settings) for photo in photos)
     return median(map(milliseconds, calls))
 
 

@@ -91,7 +91,7 @@ def test_a_judges_score_is_added_to_stored_points_which_keep_their_times(run, da
     judged = scores.pop("match_score").value
     assert (scores, after.latency_ms) == (before.scores, before.latency_ms)
     testbed, model = Testbed.choose(load_dataset(data)), captionlab.load("captionant")
-    captions = testbed.caption(model, testbed.encode(model.encoder), model.defaults, 0)
+    captions = [result.caption for result in model.generate(testbed.encode(model.encoder))]
     expected = testbed.scorer("matcher", False).measure(captions)["match_score"].value
     assert judged == pytest.approx(expected, abs=1e-3)
     assert "match_score" in race.read_race(tmp_path / "race.json").constant

@@ -10,7 +10,7 @@ import captionlab
 from captionlab.cli import main
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.photos import crop, load_photo
-from captionlab.subject import Subject, subject_named, subject_of, subject_of_dataset
+from captionlab.subject import Subject, subject_named, subject_of_dataset
 
 BIRDS, EVERYDAY = (subject_named(name).gallery for name in ("birds", "everyday"))
 
@@ -25,8 +25,8 @@ def test_a_flock_or_a_bird_beside_a_person_is_a_scene():
         scene.paste(bird.resize((260, 300)), (340, 150))
     for corner in ((20, 20), (380, 20), (20, 380), (380, 380)):
         flock.paste(bird.resize((200, 200)), corner)
-    found = [subject_of(scene).name for scene in (alone, flock, with_person)]
-    assert found == ["birds", "everyday", "everyday"]
+    found = [captionlab.model_for(scene) for scene in (alone, flock, with_person)]
+    assert found == ["mc-diffusion", "everyday", "everyday"]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from captionlab.data.dataset import Sample, spread
 from captionlab.data.layouts import load_dataset
 from captionlab.data.photos import load_photo
 from captionlab.experiments import study as studies
-from captionlab.subject import subject_named, subject_of
+from captionlab.subject import model_for, subject_named
 from captionlab.subjects.birds.locator import iou, load_locator
 from captionlab.ui.photos import GALLERY
 from captionlab.vision import backbone
@@ -61,7 +61,7 @@ def test_only_a_photo_without_a_bird_gets_the_notice(encoder, scene):
 @pytest.mark.parametrize("name", ["birds", "everyday"])
 def test_a_gallery_s_photos_belong_to_its_subject(name):
     photos = sorted(subject_named(name).gallery.glob("*.jpg"))
-    assert [subject_of(photo).name for photo in photos] == [name] * len(photos) != []
+    assert set(map(model_for, photos)) == {subject_named(name).models[0]}
 
 
 def test_dataset_photos_get_the_codes_that_uploads_get(encoder):

@@ -16,6 +16,7 @@ from captionlab.data.migrations import race_as_sweep
 from captionlab.data.output import Output
 from captionlab.data.store import bundled, require_format
 from captionlab.errors import UserError, reason
+from captionlab.evaluation.frames import Row
 from captionlab.evaluation.judges import JUDGES
 from captionlab.evaluation.metrics.names import (
     JUDGE_LABELS,
@@ -34,8 +35,6 @@ _NEEDS = {
     "point": {"guidance", "gamma", "mask_rate", "seed", "captions"},
     "baseline": {"name", "note"},
 }
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from captionlab.errors import UserError
+from captionlab.evaluation.frames import Row
 from captionlab.evaluation.sweeps import published
-from captionlab.evaluation.sweeps.file import Row
 from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.guidance import RULES
 from captionlab.models.settings import DEFAULT_SEED, GUIDANCE_MODES, Settings, checked_seed
@@ -93,13 +93,10 @@ def _read_by_sampler(changes: Changes) -> Changes:
     """Where the sampler varies, each one is varied only in the settings that it has."""
     if not (name := dict(changes).get("sampler")):
         return changes
-    has = {
-        other: {*SAMPLERS[other].settings, *SAMPLERS[other].options.model_fields}
-        for other in SAMPLERS
-    }
-    built_in = (has[other] for other in SAMPLERS if SAMPLERS.is_built_in(other))
+    built_in = (SAMPLERS[other].reads for other in SAMPLERS if SAMPLERS.is_built_in(other))
     of_samplers = set().union(*built_in) | (set(Settings.names()) - Settings.model_fields.keys())
-    return tuple(pair for pair in changes if pair[0] in has[name] or pair[0] not in of_samplers)
+    unread = of_samplers - set(SAMPLERS[name].reads)
+    return tuple(pair for pair in changes if pair[0] not in unread)
 
 
 def _checked(changes: Mapping[str, Any]) -> Changes:

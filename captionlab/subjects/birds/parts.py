@@ -92,12 +92,6 @@ def points_of(points: np.ndarray, parts: Sequence[str]) -> np.ndarray:
     return np.asarray(chosen[~np.isnan(chosen[:, 0])])
 
 
-def cells_of(points: np.ndarray, grid: int) -> np.ndarray:
-    """(n,): the code position under each of (n, 2) points."""
-    column, row = (points * grid).astype(int).T
-    return np.asarray(row * grid + column)
-
-
 def box_around(points: np.ndarray, grid: int, margin: float) -> np.ndarray:
     """(grid²,) bool: the codes whose centres lie within `margin` codes of the points' box."""
     if not len(points):
