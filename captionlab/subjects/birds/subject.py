@@ -91,14 +91,42 @@ class DrawnBirds(Subject):
         from captionlab.evaluation.metrics.names import Metric
 
         return {
-            "facts": Metric("Facts", 2),
-            "right": Metric("Right claims", 3),
-            "wrong": Metric("With a wrong claim", 3, higher_is_better=False),
-            "out_of_sight": Metric("Out of sight, named", 3, higher_is_better=False),
+            "facts": Metric(
+                "Facts",
+                2,
+                means="true (part, colour) claims in a caption, beyond what a blind guess gets",
+            ),
+            "right": Metric(
+                "Right claims", 3, means="the share of (part, colour) claims that a person made too"
+            ),
+            "wrong": Metric(
+                "With a wrong claim",
+                3,
+                higher_is_better=False,
+                means="the share of captions with a claim that no person made",
+            ),
+            "out_of_sight": Metric(
+                "Out of sight, named",
+                3,
+                higher_is_better=False,
+                means="the share of the parts that are out of sight which a caption names",
+            ),
             "contradicts": Metric("Contradicts itself", 3, higher_is_better=False, minor=True),
-            "shapes": Metric("Five commonest shapes", 3, higher_is_better=False),
-            "colour_f1": Metric("Colour F1", 3),
-            "colour_precision": Metric("Colour precision", 3, minor=True),
+            "shapes": Metric(
+                "Five commonest shapes",
+                3,
+                higher_is_better=False,
+                means="the share of captions in the five commonest sentence shapes",
+            ),
+            "colour_f1": Metric(
+                "Colour F1", 3, means="how well the colours named agree with people's"
+            ),
+            "colour_precision": Metric(
+                "Colour precision",
+                3,
+                minor=True,
+                means="the share of the colours named that people named too",
+            ),
         }
 
     def describes(self, references: Sequence[Captions]) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from captionlab.data.photos import crop
 from captionlab.data.pictures import to_url
 from captionlab.errors import UserError
-from captionlab.evaluation.metrics.names import JUDGE_LABELS, JUDGE_METRICS, METRICS
+from captionlab.evaluation.metrics.names import JUDGE_LABELS, JUDGE_METRICS, METRICS, meaning
 from captionlab.models.settings import DEFAULT_SEED, MAX_SEED, Settings, checked_seed
 from captionlab.progress import Progress
 from captionlab.subject import Subject, subjects
@@ -23,7 +23,6 @@ from captionlab.ui.messages import labelled, note
 from captionlab.ui.own_photo import judge_of
 from captionlab.ui.photos import UPLOAD_SECONDS, Photo
 from captionlab.ui.shared import LOADED_MODELS, Shared
-from captionlab.ui.terms import meaning
 
 PHOTO_SIDE = 420
 EXPLORED = "explored"  # in place of an example's id: the photo that the Explore tab shows

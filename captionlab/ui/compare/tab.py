@@ -7,7 +7,7 @@ import gradio as gr
 
 from captionlab.data.store import read_config
 from captionlab.errors import UserError
-from captionlab.evaluation.metrics.names import METRICS
+from captionlab.evaluation.metrics.names import METRICS, meaning
 from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.subject import Subject, subjects
 from captionlab.ui.compare.board import message
@@ -21,7 +21,6 @@ from captionlab.ui.compare.plot import (
 )
 from captionlab.ui.own_photo import upload_button, with_fresh_view
 from captionlab.ui.shared import LOADED_MODELS, Shared
-from captionlab.ui.terms import meaning
 
 HERE = Path(__file__).parent
 SEARCHES = [("Greedy", "greedy"), ("Beam 3", "beam"), ("Nucleus", "nucleus")]

@@ -11,7 +11,7 @@ from PIL import Image
 
 from captionlab.data.pictures import to_url
 from captionlab.evaluation.judges import JUDGES
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, baseline_label
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, baseline_label, meaning
 from captionlab.evaluation.sweeps.curves import Curve
 from captionlab.evaluation.sweeps.figure import bars_note, looks_of
 from captionlab.evaluation.table import render
@@ -19,7 +19,6 @@ from captionlab.experiments.reproduce.claim import CLAIM, Conclusion
 from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.guidance import RULES
 from captionlab.ui.messages import note
-from captionlab.ui.terms import meaning
 from captionlab.ui.tradeoff.scene import Scene
 from captionlab.ui.tradeoff.words import finding
 
