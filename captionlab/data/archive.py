@@ -1,5 +1,6 @@
 """Unpacks archives so that no entry can leave its folder, be a link, or fill the disk."""
 
+import hashlib
 import re
 import shutil
 import stat
@@ -10,6 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
+from captionlab.data.cache import cache_home
 from captionlab.data.scan import DEEPEST, is_junk
 from captionlab.errors import UserError, reason
 
@@ -52,6 +56,33 @@ def untar(archive: Path, folder: Path) -> None:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as sink:
                     shutil.copyfileobj(source, sink)
+
+
+def unpacked_model(archive: Path) -> Path:
+    """The zip's checkpoint, unpacked once into the cache."""
+    with archive.open("rb") as file:
+        folder = cache_home() / "models" / hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            unzip(archive, folder)
+    return checkpoint_in(folder, archive.name)
+
+
+def checkpoint_in(folder: Path, source: str) -> Path:
+    """The checkpoint nearest the top of an unpacked zip. Of a run's, that is `best`."""
+    found = sorted(
+        (weights.parent for weights in folder.rglob("model.safetensors")),
+        key=lambda path: (len(path.parts), path),
+    )
+    # A model that was saved in a folder is older than a run into that folder.
+    found = [path for path in found if path / "best" not in found and path / "last" not in found]
+    top = [path for path in found if len(path.parts) == len(found[0].parts)]
+    if not top or not (top[0] / "config.json").is_file():
+        raise UserError(f"{source} holds no model: that is a config.json and a model.safetensors.")
+    if len(top) > 1 and [path.name for path in top] != ["best", "last"]:
+        raise UserError(f"{source} holds both {top[0].name} and {top[1].name}. Zip one model.")
+    return top[0]
 
 
 @contextmanager

@@ -1,11 +1,14 @@
-"""Pictures as a page takes them."""
+"""Pictures as a page takes them, and as it sends them back."""
 
 import base64
 import io
 
 from PIL import Image
 
+from captionlab.errors import UserError
+
 JPEG_PREFIX = "data:image/jpeg;base64,"
+LARGEST_SIDE = 1024
 
 
 def to_url(picture: Image.Image, side: int) -> str:
@@ -15,3 +18,15 @@ def to_url(picture: Image.Image, side: int) -> str:
     buffer = io.BytesIO()
     small.save(buffer, "JPEG", quality=85)
     return JPEG_PREFIX + base64.b64encode(buffer.getvalue()).decode()
+
+
+def from_url(url: str) -> Image.Image:
+    """The inverse of `to_url`."""
+    try:
+        stored = io.BytesIO(base64.b64decode(url.removeprefix(JPEG_PREFIX)))
+        picture = Image.open(stored, formats=["JPEG"])
+        if max(picture.size) <= LARGEST_SIDE:
+            return picture.convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError):
+        pass
+    raise UserError("A picture inside this run is damaged or too large.")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from captionlab.data import model_files
+from captionlab.data import hub
 from captionlab.errors import UserError, reason
 
 if TYPE_CHECKING:
@@ -118,10 +118,12 @@ def find_checkpoint(name: str | Path, kinds: Collection[str] | None = None) -> P
     if path.is_dir():
         raise UserError(f"{path} holds no checkpoint: there is no {CONFIG} in it, best/ or last/.")
     if path.is_file() and path.suffix.lower() == ".zip":
-        return model_files.unpacked(path)
+        from captionlab.data.archive import unpacked_model  # It would make --help wait for NumPy.
+
+        return unpacked_model(path)
     fault = f"{name} is neither a folder nor a shipped model ({', '.join(shipped_names(kinds))})."
-    if model_files.is_hub_id(name):
-        if (fetched := model_files.downloaded(name)) and (fetched / CONFIG).is_file():
+    if hub.is_hub_id(name):
+        if (fetched := hub.downloaded(name)) and (fetched / CONFIG).is_file():
             return fetched
         fault += " The Hugging Face Hub cannot be reached, or shows no model of that name."
     raise UserError(fault)

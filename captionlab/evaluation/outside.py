@@ -11,8 +11,7 @@ from typing import Any
 import torch
 from PIL import Image
 
-from captionlab.data.hub import hub_file
-from captionlab.data.model_files import is_hub_id
+from captionlab.data.hub import hub_file, is_hub_id
 from captionlab.data.store import CONFIG, fingerprint
 from captionlab.errors import UserError
 from captionlab.faults import guarded

@@ -1,13 +1,18 @@
-"""Validates a run as it trains, and keeps its best and last checkpoints."""
+"""Validates a run as it trains, and keeps its best and last checkpoints, each with a card."""
 
 import math
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from captionlab.data.migrations import with_todays_score
+from captionlab.evaluation.table import render
 from captionlab.models.captioner import NETWORKS
+from captionlab.models.saving import card_text, write_card
 from captionlab.train.blend import SHARES
 from captionlab.train.run import RunFolder, score_scale
-from captionlab.train.summary import describe_checkpoint
 from captionlab.train.task import Validation
 from captionlab.train.trainer import Trainer
 
@@ -62,7 +67,7 @@ class Keeper:
         self.task.export(self.trainer.checkpoint(), run.folder / name)
         run.note(kept=run.info()["kept"] | {name: step})
         if self.task.recipe.kind in NETWORKS:
-            describe_checkpoint(run, name, step, self._latest)
+            _write_card(run, name, step, self._latest)
 
     def _is_in_final_phase(self, step: int) -> bool:
         """Whether training has reached its final phase. Earlier ones only prepare for that."""
@@ -82,6 +87,51 @@ class Keeper:
             self.best = _rank(result) if self._is_in_final_phase(step) else -math.inf
         if result or not step:
             self.run.note(**with_todays_score(self.run.info(), self.trainer.step))
+
+
+def _write_card(run: RunFolder, name: str, step: int, scored: Mapping[str, Any]) -> None:
+    """Write the card of the run's `best` or `last`. `scored` is the latest validation's record."""
+    info, recipe = run.info(), run.recipe()
+    photos = info["photos"]
+    sections = {
+        "Data": f"`{Path(info['data']).name}`: {photos['train']:,} training and "
+        f"{photos['val']:,} validation photos. The digest of their names and captions is "
+        f"`{info['data_digest']}`.",
+        "Scores": _scores(run, step, scored),
+    }
+    if name == "best" and (verdict := run.verdict()):
+        sections["Verdict"] = str(verdict)
+    # A card is handed on, and should not tell how its author's disk is laid out.
+    sections["Recipe"] = (
+        f"These are the weights after step {step:,}.\n\n"
+        f"```toml\n{recipe.without_folders().to_toml()}```"
+    )
+    write_card(run.folder / name, card_text(recipe.kind, info["parameters"], sections))
+
+
+def _scores(run: RunFolder, step: int, scored: Mapping[str, Any]) -> str:
+    """Its first paragraph is the line that Explore shows of a model's quality."""
+    if not scored.get("step"):
+        return "Quality: it has not been validated yet."
+    info, start = run.info(), next(iter(run.scores()), scored)
+    rows = [{"name": f"Step {scored['step']:,}", **scored["val"]}]
+    if start["step"] == 0:
+        rows.insert(0, {"name": "At the start", **start["val"]})
+    labels = {"name": "", "score": "Score"}
+    table = render(pd.DataFrame(rows), "markdown", across=True, labels=labels, digits={"score": 1})
+    if "score" not in scored["val"]:
+        return f"Quality: not measured. {info['score']}\n\nOn the validation photos:\n\n{table}"
+    quality = f"a score of {scored['val']['score']:.1f} on {info['photos']['val']:,} validation"
+    quality += " photo" if info["photos"]["val"] == 1 else " photos"
+    if scored["step"] != step:
+        quality += f" at the earlier step {scored['step']:,}"
+    if start["step"] == 0:
+        quality += f", from {start['val']['score']:.1f} at the start"
+    chose = "also chose the best" if run.recipe().train.keep == "highest" else "chose no"
+    return (
+        f"Quality: {quality}. {info['score']}\n\nThose photos {chose} checkpoint. "
+        f"`captionlab evaluate` scores test photos beside blind baselines.\n\n{table}"
+    )
 
 
 def _rank(result: Validation) -> float:

@@ -22,15 +22,25 @@ from captionlab.data.layouts import load_dataset
 from captionlab.data.migrations import split_as_begun
 from captionlab.data.output import overwriting, unless_forced
 from captionlab.errors import UserError, reason
+from captionlab.registry import table_named
+from captionlab.tables import PLUGINS
 from captionlab.train.keeper import Keeper
 from captionlab.train.plan import checked, describe, resumed, settled
-from captionlab.train.plugins import plugins_of
 from captionlab.train.processes import join
 from captionlab.train.recipe import Recipe
 from captionlab.train.report import Reporter, say
 from captionlab.train.run import RunFolder
 from captionlab.train.tasks import resolve, task_class
 from captionlab.train.trainer import Trainer
+
+# The recipe key that names an entry of each table.
+TABLE_KEYS = {
+    "kind": ("network", "task"),
+    "data.subject": ("subject",),
+    "model.loss": ("loss",),
+    "model.schedule": ("schedule",),
+    **{f"sampling.{key}": (key,) for key in ("sampler", "guidance", "mask", "order", "schedule")},
+}
 
 
 class Plan(NamedTuple):
@@ -162,7 +172,22 @@ def _details(trainer: Trainer, report: Report) -> dict[str, Any]:
         "score": task.score_help,
         "notes": task.notes,
         "warnings": report.warnings,
-        "plugins": plugins_of(task.recipe),
+        "plugins": _plugins_used(task.recipe),
+    }
+
+
+def _plugins_used(recipe: Recipe) -> dict[str, Any]:
+    """The files that were loaded, and the entries that the recipe names and that do not ship."""
+    values = recipe.flat()
+    named = [(table, values.get(key)) for key, tables in TABLE_KEYS.items() for table in tables]
+    named += [("mask", name) for name in recipe.masking.masks]
+    added = (pair for pair in named if pair[1] in table_named(pair[0]).added())
+    return {
+        "files": [
+            {"path": str(path), "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+            for path in PLUGINS
+        ],
+        "entries": [{"table": table, "name": name} for table, name in dict.fromkeys(added)],
     }
 
 

@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw, ImageFont
 from PIL.ImageColor import getrgb
 
 from captionlab.data.photos import Box
+from captionlab.data.pictures import from_url
 from captionlab.data.text import PAD
-from captionlab.ui.pictures import from_url
 from captionlab.ui.recording import Recording
 
 PANEL, GAP, TOP, LINE = 256, 20, 40, 40

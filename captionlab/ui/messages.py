@@ -1,8 +1,9 @@
 """What the tabs tell a person. Gradio takes all of it for HTML, so it is escaped here."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
+from typing import Any
 
 import gradio as gr
 
@@ -30,3 +31,15 @@ def labelled(labels: Mapping[str, str]) -> Iterator[None]:
     except UserError as error:
         key, _, rest = str(error).partition(" ")
         raise UserError(f"{labels.get(key, key)} {rest}") from None
+
+
+def on(
+    trigger: Callable[..., Any],
+    handler: Callable[..., Any],
+    inputs: Sequence[Any],
+    outputs: Sequence[Any],
+    **options: Any,
+) -> Any:
+    """Attach a handler that shows its errors, stays out of the API, and dims nothing."""
+    options = {"api_visibility": "private", "show_progress": "hidden", **options}
+    return trigger(shown_errors()(handler), list(inputs), list(outputs), **options)

@@ -2,10 +2,12 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import torch
+from PIL import Image
 from pydantic import Field, model_validator
 from torch import Tensor
 
@@ -17,8 +19,8 @@ from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.settings import MAX_SEED, Index, Settings
 from captionlab.schema import Schema
-from captionlab.ui.pictures import code_colours
 from captionlab.vision.encoder import Encoded, Encoder
+from captionlab.vision.tokenizer import Tokenizer
 
 FORMAT = 1
 KIND = "captionlab-trace"
@@ -144,6 +146,23 @@ def record_scene(encoded: Encoded, encoder: Encoder, name: str, credit: str = ""
         "colours": [colours[code] for code in codes],
         "decoded": to_url(decoded, DECODED_SIDE),
     }
+
+
+@lru_cache(maxsize=4)
+def code_colours(tokenizer: Tokenizer) -> list[str]:
+    """Similar codes get similar colours, from the codebook's first three principal components.
+
+    The first sets lightness and the second runs from blue to yellow, so the red-green axis, which
+    some readers cannot see, carries the least.
+    """
+    vectors = tokenizer.vectors.double().numpy()
+    centred = vectors - vectors.mean(0)
+    axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :3]
+    scores = np.pad(centred @ (axes * np.sign(axes.sum(0))), ((0, 0), (0, 3 - axes.shape[1])))
+    spread = np.tanh(scores / (1.3 * scores.std(0) + 1e-9))
+    luma_blue_red = (np.array([150, 128, 128]) + spread * [75, 60, 45]).astype(np.uint8)
+    strip = Image.frombytes("YCbCr", (len(vectors), 1), luma_blue_red.tobytes()).convert("RGB")
+    return [f"#{pixel.tobytes().hex()}" for pixel in np.asarray(strip)[0]]
 
 
 def record(trace: Trace, others: tuple[str, ...] = (), passes: int = 0) -> dict[str, Any]:

@@ -11,8 +11,7 @@ from captionlab.experiments.ablate import table
 from captionlab.experiments.ablate.runs import ABLATIONS, SAME_WEIGHTS
 from captionlab.subjects.birds import drawn
 from captionlab.subjects.birds.drawn.bird import design
-from captionlab.subjects.birds.drawn.captions import describe
-from captionlab.subjects.birds.drawn.grammar import shape_of
+from captionlab.subjects.birds.drawn.captions import describe, shape_of
 from captionlab.train.recipe import load_recipe
 
 TRUE = [caption for number in range(200) for caption in describe(design(number), number)]

@@ -29,8 +29,7 @@ from captionlab.ui.explore.codebook import Entry, telling_words
 from captionlab.ui.explore.service import Explorer
 from captionlab.ui.gate import Gate, Superseded
 from captionlab.ui.gif import render_gif
-from captionlab.ui.pictures import code_colours
-from captionlab.ui.recording import read_recording
+from captionlab.ui.recording import code_colours, read_recording
 from captionlab.ui.shared import Shared
 from captionlab.vision.tokenizer import load_tokenizer
 from tests.made_up import png_header

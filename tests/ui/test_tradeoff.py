@@ -16,11 +16,11 @@ from captionlab.subject import subject_named
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.captions import Captioned, PointCaptions, list_item
 from captionlab.ui.tradeoff.own_sweeps import status_line
+from captionlab.ui.tradeoff.panels import finding
 from captionlab.ui.tradeoff.runner import Runner
 from captionlab.ui.tradeoff.scene import Choices, Scene
 from captionlab.ui.tradeoff.shelf import Shipped, shelf
 from captionlab.ui.tradeoff.viewer import Viewer
-from captionlab.ui.tradeoff.words import finding
 from tests.made_up_sweeps import row
 from tests.ui.explorer_page import OPENING, Explorer, expect
 

@@ -17,8 +17,7 @@ from PIL import Image
 from captionlab.data.cache import cache_home
 from captionlab.data.dataset import Sample
 from captionlab.data.hub import cached_file, hub_file
-from captionlab.evaluation.judges.judge import Judge, NoJudge
-from captionlab.evaluation.judges.vectors import VectorCache
+from captionlab.evaluation.judges.judge import Judge, NoJudge, VectorCache
 from captionlab.hardware import best_device, to_device
 
 ARCHITECTURE = "ViT-B-32-quickgelu"

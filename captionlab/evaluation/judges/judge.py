@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from captionlab.data.cache import Cache
 from captionlab.data.dataset import Sample
 from captionlab.errors import UserError
 from captionlab.evaluation.metrics.names import JUDGE_METRICS
@@ -89,6 +90,34 @@ class Judge(ABC):
 
     def _checked(self, embed: Callable[[Any], Any], items: Sequence[Any]) -> np.ndarray:
         return np.asarray(guarded(f"judge {self.name}", embed, _check_vectors)(items))
+
+
+class VectorCache:
+    """A slow judge's embeddings, kept on disk so that each photo and caption is read once.
+
+    They have `size` numbers. `producer` must name the weights that make them.
+    """
+
+    def __init__(self, name: str, producer: str, size: int) -> None:
+        self._cache = Cache(name, producer, np.dtype([("vector", "f4", (size,))]))
+
+    def of_samples(
+        self, samples: Sequence[Sample], embed: Callable[[Sequence[Image.Image]], np.ndarray]
+    ) -> np.ndarray:
+        def compute(batch: Sequence[Sample]) -> np.ndarray:
+            return self._records(embed([sample.load() for sample in batch]))
+
+        return self._cache.get(samples, compute)[:]["vector"]
+
+    def of_texts(
+        self, texts: Sequence[str], embed: Callable[[Sequence[str]], np.ndarray]
+    ) -> np.ndarray:
+        return self._cache.get_texts(texts, lambda batch: self._records(embed(batch)))[:]["vector"]
+
+    def _records(self, vectors: np.ndarray) -> np.ndarray:
+        records = np.empty(len(vectors), self._cache.dtype)
+        records["vector"] = vectors
+        return records
 
 
 def _check_vectors(vectors: Any, items: Sequence[Any]) -> str | None:

@@ -14,8 +14,7 @@ from torch import Tensor
 
 from captionlab.data.cache import cache_home
 from captionlab.data.dataset import Sample
-from captionlab.evaluation.judges.judge import Judge, NoJudge
-from captionlab.evaluation.judges.vectors import VectorCache
+from captionlab.evaluation.judges.judge import Judge, NoJudge, VectorCache
 from captionlab.hardware import best_device, has_fast_bf16, to_device
 
 NAME = "google/siglip-base-patch16-224"

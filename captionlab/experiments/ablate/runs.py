@@ -27,7 +27,7 @@ from captionlab.evaluation.testbed import Testbed
 from captionlab.experiments.ablate.table import markdown
 from captionlab.models.captioner import load_captioner
 from captionlab.subjects.birds import drawn
-from captionlab.subjects.birds.drawn.grammar import shape_of
+from captionlab.subjects.birds.drawn.captions import shape_of
 from captionlab.train.loop import train
 from captionlab.train.recipe import Recipe, load_recipe
 

@@ -7,7 +7,7 @@ import gradio as gr
 
 from captionlab.ui.admin import transfer, views
 from captionlab.ui.admin.access import Guard
-from captionlab.ui.admin.downloads import Download
+from captionlab.ui.admin.jobs import Download
 from captionlab.ui.admin.words import LABELS
 from captionlab.ui.admin.workspace import Workspace, built_in_datasets
 from captionlab.ui.messages import note

@@ -1,4 +1,4 @@
-"""A training run as Admin sees it: a run folder, and the process that trains in it."""
+"""The processes that Admin starts: a training run in its folder, and a dataset's download."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 from captionlab.data.store import CONFIG, find_checkpoint, read_config
 from captionlab.errors import UserError
+from captionlab.subject import PublicDataset
 from captionlab.train.run import RunFolder
 from captionlab.ui.admin.process import GRACE_SECONDS, Process, tail
 
 State = Literal["running", "stopping", "finished", "stopped", "failed", "imported"]
+DownloadState = Literal["absent", "running", "cancelled", "failed", "ready"]
 
 
 @dataclass(frozen=True)
@@ -139,3 +141,37 @@ class TrainingJob(Process):
             if name != self.name or step == str(kept_step):
                 return Checkpoint(self.folder / kind, kept_step)
         raise UserError("That checkpoint is not kept. Move the slider to the best or the last.")
+
+
+class Download(Process):
+    """`captionlab prepare` for a subject's public dataset, which then lies among the uploads.
+
+    Its records lie beside the dataset, so removing the dataset starts it afresh.
+    """
+
+    def __init__(self, uploads: Path, source: PublicDataset) -> None:
+        self.source = source
+        self.data = uploads / f"{source.title}.downloaded"  # No upload's name has a dot.
+        super().__init__(self.data / ".job", "prepare.log")
+
+    def start(self) -> None:
+        """Begin, or go on from the bytes that are there."""
+        if not self.is_alive():
+            self.launch(["prepare", *self.source.arguments, str(self.data)])
+
+    def is_ready(self) -> bool:
+        return self.ending().get("state") == "finished"
+
+    def state(self) -> DownloadState:
+        if self.is_alive():
+            return "running"
+        if not (record := self.record()):
+            return "absent"
+        return "ready" if self.is_ready() else "cancelled" if record.get("stopped") else "failed"
+
+    def received(self) -> int:
+        """The bytes of the archives so far, whole or not."""
+        try:
+            return sum(path.stat().st_size for path in self.data.iterdir() if path.is_file())
+        except OSError:  # A finished archive has just been renamed.
+            return 0

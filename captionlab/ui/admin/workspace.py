@@ -11,12 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from captionlab.data.archive import unzip
+from captionlab.data.archive import checkpoint_in, unzip
 from captionlab.data.check import check_dataset
 from captionlab.data.columns import NO_HINTS, Hints
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts import load_dataset
-from captionlab.data.model_files import checkpoint_in
 from captionlab.data.scan import is_junk, natural_key
 from captionlab.data.store import try_writing
 from captionlab.errors import UserError, reason
@@ -26,8 +25,7 @@ from captionlab.train.plan import checked, describe, settled
 from captionlab.train.recipe import Recipe, load_recipe, recipe_names
 from captionlab.train.start import require_fit
 from captionlab.train.tasks import resolve
-from captionlab.ui.admin.downloads import Download
-from captionlab.ui.admin.jobs import TrainingJob
+from captionlab.ui.admin.jobs import Download, TrainingJob
 from captionlab.ui.admin.words import fields_asked_for
 from captionlab.ui.gate import Gate
 

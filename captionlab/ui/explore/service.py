@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from captionlab.data.photos import Box
-from captionlab.data.pictures import to_url
+from captionlab.data.pictures import from_url, to_url
 from captionlab.data.text import PAD, UNKNOWN, words
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, Result, Trace
@@ -28,7 +28,6 @@ from captionlab.ui.explore.experiments import trials
 from captionlab.ui.explore.requests import Ask, NotFound, check_cost
 from captionlab.ui.lru import Lru
 from captionlab.ui.photos import Photo
-from captionlab.ui.pictures import from_url
 from captionlab.ui.recording import Recording, percent, record, record_scene, relative, remark
 from captionlab.ui.shared import Shared
 from captionlab.vision.encoder import Encoded

@@ -14,7 +14,7 @@ from captionlab.models.captioner import Captioner, Trace, load_captioner
 from captionlab.models.diffusion.explain import Candidates, candidates, forward_process
 from captionlab.models.settings import DEFAULT_SEED
 from captionlab.ui.photos import Photo, gallery_of
-from captionlab.ui.pictures import code_colours
+from captionlab.ui.recording import code_colours
 from captionlab.vision.encoder import Encoded
 
 OURS, THESIS = "mc-diffusion", "thesis-small"

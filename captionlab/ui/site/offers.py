@@ -11,8 +11,7 @@ from captionlab.models.settings import Settings
 from captionlab.ui.explore.about import about, idle_sliders
 from captionlab.ui.explore.experiments import trials
 from captionlab.ui.photos import Photo
-from captionlab.ui.pictures import code_colours
-from captionlab.ui.recording import how_written, record, record_scene
+from captionlab.ui.recording import code_colours, how_written, record, record_scene
 from captionlab.ui.site.graphs import NotExportable
 
 LIVE_SAMPLERS = ("surest", "thesis")

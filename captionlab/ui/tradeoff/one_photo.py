@@ -19,11 +19,10 @@ from captionlab.models.captioner import Captioner
 from captionlab.models.guidance import RULES
 from captionlab.progress import Progress
 from captionlab.ui.explore.requests import is_long
-from captionlab.ui.messages import note
+from captionlab.ui.messages import note, on
 from captionlab.ui.own_photo import NO_JUDGE, judge_of, upload_button, with_fresh_view
 from captionlab.ui.photos import OF_DATASET, Photo
 from captionlab.ui.shared import Shared, View
-from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.figures import photo_figure
 from captionlab.ui.tradeoff.panels import heading, panel, thumbnail
 from captionlab.ui.tradeoff.runner import ignores_gamma

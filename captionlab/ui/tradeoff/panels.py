@@ -11,16 +11,15 @@ from PIL import Image
 
 from captionlab.data.pictures import to_url
 from captionlab.evaluation.judges import JUDGES
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, baseline_label, meaning
-from captionlab.evaluation.sweeps.curves import Curve
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS, baseline_label, meaning
+from captionlab.evaluation.sweeps.curves import Curve, CurvePoint
 from captionlab.evaluation.sweeps.figure import bars_note, looks_of
 from captionlab.evaluation.table import render
-from captionlab.experiments.reproduce.claim import CLAIM, Conclusion
+from captionlab.experiments.reproduce.claim import CLAIM, Conclusion, moves
 from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.guidance import RULES
 from captionlab.ui.messages import note
-from captionlab.ui.tradeoff.scene import Scene
-from captionlab.ui.tradeoff.words import finding
+from captionlab.ui.tradeoff.scene import Scene, best_point
 
 THUMBNAIL_SIDE = 112
 SHORT_NAMES = {"constant": "Constant", "random": "Random", "neighbours": "Neighbours"}
@@ -66,6 +65,45 @@ def legend(scene: Scene) -> str:
         for curve in scene.shown
     )
     return f'<ul class="legend">{"".join(items)}</ul>'
+
+
+def finding(curve: Curve, x: str, y: str) -> str:
+    """A curve's gain on the vertical axis, and its cost on the horizontal one."""
+    first, best = curve.points[0], best_point(curve, y)
+    if len(curve.points) == 1:
+        return f"{_scores(first, x, y)}."
+    if curve.along != "gamma" or not (curve.can_pair(x) and curve.can_pair(y)):
+        ends = dict.fromkeys([first, best, curve.points[-1]])
+        return "; ".join(f"{curve.label(point)}: {_scores(point, x, y)}" for point in ends) + "."
+    across, up = METRICS[x], METRICS[y]
+    if _is_clear(curve, best, y):
+        gain, cost = moves(curve.change(best, y), y), moves(curve.change(best, x), x)
+        told = f"At {curve.label(best)}, {up.label} {gain} and {across.label} {cost}."
+    else:
+        told = f"{up.label} never clearly {'rises' if up.higher_is_better else 'falls'}."
+    # The cost may come after the gain is over, so it is looked for along the whole curve.
+    clear = [point for point in curve.points if _is_clear(curve, point, x)]
+    if not clear:
+        return (
+            told if _is_clear(curve, best, y) else f"{told} {across.label} stays within its noise."
+        )
+    worst = (min if across.higher_is_better else max)(clear, key=lambda point: point[x])
+    if worst is best and _is_clear(curve, best, y):
+        return told
+    span = f"from {across.show(curve.start[x])} to {across.show(worst[x])}"
+    verb = "fallen" if worst[x] < curve.start[x] else "risen"
+    return f"{told} By {curve.label(worst)}, {across.label} has {verb} {span}."
+
+
+def _is_clear(curve: Curve, point: CurvePoint, key: str) -> bool:
+    change = curve.change(point, key)
+    return not change.low <= 0 <= change.high
+
+
+def _scores(point: CurvePoint, x: str, y: str) -> str:
+    up = f"{METRICS[y].label} {METRICS[y].show(point[y])}"
+    across = METRICS[x].show(point[x])
+    return f"{up} in {across} passes" if x == "passes" else f"{up}, {METRICS[x].label} {across}"
 
 
 def samplers(scene: Scene) -> str:

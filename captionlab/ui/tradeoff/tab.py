@@ -5,10 +5,9 @@ from typing import Any
 
 import gradio as gr
 
-from captionlab.ui.messages import shown_errors
+from captionlab.ui.messages import on, shown_errors
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff import own_sweeps
-from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.one_photo import OnePhoto
 from captionlab.ui.tradeoff.own_sweeps import Memory
 from captionlab.ui.tradeoff.panels import panel

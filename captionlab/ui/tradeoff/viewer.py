@@ -11,10 +11,10 @@ from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.sweeps.figure import LAYERS
 from captionlab.evaluation.sweeps.table import csv_frame
 from captionlab.evaluation.table import render
+from captionlab.ui.messages import on
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff import figures, own_sweeps, panels
 from captionlab.ui.tradeoff.captions import OPEN_JS, PointCaptions
-from captionlab.ui.tradeoff.events import on
 from captionlab.ui.tradeoff.panels import panel
 from captionlab.ui.tradeoff.runner import LOST, Runner
 from captionlab.ui.tradeoff.scene import Choices, Scene

@@ -1,9 +1,14 @@
-"""True captions of a drawn bird, in several wordings."""
+"""The sentences of `drawn-birds`: writing true ones, and telling whether a caption is one.
+
+Their grammar is finite, so that answer is exact.
+"""
 
 import random
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from captionlab.subjects.birds.drawn.bird import Bird
+from captionlab.subjects.birds.drawn.bird import ACCENTS, BILLS, POSES, UNDER, UPPER, Bird
 
 NOUNS = {
     "crown": ("crown", "cap"),
@@ -27,6 +32,8 @@ WORDINGS = (
     "the bird has {0} and {1}, with {2}",
 )
 BODY_WORDINGS = ("{body} bird with {0}, {1} and {2}", "this is {body} bird with {0}, {1} and {2}")
+ALL_WORDINGS = (*WORDINGS, *BODY_WORDINGS)
+DETAILS = {"beak": BILLS, "wing": ("striped", "spotted"), "breast": ("speckled",)}
 
 
 def describe(bird: Bird, number: int) -> tuple[str, ...]:
@@ -55,3 +62,44 @@ def _phrase(bird: Bird, part: str, rng: random.Random) -> str:
 
 def _with_article(said: Sequence[str]) -> str:
     return " ".join(["an" if said[0][0] in "aeiou" else "a", *said])
+
+
+class Shape(NamedTuple):
+    """A sentence without its colours."""
+
+    wording: str
+    parts: tuple[str, ...]
+
+
+def _either(options: Iterable[str]) -> str:
+    return f"(?:{'|'.join(sorted(set(options)))})"
+
+
+_COLOUR = _either((*UPPER, *UNDER, *ACCENTS))
+_ARTICLE = "(?:an (?=[aeiou])|a (?![aeiou]))"
+_PHRASES = {
+    part: re.compile(
+        ("" if nouns[0].endswith("s") else _ARTICLE)
+        + (f"(?:{_either(DETAILS[part])} )?" if part in DETAILS else "")
+        + f"{_COLOUR} {_either(nouns)}"
+    )
+    for part, nouns in NOUNS.items()
+}
+_BODY = f"{_ARTICLE}(?P<upper>{_COLOUR})(?: and (?!(?P=upper)){_COLOUR})?"
+_SENTENCES = {
+    wording: re.compile(
+        wording.format(*(f"(?P<phrase{n}>.+)" for n in range(3)), pose=_either(POSES), body=_BODY)
+    )
+    for wording in ALL_WORDINGS
+}
+
+
+def shape_of(caption: str) -> Shape | None:
+    """None unless it is one of the wordings, with well-formed phrases for three different parts."""
+    for wording, sentence in _SENTENCES.items():
+        if match := sentence.fullmatch(caption):
+            phrases = [match[f"phrase{n}"] for n in range(3)]
+            parts = [p for text in phrases for p, form in _PHRASES.items() if form.fullmatch(text)]
+            if len(set(parts)) == 3:
+                return Shape(wording, tuple(parts))
+    return None
