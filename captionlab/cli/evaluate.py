@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.evaluation.frames import headline
     from captionlab.evaluation.models import as_model, encoder_of
     from captionlab.evaluation.outside import OutsideModel
-    from captionlab.evaluation.report import Report
+    from captionlab.evaluation.report import ScoreReport
     from captionlab.evaluation.table import TableFile
     from captionlab.experiments.latency import captioning_ms
 
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         pairs = zip(result.photos, result.captions, strict=True)
         saved.write("".join(json.dumps({"image": i, "caption": text}) + "\n" for i, text in pairs))
     beside = [] if args.no_baselines else list(baselines(testbed, encoder_of(model)))
-    report = Report((model.name, result), rival, beside, list(testbed.notes))
+    report = ScoreReport((model.name, result), rival, beside, list(testbed.notes))
     about: dict[str, Any] = {"model": model.name, "parameters": model.parameter_count}
     about |= {"split": args.split, "seed": args.seed, "ignore_boxes": args.ignore_boxes}
     if isinstance(model, OutsideModel):

@@ -70,15 +70,15 @@ def _tables_of_thesis(args: argparse.Namespace) -> None:
     from captionlab.evaluation.models import load_named
     from captionlab.evaluation.report import missing_metrics
     from captionlab.evaluation.sweeps.file import sweep_output
-    from captionlab.experiments.reproduce.experiment import Experiment
-    from captionlab.experiments.reproduce.report import Report
+    from captionlab.experiments.reproduce.experiment import Reproduction
+    from captionlab.experiments.reproduce.report import ThesisReport
 
-    sweep, report = sweep_output(args.out / "sweep.jsonl"), Report(args.out)
+    sweep, report = sweep_output(args.out / "sweep.jsonl"), ThesisReport(args.out)
     masked = [load_named(name) for name in args.model or ["thesis-small"]]
     free = [load_named(name) for name in args.twin or ["thesis-small-cfg"]]
     twins = {model.name for model in (*masked, *free)}
     others = [name for name in masked[0].subject.models if name not in twins]
-    experiment = Experiment(
+    experiment = Reproduction(
         masked,
         free,
         others=[load_named(name) for name in (others if args.others is None else args.others)],

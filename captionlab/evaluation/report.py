@@ -22,7 +22,7 @@ Named = tuple[str, Scored]
 
 
 @dataclass(frozen=True)
-class Report:
+class ScoreReport:
     system: Named
     rival: Named | None = None
     baselines: Sequence[Baseline] = ()

@@ -25,7 +25,7 @@ from captionlab.subject import ANY_PHOTO, Subject, subject_named, subject_of_dat
 from captionlab.vision.encoder import Encoded, Encoder
 
 
-class Written(NamedTuple):
+class Captioned(NamedTuple):
     """A caption for each photo, with the passes of the network that it took if those are known."""
 
     captions: Sequence[str]
@@ -111,17 +111,17 @@ class Testbed:
 
     def write(
         self, model: Model, settings: Settings, seed: int, stage: str = "Captioning"
-    ) -> Written:
+    ) -> Captioned:
         """A caption for each photo."""
         if isinstance(model, OutsideModel):
             texts = self.progress.map(stage, lambda b: model.caption(b[0].load()), self._shown, 1)
-            return Written(texts)
+            return Captioned(texts)
         if model.encoder not in self._encoded:
             self._encoded[model.encoder] = self.encode(model.encoder)
         photos = self._encoded[model.encoder]
         parts = self.progress.map(stage, lambda b: model.generate(b, settings, seed), photos)
         results = list(chain.from_iterable(parts))
-        return Written([r.caption for r in results], [r.passes for r in results])
+        return Captioned([r.caption for r in results], [r.passes for r in results])
 
     def result(self, model: Model, settings: Settings, seed: int, scorer: Scorer) -> Scored:
         """`write`, ready to be scored and compared."""

@@ -9,7 +9,7 @@ import numpy as np
 from captionlab.data.check import Report
 from captionlab.data.dataset import Dataset
 from captionlab.data.digests import originals
-from captionlab.evaluation.metrics.intervals import CONFIDENCE, Noise, student
+from captionlab.evaluation.metrics.intervals import CONFIDENCE, Uncertainty, student
 
 FEWEST = 10  # validation photos, for any verdict
 WORTHWHILE = 0.1  # a gain that counts, as a share of the rival's score
@@ -78,5 +78,5 @@ def too_few_photos(photos: int) -> TrainingVerdict:
 
 def _interval(gains: np.ndarray, tried: int) -> tuple[float, float]:
     confidence = 1 - (1 - CONFIDENCE) / tried
-    found = student(gains.mean(), Noise.of_mean(gains), confidence=confidence)
+    found = student(gains.mean(), Uncertainty.of_mean(gains), confidence=confidence)
     return found.low, found.high

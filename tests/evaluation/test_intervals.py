@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from captionlab.evaluation.metrics import intervals
-from captionlab.evaluation.metrics.intervals import Noise, differences, estimates, student
+from captionlab.evaluation.metrics.intervals import Uncertainty, differences, estimates, student
 from captionlab.evaluation.metrics.statistic import mean
 
 
@@ -19,10 +19,12 @@ def test_means_get_scipys_t_test_and_welchs(seed):
     rng = np.random.default_rng(seed)
     first, second = rng.normal(50, 9, 3), rng.normal(45, 2, 5)
     alone = stats.ttest_1samp(first, 0)
-    found = student(first.mean(), Noise.of_mean(first), confidence=0.99)
+    found = student(first.mean(), Uncertainty.of_mean(first), confidence=0.99)
     assert found[1:] == pytest.approx((*alone.confidence_interval(0.99), alone.pvalue))
     welch = stats.ttest_ind(first, second, equal_var=False)
-    found = student(first.mean() - second.mean(), Noise.of_mean(first), Noise.of_mean(second))
+    found = student(
+        first.mean() - second.mean(), Uncertainty.of_mean(first), Uncertainty.of_mean(second)
+    )
     assert found[1:] == pytest.approx((*welch.confidence_interval(), welch.pvalue))
 
 

@@ -27,7 +27,7 @@ from captionlab.evaluation.caption_files.reading import CaptionFile, read_captio
 from captionlab.evaluation.frames import Scored, frame
 from captionlab.evaluation.metrics.java import JavaMetrics
 from captionlab.evaluation.metrics.references import References
-from captionlab.evaluation.report import Report
+from captionlab.evaluation.report import ScoreReport
 from captionlab.evaluation.scorer import Scorer
 from captionlab.tables import LAYOUTS
 
@@ -73,7 +73,7 @@ def report_on(
     baselines: bool,
     java: bool,
     rival: Path | None = None,
-) -> Report:
+) -> ScoreReport:
     """Read and pair the captions. They are measured when the report is shown."""
     captions, references = _expanded(captions), _expanded(references)
     is_one_table = captions is references or _is_one_file(captions, references)
@@ -114,7 +114,7 @@ def report_on(
         (system.path.name, Scored(list(said), each, scorer))
         for system, each in zip(systems, written, strict=True)
     )
-    return Report(ours, theirs[0] if theirs else None, beside, list(dict.fromkeys(notes)))
+    return ScoreReport(ours, theirs[0] if theirs else None, beside, list(dict.fromkeys(notes)))
 
 
 def _expanded(given: Any) -> Any:

@@ -42,38 +42,38 @@ class Difference(NamedTuple):
     p: float
 
 
-class Noise(NamedTuple):
+class Uncertainty(NamedTuple):
     """What one source of chance adds to an estimate: a squared standard error."""
 
     variance: float
     freedom: int  # degrees of freedom
 
     @classmethod
-    def of_mean(cls, values: Sequence[float] | np.ndarray) -> "Noise":
+    def of_mean(cls, values: Sequence[float] | np.ndarray) -> "Uncertainty":
         """That of the mean of independent values. A single value shows none."""
         count = len(values)
         return cls(float(np.var(values, ddof=1)) / count if count > 1 else 0.0, count - 1)
 
     @classmethod
-    def of_photos(cls, draws: np.ndarray, photos: int) -> "Noise":
+    def of_photos(cls, draws: np.ndarray, photos: int) -> "Uncertainty":
         """A bootstrap's variance is too small by (photos − 1) / photos, which this undoes."""
         variance = float(draws[:, 1:].mean(0).var(ddof=1))
         return cls(variance * photos / (photos - 1) if photos > 1 else 0.0, photos - 1)
 
 
-def student(value: float, *noises: Noise, confidence: float = CONFIDENCE) -> Difference:
+def student(value: float, *parts: Uncertainty, confidence: float = CONFIDENCE) -> Difference:
     """The interval around `value`, and its p against 0.
 
     The degrees of freedom are Welch and Satterthwaite's, so they are few when a few seeds cause
-    most of the variance. With the noises of two means, this is Welch's test.
+    most of the variance. With the uncertainties of two means, this is Welch's test.
     """
     from scipy.special import stdtr, stdtrit  # Most commands start without scipy.
 
-    value, variance = float(value), sum(noise.variance for noise in noises)
+    value, variance = float(value), sum(part.variance for part in parts)
     if not variance:
-        is_certain = value != 0 and any(noise.freedom for noise in noises)
+        is_certain = value != 0 and any(part.freedom for part in parts)
         return Difference(value, value, value, 0.0 if is_certain else 1.0)
-    freedom = 1 / sum((n.variance / variance) ** 2 / n.freedom for n in noises if n.variance)
+    freedom = 1 / sum((p.variance / variance) ** 2 / p.freedom for p in parts if p.variance)
     error = math.sqrt(variance)
     reach = float(stdtrit(freedom, (1 + confidence) / 2)) * error
     p = 2 * float(stdtr(freedom, -abs(value) / error))
@@ -82,8 +82,8 @@ def student(value: float, *noises: Noise, confidence: float = CONFIDENCE) -> Dif
 
 def estimate(draws: np.ndarray, photos: int) -> Estimate:
     """The mean over seeds of some draws, or of anything that is computed from them."""
-    noises = Noise.of_photos(draws, photos), Noise.of_mean(draws[:, 0])
-    return Estimate(*student(draws[:, 0].mean(), *noises)[:3])
+    parts = Uncertainty.of_photos(draws, photos), Uncertainty.of_mean(draws[:, 0])
+    return Estimate(*student(draws[:, 0].mean(), *parts)[:3])
 
 
 def estimates(statistics: Seeds) -> dict[str, Estimate]:
@@ -104,8 +104,8 @@ def differences(first: Seeds, second: Seeds) -> dict[str, Difference]:
         one, other = ours[name], theirs[name]
         gaps = (one.mean(0) - other.mean(0))[None]
         sides = [one - other] if len(one) == len(other) else [one, other]
-        of_seeds = (Noise.of_mean(side[:, 0]) for side in sides)
-        found[name] = student(gaps[0, 0], Noise.of_photos(gaps, photos), *of_seeds)
+        of_seeds = (Uncertainty.of_mean(side[:, 0]) for side in sides)
+        found[name] = student(gaps[0, 0], Uncertainty.of_photos(gaps, photos), *of_seeds)
     return found
 
 

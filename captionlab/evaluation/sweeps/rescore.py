@@ -18,7 +18,7 @@ from captionlab.evaluation.metrics.names import without_references
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.sweeps import rows
 from captionlab.evaluation.sweeps.file import Sweep, as_line, sweep_output, write_lines
-from captionlab.evaluation.testbed import Testbed, Written, usable
+from captionlab.evaluation.testbed import Captioned, Testbed, usable
 from captionlab.progress import Progress
 
 
@@ -84,7 +84,7 @@ def rescored(sweep: Sweep, testbed: Testbed, scorer: Scorer) -> Iterator[Row]:
     for row in sweep.lines():
         if row["kind"] == "point" and row["captions"]:
             done += 1
-            written = Written(row["captions"], row.get("photo_passes", ()))
+            written = Captioned(row["captions"], row.get("photo_passes", ()))
             fresh = rows.point_scores(written, scorer, f"Point {done} of {len(sweep.points)}")
         elif row["kind"] == "baseline":
             fresh = _baseline_scores(row, texts, testbed, scorer)

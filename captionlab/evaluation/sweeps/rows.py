@@ -11,11 +11,11 @@ from captionlab.evaluation.metrics.intervals import estimates, pack
 from captionlab.evaluation.metrics.statistic import Statistics, mean
 from captionlab.evaluation.models import plugins_digest
 from captionlab.evaluation.scorer import Scorer
-from captionlab.evaluation.testbed import Testbed, Written
+from captionlab.evaluation.testbed import Captioned, Testbed
 from captionlab.vision.encoder import Encoder
 
 
-def point_scores(written: Written, scorer: Scorer, stage: str) -> Row:
+def point_scores(written: Captioned, scorer: Scorer, stage: str) -> Row:
     """All of a point's line but its settings."""
     statistics = scorer.measure(written.captions, stage)
     bulky: Row = {"captions": written.captions}

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from captionlab.evaluation.frames import score_columns
-from captionlab.evaluation.metrics.intervals import Difference, Noise, student
+from captionlab.evaluation.metrics.intervals import Difference, Uncertainty, student
 from captionlab.evaluation.table import render
 
 COLUMNS = {
@@ -45,12 +45,14 @@ FINDINGS = (
 
 def over_seeds(values: Sequence[float]) -> Difference:
     """The mean, with its interval."""
-    return student(fmean(values), Noise.of_mean(values))
+    return student(fmean(values), Uncertainty.of_mean(values))
 
 
 def gain(first: Sequence[float], second: Sequence[float]) -> Difference:
     """The difference of two means, by Welch's test."""
-    return student(fmean(first) - fmean(second), Noise.of_mean(first), Noise.of_mean(second))
+    return student(
+        fmean(first) - fmean(second), Uncertainty.of_mean(first), Uncertainty.of_mean(second)
+    )
 
 
 def markdown(scores: pd.DataFrame) -> str:

@@ -25,7 +25,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Experiment:
+class Reproduction:
     """`masked` and `free` hold a twin each for every training seed. Pair n samples with seed n.
 
     The classifier-free curve is read between its points, so it may have `free_gammas` of its own.

@@ -40,7 +40,7 @@ NOTES = {
 }
 
 
-class Report:
+class ThesisReport:
     """Make it before the work: it refuses a folder in which it would replace someone's file."""
 
     def __init__(self, folder: Path) -> None:
