@@ -45,9 +45,19 @@ class Everyday(Subject):
         from captionlab.evaluation.metrics.names import Metric
 
         return {
-            "invented": Metric("With an invented object", 3, higher_is_better=False),
-            "objects": Metric("Objects named", 2),
-            "twice": Metric("With a word twice", 3, higher_is_better=False),
+            "invented": Metric(
+                "With an invented object",
+                3,
+                higher_is_better=False,
+                means="the share of captions that name a kind of object which no person did",
+            ),
+            "objects": Metric("Objects named", 2, means="the kinds of object that a caption names"),
+            "twice": Metric(
+                "With a word twice",
+                3,
+                higher_is_better=False,
+                means="the share of captions that use a content word twice",
+            ),
         }
 
     def scorer(
