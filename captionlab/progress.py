@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
@@ -13,6 +14,14 @@ R = TypeVar("R")
 
 QUIET_SECONDS = 2
 _thread = threading.local()
+# It lets the caller of a long computation hold it, or end it, between two steps.
+BETWEEN_STEPS: ContextVar[Callable[[], None] | None] = ContextVar("between_steps", default=None)
+
+
+def between_steps() -> None:
+    """Call the hook that this context has set. It may wait, or raise."""
+    if hook := BETWEEN_STEPS.get():
+        hook()
 
 
 @contextmanager

@@ -59,6 +59,7 @@ def add_sampling_arguments(parser: argparse.ArgumentParser, model: str = "mc-dif
         metavar="HOW",
         help="on makes a repeated word less likely, or off",
     )
+    add("--grounding", type=float, metavar="W", help="holds back words that the photo lacks")
     add("--order", metavar="NAME", help=f"the thesis sampler's order: {', '.join(ORDERS)}")
     add("--style", help="which of the model's kinds of caption to write, such as human")
     add("--samples", type=int, metavar="N", help="draw several, and keep the best")

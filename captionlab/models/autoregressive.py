@@ -9,13 +9,13 @@ from torch import Tensor
 
 from captionlab.data.text import PAD, UNKNOWN, Vocabulary
 from captionlab.models.code_reader import CodeReader, Condition, build_reader, dropper
-from captionlab.models.drawing import RepeatPenalty, draw, truncate
+from captionlab.models.drawing import RepeatPenalty, doubts, draw, truncate
 from captionlab.models.guidance import Guider
 from captionlab.models.layers import Past, TextTransformer, TransformerConfig
 from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
 from captionlab.models.noise import Noise
-from captionlab.models.pause import between_steps
 from captionlab.models.settings import Settings
+from captionlab.progress import between_steps
 
 NEVER = -1e4  # a logit that stays finite under guidance
 
@@ -30,10 +30,12 @@ class Writer:
         style: int,
         guider: Guider,
         penalty: RepeatPenalty | None,
+        doubted: Tensor,  # (B, V): see `doubts`
     ) -> None:
         """Under guidance `condition` holds the B full code maps, then the B masked ones."""
         self.text, self.condition, self.style, self.guider = text, condition, style, guider
         self.penalty, self.branches = penalty, 2 if guider.uses_masked else 1
+        self.doubted = doubted.repeat(self.branches, 1)[:, None, None]
         self.photos = len(condition.summary) // self.branches
         self.past = [Past() for _ in text.blocks]
         self.written = 0
@@ -50,6 +52,7 @@ class Writer:
         tokens = tokens.repeat(self.branches, 1, 1)
         style = torch.full_like(tokens[..., 0], self.style)
         logits = self.text.logits(self.text(tokens, style, self.condition, past=self.past))
+        logits = logits - self.doubted
         if self.penalty:
             held = self.penalty.following(self.fed, tokens.shape[-1])
             logits = logits - held.repeat(self.branches, 1, 1, 1)
@@ -176,12 +179,13 @@ class AutoregressiveNetwork(Network):
         uniform = noise.uniform(codes.shape[1])
         masked = settings.guider.image_mask(codes, uniform, lambda: self.reader.salience(embedded))
         condition = self.reader(embedded)
+        doubted = doubts(settings.grounding, self.reader, condition.summary, self.vocabulary)
         if settings.guider.uses_masked:
             both = zip(condition, self.reader(embedded, masked), strict=True)
             condition = Condition(*map(torch.cat, both))
         style = self.config.style_index(settings.style)
         penalty = RepeatPenalty.of(settings.hold_repeats, self.vocabulary, codes.device)
-        new_writer = partial(Writer, self.text, condition, style, settings.guider, penalty)
+        new_writer = partial(Writer, self.text, condition, style, settings.guider, penalty, doubted)
         tokens, passes = self._search(new_writer(), settings, noise)
         counts = passes.tolist()
         if not record:

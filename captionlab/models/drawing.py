@@ -1,15 +1,19 @@
-"""From a network's scores to a word: holding back repeats, truncation, and the draw."""
+"""From scores to a word: holding back repeats and doubtful words, truncation, and the draw."""
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from captionlab.data.colours import COLOURS
 from captionlab.data.text import UNKNOWN, Vocabulary
+from captionlab.errors import UserError
 from captionlab.lazy import torch
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from captionlab.models.code_reader import CodeReader
 
 # What a word's logit loses for each place where the word already stands. Close by means within two
 # places, as in "cups and cups". A colour may return further on: "a black hat and black shoes".
@@ -20,6 +24,8 @@ SMALL_WORDS = (
     *(",", "and", "or", "but", "while", "as", "is", "are", "has", "have"),
     *("of", "with", "at", "from", "to", "for", "on", "in", "by"),
 )
+# A word is not doubted if the reader expects it in this share of people's captions of the photo.
+EXPECTED = 0.1
 
 
 class RepeatPenalty(NamedTuple):
@@ -54,6 +60,25 @@ class RepeatPenalty(NamedTuple):
         each = self.by_distance[tokens, distances.clamp(max=3)]
         total = each.new_zeros(*each.shape[:-1], len(self.by_distance))
         return total.scatter_add_(-1, tokens, each)[..., :-1]
+
+
+def doubts(grounding: float, reader: CodeReader, summary: Tensor, vocabulary: Vocabulary) -> Tensor:
+    """(B, V): what `grounding` takes from each word's logit, given the photos' (B, D) summaries.
+
+    A language model adds what usually goes with the words so far, such as a frisbee beside a dog.
+    The reader's guess at which words people use depends on the photo alone, and so corrects that.
+    """
+    if not grounding:
+        return summary.new_zeros(len(summary), len(vocabulary))
+    if not reader.has_words:
+        raise UserError(
+            "This model was trained with model.word_loss = 0, so it cannot tell which words fit "
+            "a photo. Set grounding to 0."
+        )
+    log_shares = torch.nn.functional.logsigmoid(reader.words(summary)[:, : len(vocabulary)])
+    judged = summary.new_ones(len(vocabulary))
+    judged[[vocabulary.pieces(word)[0] for word in SMALL_WORDS]] = judged[: UNKNOWN + 1] = 0
+    return grounding * judged * (math.log(EXPECTED) - log_shares).clamp(min=0)
 
 
 def truncate(probabilities: Tensor, top_p: float, temperature: float = 1.0) -> Tensor:

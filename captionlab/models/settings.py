@@ -57,6 +57,8 @@ class Settings(Schema):
     # "on" lowers the chance of a word that the caption already has, under any sampler or search.
     # "surest-only" is what files without this setting mean: that sampler's own vetoes, and no more.
     hold_repeats: Literal["on", "off", "surest-only"] = "surest-only"
+    # How firmly to hold back the words that the reader does not expect of the photo. 0 is off.
+    grounding: float = Field(0.0, ge=0, le=10)
     style: str = Field(HUMAN, max_length=255)  # which of `Captioner.styles` to write in
     hidden: tuple[Index, ...] = ()  # painted code positions, hidden from both guidance branches
 
@@ -108,11 +110,12 @@ class Settings(Schema):
         if kind == "diffusion":
             sampler = SAMPLERS[self.sampler]
             names = ["sampler", *guider.acting, "style", *sampler.reads, *drawing]
-            names += ["hold_repeats", "tolerance", *(["redraw"] if guider.is_random else [])]
+            names += ["hold_repeats", "grounding", "tolerance"]
+            names += ["redraw"] if guider.is_random else []
             is_random = draws_words or guider.is_random or sampler.random
         elif kind == "autoregressive":
             searching = {"greedy": [], "nucleus": drawing, "beam": ["beams"]}[self.search]
-            names = [*guider.acting, "style", "search", *searching, "hold_repeats"]
+            names = [*guider.acting, "style", "search", *searching, "hold_repeats", "grounding"]
             is_random = guider.is_random or (self.search == "nucleus" and draws_words)
         elif kind == "captionant":
             names, is_random = ["style", "truncation"], self.truncation > 0
@@ -152,7 +155,8 @@ class Settings(Schema):
         acting = self.acting(self._kind)
         if self.hold_repeats == "surest-only" and self.sampler != "surest":
             acting = [name for name in acting if name != "hold_repeats"]
-        extras = ("hidden", "template", "pins", "start", "start_step", "schedule", "tolerance")
+        extras = ["hidden", "template", "pins", "start", "start_step", "schedule"]
+        extras += ["tolerance", "grounding"]
         for name, value in self:
             if not self._kind or (value if name in extras else name in acting):
                 yield name, value
@@ -202,6 +206,7 @@ THESIS = {
     "top_p": 1.0,
     "temperature": 1.0,
     "hold_repeats": "surest-only",  # off for this sampler, and what stored sweeps of it mean
+    "grounding": 0.0,
     "style": "human",
     "sampler": "thesis",
     "steps": 100,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from captionlab.models.pause import HOOK
+from captionlab.progress import BETWEEN_STEPS
 
 QUIET_SECONDS = 0.25  # Requests come in bursts: an upload is followed by its run.
 
@@ -57,7 +57,7 @@ class Gate:
         A `long` request gives way to the others between its steps. Once `left` is set, a request
         is dropped, even in mid-run.
         """
-        if HOOK.get():
+        if BETWEEN_STEPS.get():
             yield
             return
         ticket = _Ticket(channel, number, long, left)
@@ -133,8 +133,8 @@ class Gate:
 
 @contextmanager
 def _hooked(hook: Callable[[], None]) -> Iterator[None]:
-    token = HOOK.set(hook)
+    token = BETWEEN_STEPS.set(hook)
     try:
         yield
     finally:
-        HOOK.reset(token)
+        BETWEEN_STEPS.reset(token)

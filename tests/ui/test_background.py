@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 
 from captionlab.errors import UserError
-from captionlab.models.pause import between_steps
+from captionlab.progress import between_steps
 from captionlab.ui.background import Job
 from captionlab.ui.gate import Gate, Superseded
 

@@ -22,7 +22,7 @@ from starlette.testclient import TestClient
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.errors import UserError
-from captionlab.models.pause import between_steps
+from captionlab.progress import between_steps
 from captionlab.ui import lru, photos, upkeep
 from captionlab.ui.explore import routes
 from captionlab.ui.explore.codebook import Entry, telling_words

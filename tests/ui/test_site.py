@@ -36,7 +36,7 @@ MALLARD = GALLERY / "mallard.jpg"
 STEERED = {"hidden": list(range(100, 600)), "template": "A ___ ___, ...", "pins": [[6, "tail"]]}
 CASES = [
     {},
-    {"temperature": 0, "gamma": 4, "steps": 3, "ending": 0.02},
+    {"temperature": 0, "gamma": 4, "steps": 3, "ending": 0.02, "grounding": 3},
     {"guidance": "masked", "mask": "scattered", "gamma": 0, "temperature": 0.7, **STEERED},
     {"guidance": "none", "hold_repeats": "off", "pins": [[4, "[PAD]"]]},
     {"start": [2, 18, 18, 9, 18, 18, 18, 18], "start_step": 3, "mask": "region"},
@@ -55,6 +55,7 @@ def tiny_model():
     network = DiffusionNetwork(config, WordVocabulary(WORDS, True), tokenizer.vectors, 32)
     network.eval().requires_grad_(False)
     network.denoiser.read.summarise[-1].weight.mul_(6)
+    network.denoiser.read.words.bias.normal_(-3)
     encoder = Encoder(tokenizer, subject_named("everyday"))
     return Captioner("mine", "diffusion", config, network, encoder, Settings(**OURS))
 

@@ -12,7 +12,7 @@ from captionlab.models.diffusion.constraints import constraints
 from captionlab.models.diffusion.method import Schedule, random_tokens
 from captionlab.models.diffusion.network import DiffusionNetwork
 from captionlab.models.diffusion.recorder import DiffusionFrames
-from captionlab.models.drawing import RepeatPenalty
+from captionlab.models.drawing import RepeatPenalty, doubts
 from captionlab.models.noise import Noise
 
 WINDOWS = 6  # occlusion slides a square over this many places on each axis
@@ -57,7 +57,7 @@ def candidates(trace: Trace, frame: int, position: int, count: int = 6) -> Candi
     bias = constraints(trace.settings, network.vocabulary, network.length).bias
     full, masked = logits + bias  # (1, L, K) each
     penalty = RepeatPenalty.of(trace.settings.hold_repeats, network.vocabulary, logits.device)
-    held = penalty.anywhere(current[None]) if penalty else 0
+    held = _doubts(trace) + (penalty.anywhere(current[None]) if penalty else 0)
     guided = trace.settings.guider.guide(full - held, masked - held, t, current[None]) + bias
     table = torch.cat([full, masked, guided])[:, position].softmax(-1)
     written = torch.arange(mask_id) == after  # It is listed, however unlikely it was.
@@ -137,6 +137,13 @@ def _network(captioner: Captioner) -> DiffusionNetwork:
 
 def _painted(trace: Trace) -> Tensor:
     return trace.settings.painted(trace.encoded.codes[None])[0]
+
+
+def _doubts(trace: Trace) -> Tensor:
+    network, device = _network(trace.captioner), trace.captioner.device
+    reader, codes = network.code_reader, trace.encoded.codes[None].to(device)
+    summary = reader.summary(codes, trace.settings.painted(codes))
+    return doubts(trace.settings.grounding, reader, summary, network.vocabulary).cpu()
 
 
 def _one_word(trace: Trace) -> float:

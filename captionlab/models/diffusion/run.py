@@ -15,10 +15,10 @@ from captionlab.faults import are_ids
 from captionlab.models.code_reader import Condition
 from captionlab.models.diffusion.constraints import constraints
 from captionlab.models.diffusion.samplers import SAMPLERS
-from captionlab.models.drawing import RepeatPenalty, among_kept, chance_of, draw, truncate
+from captionlab.models.drawing import RepeatPenalty, among_kept, chance_of, doubts, draw, truncate
 from captionlab.models.noise import Noise
-from captionlab.models.pause import between_steps
 from captionlab.models.settings import Settings
+from captionlab.progress import between_steps
 
 if TYPE_CHECKING:
     from captionlab.models.diffusion.network import DiffusionNetwork
@@ -61,6 +61,9 @@ class Run:
         self._embedded = network.denoiser.read.embed_codes(codes, self.paint)
         full = network.denoiser.read(self._embedded)
         self._conditions = Condition(*(torch.stack([part, part]) for part in full))
+        self._doubts = doubts(
+            settings.grounding, network.code_reader, full.summary, network.vocabulary
+        )
         self._branches = slice(1 - self.guider.uses_full, 1 + self.guider.uses_masked)
 
         # The newest prediction. A branch that guidance gives no weight is left out of `logits`.
@@ -95,7 +98,7 @@ class Run:
     def denoise(self, tokens: Tensor, t: float | None = None, guided: bool = True) -> Tensor:
         """(B, L, V): the log-probabilities of the clean captions, given (B, L) `tokens`.
 
-        If not `guided`, they are the network's own for the full photo, with no repeat held back.
+        If not `guided`, they are the network's own for the full photo, with no word held back.
         """
         self.predict(tokens, t)
         if guided:
@@ -207,8 +210,8 @@ class Run:
         return logits[:, 0].unflatten(0, (count, -1)) + self._bias
 
     def _held_back(self, rows: Rows) -> Tensor:
-        """These rows' `logits`, lowered for the words that would be repeats."""
-        logits = self.logits[:, rows]
+        """These rows' `logits`, lowered for doubtful words and for those that would be repeats."""
+        logits = self.logits[:, rows] - self._doubts[rows, None]
         return logits - self._penalty.anywhere(self._tokens[rows]) if self._penalty else logits
 
     def _guide(self, rows: Rows, t: float) -> None:

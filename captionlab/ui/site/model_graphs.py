@@ -18,7 +18,15 @@ from captionlab.models.diffusion.explain import step_forward
 from captionlab.models.diffusion.method import Step, guided_step, moves, prior
 from captionlab.models.diffusion.network import DiffusionNetwork
 from captionlab.models.diffusion.samplers import settle_end, write_surest
-from captionlab.models.drawing import RepeatPenalty, among_kept, chance_of, draw, nucleus, sharpen
+from captionlab.models.drawing import (
+    RepeatPenalty,
+    among_kept,
+    chance_of,
+    doubts,
+    draw,
+    nucleus,
+    sharpen,
+)
 from captionlab.models.guidance import RULES, Guider
 from captionlab.models.masks import MASKS, apply_mask
 from captionlab.ui.site.graphs import NotExportable, graph
@@ -51,7 +59,8 @@ class ModelGraphs:
 
     def _add_network(self) -> None:
         denoiser, reader = self.network.denoiser, self.network.denoiser.read
-        penalty = RepeatPenalty.of("on", self.network.vocabulary, torch.device("cpu"))
+        vocabulary = self.network.vocabulary
+        penalty = RepeatPenalty.of("on", vocabulary, torch.device("cpu"))
         assert penalty
 
         def embed(codes: Tensor, paint: Tensor) -> Tensors:
@@ -60,16 +69,17 @@ class ModelGraphs:
             return {"vectors": embedded.vectors, "salience": reader.salience(embedded), **found}
 
         def read(vectors: Tensor, paint: Tensor, masked: Tensor, **found: Tensor) -> Tensors:
-            return dict(reader(EmbeddedCodes(vectors, paint, (*found.values(),)), masked)._asdict())
+            y = reader(EmbeddedCodes(vectors, paint, (*found.values(),)), masked)
+            unit = float(reader.has_words)  # `denoise` multiplies by the setting.
+            return {**y._asdict(), "doubted": doubts(unit, reader, y.summary, vocabulary)}
 
-        def denoise(
-            tokens: Tensor, t: Tensor, style: Tensor, bias: Tensor, holds: Tensor, **y: Tensor
-        ) -> Tensors:
-            xt = tokens[:, None]
-            logits = denoiser(xt, t.view(1, 1), style.view(1, 1), Condition(**y))[:, 0] + bias
+        def denoise(tokens: Tensor, t: Tensor, style: Tensor, **given: Tensor) -> Tensors:
+            xt, y = tokens[:, None], Condition(*(given[part] for part in Condition._fields))
+            logits = denoiser(xt, t.view(1, 1), style.view(1, 1), y)[:, 0] + given["bias"]
+            grounded = logits - given["grounding"] * given["doubted"][:, None]
             return {
                 "chances": logits.softmax(-1),
-                "held": logits - holds * penalty.anywhere(tokens),
+                "held": grounded - given["holds"] * penalty.anywhere(tokens),
             }
 
         paint = self._codes.bool()
@@ -84,6 +94,7 @@ class ModelGraphs:
             style=torch.tensor(0),
             bias=self._chances,
             holds=NUMBER,
+            grounding=NUMBER,
             **read(paint=paint, masked=paint, **embedded),
         )
 

@@ -85,6 +85,7 @@ export class Controls {
         choice("mask"),
         choice("style", []),
         choice("hold_repeats", choices.hold_repeats ?? ["on", "off", "surest-only"]),
+        number("grounding", 0, 10, "any"),
         number("samples", 1, 16),
         choice("mix", ["x0", "posterior"]),
         choice("redraw", ["on-change", "every-step"]),

@@ -95,9 +95,10 @@ export class LiveRun {
   }
 
   denoise(tokens, t, view) {
-    const { style, hold_repeats } = this.settings;
+    const { style, hold_repeats, grounding } = this.settings;
     return this.call("denoise", {
       ...{ ...view, tokens, t, bias: this.bias, holds: +(hold_repeats === "on") },
+      ...{ grounding, doubted: this.fullView.doubted },
       style: Math.max(this.model.about.styles.indexOf(style), 0),
     });
   }

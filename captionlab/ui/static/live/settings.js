@@ -64,7 +64,7 @@ export function actingOf(settings) {
   const draws = settings.temperature > 0 && settings.top_p > 0;
   const drawing = draws ? ["temperature", "top_p"] : [settings.temperature ? "top_p" : "temperature"];
   return [
-    ...["sampler", ...guider.acting, "style", ...sampler.reads, ...drawing, "hold_repeats"],
+    ...["sampler", ...guider.acting, "style", ...sampler.reads, ...drawing, "hold_repeats", "grounding"],
     ...(guider.is_random ? ["redraw"] : []),
     ...(draws || guider.is_random || sampler.random ? ["seed"] : []),
   ];

@@ -13,7 +13,7 @@ const SETTING_NAMES = {
   truncation: "Noise truncation",
 };
 // At these values a setting leaves a run as it would be without it.
-const NEUTRAL = { temperature: 1, top_p: 1, tolerance: 0, samples: 1, hold_repeats: "off" };
+const NEUTRAL = { temperature: 1, top_p: 1, tolerance: 0, samples: 1, hold_repeats: "off", grounding: 0 };
 const SLIDERS = ["gamma", "mask_rate"];
 const MOST_NAMED = 3;
 
