@@ -101,7 +101,7 @@ def test_the_other_models_of_a_reproduction_stay_off_the_twins_curves(tmp_path):
     ]
     lines = [header | {"settings": {}, "judge": "clip"}, *(r | {"captions": []} for r in rows)]
     (path := tmp_path / "sweep.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in lines))
-    (sweep,) = Shipped("", "", [path], of_twins=True).sweeps
+    sweep = Shipped("", "", path, of_twins=True).sweep
     scene = Scene.of(sweep, Choices(), of_twins=True)
     shown = {curve.name: [p["clipscore"] for p in curve.points] for curve in scene.shown}
     assert shown == {
@@ -134,7 +134,7 @@ def test_only_photos_that_the_server_has_are_listed(tiny_dataset, free_birds):
 
 
 def test_a_model_that_is_not_installed_says_so_and_offers_nothing_to_open():
-    scene = Scene.of(shelf()["everyday-twins"].sweeps[0], Choices(), of_twins=True)
+    scene = Scene.of(shelf()["everyday-twins"].sweep, Choices(), of_twins=True)
     shown = PointCaptions(Shared()).panel(scene, 0, "everyday")
     assert "is not installed" in shown and "<li>" in shown and "<button" not in shown
 

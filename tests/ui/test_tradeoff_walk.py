@@ -47,7 +47,7 @@ def check(screen, wanted):
     assert {key: screen[key] for key in wanted} == wanted
     assert len(screen["sweep"]) == len(screen["point"]) == 1
     (shipped,) = [one for one in shelf().values() if [one.title] == screen["sweep"]]
-    assert shipped.sweeps[0].describe() in screen["about"]
+    assert shipped.sweep.describe() in screen["about"]
     drawn = list(dict.fromkeys(point["curve"] for point in screen["points"]))
     assert drawn == screen["ticked"] == screen["legend"]
     assert screen["titles"] == [screen["x"], screen["y"]]

@@ -62,7 +62,7 @@ class TradeOff(NamedTuple):
 
 def trade_off() -> TradeOff:
     """The curves and the answer that the Trade-off tab opens on."""
-    sweep = shelf()["thesis"].having(X, Y)
+    sweep = shelf()["thesis"].sweep
     scene = Scene.of(sweep, Choices(x=X, y=Y), of_twins=True)
     gammas = [in_words("gamma", gamma) for gamma in published.GAMMAS]
     printed = {

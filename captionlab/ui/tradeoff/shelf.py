@@ -1,13 +1,11 @@
 """The sweeps that come with the models."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
 from captionlab.data.store import bundled
-from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.subject import subjects
 
@@ -16,25 +14,17 @@ THESIS_MODEL = "thesis-small"  # Its folder holds the sweep of `captionlab repro
 
 @dataclass(frozen=True)
 class Shipped:
-    """A sweep, and then any second opinion: some of its photos, scored by a slower judge too."""
+    """A sweep that the Trade-off tab offers by its title."""
 
     title: str
     subject: str  # whose gallery stands in for photos that the server lacks
-    paths: Sequence[Path]
+    path: Path
     of_twins: bool = False  # whether each rule has a model that was trained for it
 
     @cached_property
-    def sweeps(self) -> list[Sweep]:
-        sweeps = [Sweep.read(path) for path in self.paths if path.is_file()]
-        return list(map(_twins_alone, sweeps)) if self.of_twins else sweeps
-
-    @property
-    def metrics(self) -> list[str]:
-        return [key for key in METRICS if any(key in sweep.metrics for sweep in self.sweeps)]
-
-    def having(self, *keys: str) -> Sweep:
-        """The first sweep that has the most of these metrics."""
-        return max(self.sweeps, key=lambda sweep: len({*keys} & {*sweep.metrics}))
+    def sweep(self) -> Sweep:
+        sweep = Sweep.read(self.path)
+        return _twins_alone(sweep) if self.of_twins else sweep
 
 
 @cache
@@ -45,16 +35,16 @@ def shelf() -> dict[str, Shipped]:
     for subject in (subject for subject in subjects() if subject.models and subject.gallery):
         name, title, folder = subject.name, subject.title or subject.name, root / subject.models[0]
         if THESIS_MODEL in subject.models:
-            paths = [root / THESIS_MODEL / "sweep.jsonl"]
-            thesis["thesis"] = Shipped("The thesis's twins", name, paths, of_twins=True)
-        paths = [folder / "sweep.jsonl", folder / "sweep-siglip.jsonl"]
-        of_subjects[name] = Shipped(title, name, paths)
-        paths = [folder / "sweep-twins.jsonl"]
-        experiments[f"{name}-twins"] = Shipped(f"{title} twins", name, paths, of_twins=True)
-        paths = [folder / "sweep-samplers.jsonl"]
-        experiments[f"{name}-samplers"] = Shipped("Samplers", name, paths)
+            path = root / THESIS_MODEL / "sweep.jsonl"
+            thesis["thesis"] = Shipped("The thesis's twins", name, path, of_twins=True)
+        path = folder / "sweep.jsonl"
+        of_subjects[name] = Shipped(title, name, path)
+        path = folder / "sweep-twins.jsonl"
+        experiments[f"{name}-twins"] = Shipped(f"{title} twins", name, path, of_twins=True)
+        path = folder / "sweep-samplers.jsonl"
+        experiments[f"{name}-samplers"] = Shipped("Samplers", name, path)
     listed = thesis | of_subjects | experiments
-    return {key: shipped for key, shipped in listed.items() if shipped.paths[0].is_file()}
+    return {key: shipped for key, shipped in listed.items() if shipped.path.is_file()}
 
 
 def _twins_alone(sweep: Sweep) -> Sweep:

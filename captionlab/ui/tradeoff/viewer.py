@@ -110,11 +110,10 @@ class Viewer:
         if scene is None:
             told = NO_POINTS if self.runner.get(key) else LOST
             return updates | {self.headline: panels.heading("Your sweep", told)}
-        metrics = shelf()[key].metrics if key in shelf() else scene.sweep.metrics
-        return updates | self._controls(scene, metrics) | self._panels(scene)
+        return updates | self._controls(scene) | self._panels(scene)
 
-    def _controls(self, scene: Scene, metrics: list[str]) -> dict[Any, Any]:
-        axes = {key: METRICS[key].label for key in metrics}
+    def _controls(self, scene: Scene) -> dict[Any, Any]:
+        axes = {key: METRICS[key].label for key in scene.sweep.metrics}
         curve, shown = scene.curve, [curve.name for curve in scene.shown]
         labels = [curve.label(point) for point in curve.points]
         return {
@@ -163,7 +162,7 @@ class Viewer:
         choices = Choices.read(text)
         key = choices.sweep or next(iter(shelf()), "")
         if shipped := shelf().get(key):
-            return key, Scene.of(shipped.having(choices.x, choices.y), choices, shipped.of_twins)
+            return key, Scene.of(shipped.sweep, choices, shipped.of_twins)
         sweep = self.runner.sweep(key)
         return key, Scene.of(sweep, choices) if sweep and sweep.points else None
 
