@@ -25,7 +25,7 @@ SMALL_WORDS = (
     *("of", "with", "at", "from", "to", "for", "on", "in", "by"),
 )
 # A word is not doubted if the reader expects it in this share of people's captions of the photo.
-EXPECTED = 0.1
+EXPECTED = 0.05
 
 
 class RepeatPenalty(NamedTuple):

@@ -79,12 +79,12 @@ def test_a_word_that_the_reader_rules_out_is_not_written_under_grounding(name, c
     assert 5 * captions(5).count("tail") < captions(0).count("tail")
 
 
-def test_doubt_is_the_log_of_how_far_a_word_falls_short_of_a_tenth():
-    shares = {"[PAD]": 0.001, "a": 0.001, "black": 0.5, "crown": 0.05, "eyes": 0.001}
+def test_doubt_is_the_log_of_how_far_a_word_falls_short_of_one_in_twenty():
+    shares = {"[PAD]": 0.001, "a": 0.001, "black": 0.5, "crown": 0.025, "eyes": 0.001}
     logits = torch.tensor([[shares.get(token, 0.1) for token in WORDS.tokens]]).logit()
     reader = SimpleNamespace(has_words=True, words=lambda summary: logits)
     lost = dict(zip(WORDS.tokens, doubts(2, reader, torch.zeros(1, 4), WORDS)[0], strict=True))
-    expected = [0, 0, 0, 2 * math.log(2), 2 * math.log(100)]
+    expected = [0, 0, 0, 2 * math.log(2), 2 * math.log(50)]
     assert [lost[word] for word in shares] == pytest.approx(expected, abs=1e-4)
     reader.has_words = False
     with pytest.raises(UserError, match="Set grounding to 0"):

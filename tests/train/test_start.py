@@ -114,3 +114,14 @@ def test_the_photos_choose_the_subject_unless_the_recipe_does(shapes, tmp_path, 
     assert main(["check", str(shapes)]) == 0
     said = capsys.readouterr().out
     assert "subject is everyday" in said and "needs 10 validation photos, and this has 2" in said
+
+
+def test_grounding_is_not_inherited_where_it_would_hold_back_new_words(shapes):
+    def grounding(*changes):
+        dataset = load_dataset(shapes)
+        recipe = resolve(load_recipe("finetune", ["init=everyday", *changes]))
+        return CaptionerTask(settled(recipe, dataset), dataset).captioner.defaults.grounding
+
+    assert grounding("data.min_count=1000") == captionlab.load("everyday").defaults.grounding > 0
+    assert grounding() == 0
+    assert grounding("sampling.grounding=2") == 2

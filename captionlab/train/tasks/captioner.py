@@ -137,8 +137,10 @@ class CaptionerTask(Task):
         network = self._network(config, vocabulary, tokenizer)
         if start:
             inherit(network, start, config)
-        defaults = (start.defaults if start else Settings()).replace(**recipe.sampling)
-        defaults = with_taught_style(defaults, config, taught)
+        defaults = start.defaults if start else Settings()
+        if start and len(vocabulary) > len(start.vocabulary):
+            defaults = defaults.replace(grounding=0)  # The reader would doubt every new word.
+        defaults = with_taught_style(defaults.replace(**recipe.sampling), config, taught)
         encoder = Encoder(tokenizer, self.subject)
         fast = {**(start.fast if start else FAST), **recipe.fast}
         Settings.parse(fast, "fast.")
