@@ -2,7 +2,8 @@
 # Trains the models of checkpoints/ again, into RUNS_DIR. Run it again to resume.
 #   training/rebuild.sh CUB_DIR [WHOLE_PHOTOS_DIR] [RUNS_DIR] [EVERYDAY_DIR]
 # The locator needs boxes. If CUB_DIR holds crops, give a dataset of whole photos as well.
-# Without EVERYDAY_DIR, such as COCO's folder, only the bird models are trained.
+# Without EVERYDAY_DIR, such as COCO's folder, only the bird models are trained. docs/results.md
+# lists the everyday photos of the shipped models.
 #
 # It changes nothing in checkpoints/. People's checkpoints name the shipped tokenizers and locator
 # and do not contain them, so those are never replaced, and the captioners here learn on them too.
@@ -23,4 +24,5 @@ if [ -n "$everyday" ]; then
 fi
 
 echo "To ship a captioner, copy config.json and model.safetensors from $runs/NAME/last"
-echo "to checkpoints/NAME. Then measure its sweep and the race again: see docs/sweeps.md."
+echo "to checkpoints/NAME; for captionant take best/, since its last steps shorten its captions."
+echo "Then measure its sweep and the race again: see docs/sweeps.md."
