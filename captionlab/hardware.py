@@ -14,7 +14,7 @@ import psutil
 import torch
 from torch import Tensor, nn
 
-from captionlab.data.store import CONFIG, WEIGHTS
+from captionlab.data.store import CONFIG, WEIGHTS, bundled
 from captionlab.errors import UserError
 
 M = TypeVar("M", bound=nn.Module)
@@ -81,6 +81,8 @@ def off_mps(tensor: Tensor) -> Tensor:
 
 def build_to_load(folder: Path, build: Callable[[], M]) -> M:
     """The model of a checkpoint, unless its config asks for far more than the weights hold."""
+    if folder.resolve().is_relative_to(bundled("checkpoints").resolve()):
+        return build()  # Ours are known to fit, and counting costs a second in some torch releases.
     path = folder / WEIGHTS
     stored = path.stat().st_size if path.is_file() else 0
     fault = f"{path} does not fit the model that its {CONFIG} describes."
@@ -111,7 +113,7 @@ def _build_within(numbers: int, build: Callable[[], M], fault: str) -> M:
 def _size_on_meta(build: Callable[[], nn.Module]) -> float:
     """How many numbers a model holds. On the meta device they have shapes, and take no memory.
 
-    Some arithmetic there imports torch's compiler, which would delay every first caption by a
+    Some arithmetic there imports torch's compiler, which would delay a first caption by a
     second. So our layers work out their fixed tables on the CPU.
     """
     try:

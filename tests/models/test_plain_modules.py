@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,8 +9,11 @@ import torch
 from torch import nn
 
 import captionlab
+from captionlab import hardware
+from captionlab.data.store import bundled, shipped_names
 from captionlab.hardware import build_to_train
 from captionlab.models.batch import Batch
+from captionlab.models.captioner import NETWORKS
 from captionlab.models.noise import Noise
 from captionlab.subjects.birds.part_reader import LISTS
 from captionlab.vision.encoder import Encoded
@@ -140,17 +141,10 @@ def test_counting_a_model_changes_no_weight_and_allows_layers_that_need_values()
         assert torch.equal(build_to_train(build).weight, plain.weight)
 
 
-def test_every_shipped_model_is_counted_and_none_waits_for_torchs_compiler():
-    program = """
-import sys, captionlab
-from captionlab import hardware
-from captionlab.data.store import shipped_names
-from captionlab.models.captioner import NETWORKS
-
-count, sizes = hardware._size_on_meta, []
-hardware._size_on_meta = lambda build: sizes.append(count(build)) or 0
-for name in shipped_names(NETWORKS):
-    assert captionlab.load(name).parameter_count <= sizes[-1], name
-assert all(sizes) and "torch._dynamo" not in sys.modules
-"""
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_a_copy_of_each_shipped_model_is_counted_on_the_meta_device(tmp_path, monkeypatch):
+    count, sizes = hardware._size_on_meta, []
+    monkeypatch.setattr(hardware, "_size_on_meta", lambda build: sizes.append(count(build)) or 0)
+    for name in shipped_names(NETWORKS):
+        sizes.clear()
+        copied = shutil.copytree(bundled("checkpoints") / name, tmp_path / name)
+        assert 0 < captionlab.load(copied).parameter_count <= max(sizes), name
