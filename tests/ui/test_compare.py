@@ -64,9 +64,10 @@ def test_the_three_models_race_on_one_clock(page, caption):
         expect(cell(page, name, "Caption")).to_have_text(caption(name))
     expect(cell(page, "captionant", "Forward passes")).to_have_text("1")
 
-    shown = page.locator("#compare-board .lane").all()
-    times = [float(lane.get_attribute("data-ms")) for lane in shown]
-    widths = [lane.locator(".bar").bounding_box()["width"] for lane in shown]
+    # In one call, so that both are of the same board.
+    read = "lane => [+lane.dataset.ms, lane.querySelector('.bar').getBoundingClientRect().width]"
+    shown = page.locator("#compare-board .lane").evaluate_all(f"lanes => lanes.map({read})")
+    times, widths = map(list, zip(*shown, strict=True))
     assert widths == pytest.approx([max(widths) * ms / max(times) for ms in times], abs=3.5)
 
     clock = page.locator("#compare-board").get_by_role("slider", name="Time")
