@@ -10,7 +10,7 @@ from pathlib import Path
 from captionlab.cli.options import add_sampling_arguments, sampling_changes
 from captionlab.errors import UserError
 
-GAMMAS, MASK_RATES = (0, 1, 3, 10), (0.1, 0.5, 1)
+GAMMAS, MASK_RATES = (1, 3, 10), (0.1, 0.5, 1)
 PAGE, PART = "a static page", "a part of a static page"
 INSTALL = 'For the live model, run pip install "captionlab[site]", and then captionlab site again.'
 USE_THE_APP = "For the live model, which takes your own photos, run captionlab app."
