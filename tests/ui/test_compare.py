@@ -53,10 +53,20 @@ def corners(box):
     return box["x"] + 1, box["y"] + 1, box["x"] + box["width"] - 1, box["y"] + box["height"] - 1
 
 
-def written(page, index):
-    """Whether each place of a lane's caption holds a word now."""
-    words = page.locator("#compare-board .lane").nth(index).locator("p:not([hidden]) span")
-    return words.evaluate_all("words => words.map(word => !word.classList.contains('blank'))")
+def written_at(page, thousandths):
+    """For each lane, whether each place holds a word once the clock is set to this.
+
+    It is one call, since the opening board may be timed and drawn again between two.
+    """
+    script = """(board, value) => {
+        const clock = board.querySelector("input[type=range]");
+        clock.value = value;
+        clock.dispatchEvent(new Event("input", { bubbles: true }));
+        return [...board.querySelectorAll(".lane")].map((lane) =>
+            [...lane.querySelectorAll("p:not([hidden]) span")].map(
+                (word) => !word.classList.contains("blank")));
+    }"""
+    return page.locator("#compare-board").evaluate(script, thousandths)
 
 
 def test_the_three_models_race_on_one_clock(page, caption):
@@ -70,14 +80,11 @@ def test_the_three_models_race_on_one_clock(page, caption):
     times, widths = map(list, zip(*shown, strict=True))
     assert widths == pytest.approx([max(widths) * ms / max(times) for ms in times], abs=3.5)
 
-    clock = page.locator("#compare-board").get_by_role("slider", name="Time")
-    clock.fill("0")
-    assert not any(written(page, 1) + written(page, 2))
-    clock.fill(str(round(500 * times[1] / max(times))))
-    halfway = written(page, 1)
+    _, left_to_right, at_once = written_at(page, 0)
+    assert left_to_right and not any(left_to_right + at_once)
+    halfway = written_at(page, round(500 * times[1] / max(times)))[1]
     assert halfway[0] and not halfway[-1] and halfway == sorted(halfway, reverse=True)
-    clock.fill("1000")
-    assert all(written(page, 0) + written(page, 1) + written(page, 2))
+    assert all(map(all, written_at(page, 1000)))
 
 
 def test_new_noise_redraws_the_lanes_that_it_names(page, caption):
