@@ -3,6 +3,7 @@
 import csv
 import pickle
 import random
+import re
 import struct
 import zlib
 
@@ -93,3 +94,8 @@ def png_header(width, height):
     header = b"IHDR" + struct.pack(">2I5B", width, height, 8, 2, 0, 0, 0)
     checksum = struct.pack(">I", zlib.crc32(header))
     return b"\x89PNG\r\n\x1a\n\0\0\0\r" + header + checksum + b"\0\0\0\0IDAT"
+
+
+def unpadded(markdown):
+    """A Markdown table without the spaces that line its columns up."""
+    return re.sub(" +", " ", markdown)

@@ -7,6 +7,7 @@ is shown with that interval. A metric gets its label and its digits from `METRIC
 import html
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ class Cell(NamedTuple):
     is_number: bool = False
 
     def __str__(self) -> str:
-        return f"{self.text} {self.interval}".strip()
+        return f"{self.text} {self.interval}" if self.interval else self.text
 
 
 Cells = list[list[Cell]]  # the first row is the header
@@ -140,28 +141,29 @@ def csv_cell(value: object) -> object:
 
 
 def _text(cells: Cells) -> str:
-    columns = []
-    for column, right in zip(zip(*cells, strict=True), _right_aligned(cells), strict=True):
-        # Padding the intervals lines the scores up.
-        longest = max(len(cell.interval) for cell in column)
-        texts = [
-            f"{cell.text} {cell.interval:<{longest}}" if longest and cell.is_number else cell.text
-            for cell in column
-        ]
-        width = max(map(len, texts))
-        columns.append([text.rjust(width) if right else text.ljust(width) for text in texts])
-    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+    longest = [max(len(cell.interval) for cell in column) for column in zip(*cells, strict=True)]
+
+    def padded(cell: Cell, width: int) -> Cell:
+        """Intervals of one width line the scores up."""
+        return cell._replace(interval=cell.interval.ljust(width)) if cell.is_number else cell
+
+    table = _tabulated([list(map(padded, row, longest)) for row in cells], "plain", str)
+    return "\n".join(line.rstrip() for line in table.splitlines())
 
 
 def _markdown(cells: Cells) -> str:
-    """Pandas' writer needs another package, and escapes nothing."""
+    """Pandas escapes nothing in Markdown."""
+    return _tabulated(cells, "pipe", partial(re.sub, r"[\\|`*<\[&]|\b_|_\b", r"\\\g<0>"))
 
-    def escaped(cell: Cell) -> str:
-        return re.sub(r"[\\|`*<\[&]|\b_|_\b", r"\\\g<0>", str(cell))
 
-    rows = [[escaped(cell) for cell in row] for row in cells]
-    rows.insert(1, ["---:" if right else "---" for right in _right_aligned(cells)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+def _tabulated(cells: Cells, style: str, escape: Callable[[str], str]) -> str:
+    return _marked_up(cells, lambda cell, right: escape(str(cell))).to_markdown(
+        index=False,
+        tablefmt=style,
+        colalign=["right" if right else "left" for right in _right_aligned(cells)],
+        disable_numparse=True,
+        preserve_whitespace=True,
+    )
 
 
 def _html(cells: Cells) -> str:

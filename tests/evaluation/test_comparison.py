@@ -9,6 +9,7 @@ from captionlab.evaluation.metrics.intervals import differences
 from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.metrics.statistic import mean
 from captionlab.evaluation.scorer import Scorer
+from tests.made_up import unpadded
 
 PHOTOS = [f"photo-{number}" for number in range(12)]
 SCORER = Scorer(References([[f"a shoe of size {name}"] for name in PHOTOS]))
@@ -32,7 +33,7 @@ def test_seeds_that_disagree_are_pooled_into_no_finding():
         reach = 4.303 * np.std([9, 8, 1], ddof=1) / 3**0.5  # Student's t, for three seeds
         assert (gap["first"], gap.difference) == (6, 1) and gap.p > 0.5
         assert (gap.low, gap.high) == pytest.approx((1 - reach, 1 + reach), abs=0.01)
-    assert table(ours, "markdown", ["seeds", "length"]).count("| ours | 3 | 6.0 (") == 1
+    assert unpadded(table(ours, "markdown", ["seeds", "length"])).count("| ours | 3 | 6.0 (") == 1
     assert len(table(ours, "markdown", pool_seeds=False).splitlines()) == 5
 
 

@@ -6,7 +6,7 @@ from captionlab.data.layouts import load_dataset
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.experiments.reproduce.departures import departures
 from captionlab.models.settings import THESIS
-from tests.made_up import make_cub
+from tests.made_up import make_cub, unpadded
 
 
 def test_each_row_changes_only_what_it_names():
@@ -32,7 +32,8 @@ def test_the_table_is_of_the_models_own_captions_and_resumes(tmp_path, capsys):
     assert main([*command.split(), "--steps", "3"]) == 0
     printed, kept = capsys.readouterr().out, (out / "departures.jsonl").read_bytes()
     assert printed == (out / "departures.md").read_text("utf-8")
-    assert "|  | BLEU-4 | Facts | Right claims | Colour F1 | Repeats | Passes |" in printed
+    printed = unpadded(printed)
+    assert "| | BLEU-4 | Facts | Right claims | Colour F1 | Repeats | Passes |" in printed
     assert all(f"| {name} |" in printed for name in ("Best constant caption", "One person"))
 
     sweep, ours = Sweep.read(out / "departures.jsonl"), captionlab.load("mc-diffusion")

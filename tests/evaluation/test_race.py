@@ -122,7 +122,7 @@ def test_an_earlier_releases_race_opens_whole(release, capsys):
     assert found == {key: stored[key] for key in found}
     assert main(["sweep", "--show", str(path)]) == 0
     (row,) = (line for line in capsys.readouterr().out.splitlines() if "diffusion, 1 step" in line)
-    assert "| 1.0 |" in row  # its passes, for which no interval was kept
+    assert " 1.0 |" in row  # its passes, for which no interval was kept
 
 
 def test_an_earlier_releases_race_resumes_and_keeps_the_other_models_points(run, data, tmp_path):

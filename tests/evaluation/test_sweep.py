@@ -23,7 +23,7 @@ from captionlab.evaluation.table import render
 from captionlab.evaluation.testbed import Testbed
 from captionlab.models.captioner import Captioner
 from captionlab.vision.encoder import Encoder
-from tests.made_up import describe_as_birds, make_cub
+from tests.made_up import describe_as_birds, make_cub, unpadded
 from tests.seeded_clip import use_seeded_clip
 
 FIXTURE = Path(__file__).with_name("fixtures") / "sweep-format-1.jsonl"
@@ -199,7 +199,8 @@ def test_a_sweep_of_format_1_still_opens(capsys):
     seeds = [point["length"] for point in sweep.points if point["guidance"] == "none"]
     assert curves_of(point_rows(sweep))[0].start["length"] == pytest.approx(sum(seeds) / 2)
     assert main(["sweep", "--show", str(FIXTURE)]) == 0
-    row = next(line for line in capsys.readouterr().out.split("\n") if "free, γ 3 |" in line)
+    shown = unpadded(capsys.readouterr().out)
+    row = next(line for line in shown.split("\n") if "free, γ 3 |" in line)
     assert row.endswith("| 21.9 | 83 | 69.7 |")
 
 

@@ -13,6 +13,7 @@ from captionlab.subjects.birds import drawn
 from captionlab.subjects.birds.drawn.bird import design
 from captionlab.subjects.birds.drawn.captions import describe, shape_of
 from captionlab.train.recipe import load_recipe
+from tests.made_up import unpadded
 
 TRUE = [caption for number in range(200) for caption in describe(design(number), number)]
 
@@ -67,7 +68,7 @@ def test_only_a_clear_gain_is_called_beyond_noise():
         for name, columns in runs.items()
         for w, r in zip(*columns, strict=True)
     ]
-    last = table.markdown(pd.DataFrame(rows)).splitlines()[-1]
+    last = unpadded(table.markdown(pd.DataFrame(rows))).splitlines()[-1]
     assert "likelihood | 61.0 (58.5, 63.5) | 0.0 (0.0, 0.0) | 9.0 (-40.5, 58.5) |" in last
     assert last.endswith("| Whole sentences up |")
 
@@ -87,7 +88,7 @@ def test_the_command_scores_each_seeds_own_run_and_resumes(tmp_path, monkeypatch
     assert main(command) == 0
     printed, scores = capsys.readouterr().out, pd.read_csv(tmp_path / "scores.csv")
     assert printed.strip() == (tmp_path / "table.md").read_text(encoding="utf-8").strip()
-    assert re.search(r"\| A true caption \| 100.0 \| [\d.]+ \| 100.0 \|", printed)
+    assert re.search(r"\| A true caption \| 100.0 \| [\d.]+ \| 100.0 \|", unpadded(printed))
     assert sorted(run.name for run in tmp_path.iterdir() if run.is_dir()) == [
         "slides-0",
         "slides-1",

@@ -1,5 +1,6 @@
 """Trains each ablation with several seeds, and scores it on the test photos."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence, Set
 from functools import partial
@@ -139,7 +140,7 @@ def _is_table(path: Path) -> bool:
     """Our table, with no note of a person's around it."""
     first, *rest = path.read_bytes().splitlines()
     only_tables = all(line.startswith(b"|") for line in rest if line)
-    return first.startswith(b"| Recipe |") and b"| Known triples, % |" in first and only_tables
+    return bool(re.match(rb"\| Recipe +\|.* Known triples, % \|", first)) and only_tables
 
 
 def _known_triples(testbed: Testbed) -> set[Triple]:
