@@ -109,6 +109,29 @@ Line = dict[str, Any]  # of a sweep's file
 # Races and ablations kept no captions. No code has this digest, so their points are never reused.
 _UNCAPTIONED = {"kind": "point", "seed": 0, "code": "no-captions", "captions": []}
 _UNGUIDED = {"guidance": "none", "gamma": 1.0, "mask_rate": 0.1}
+_FIRST_SETTINGS = {"sampler": "thesis", "mask": "scattered"}  # Release 0.1.0 had no others.
+_BASELINE_LABELS = {
+    "constant": "Best constant caption",
+    "random": "Random training caption",
+    "neighbours": "Neighbours' consensus",
+    "person": "One person",
+}
+
+
+def upgraded_line(stored: Line) -> Line:
+    """A line of a sweep, with the keys that earlier releases did not write."""
+    lacking: Line = {}
+    if stored["kind"] == "sweep":
+        # No digest equals None, so such a file's captions are scored again when it resumes.
+        lacking = {"ignore_boxes": False, "subject": "", "references": None, "scorer_code": None}
+    elif stored["kind"] == "point":
+        lacking = {"code": ""}
+    elif stored["kind"] == "baseline":
+        lacking = {"label": _BASELINE_LABELS.get(stored["name"], stored["name"])}
+    line = stored | {key: value for key, value in lacking.items() if key not in stored}
+    if isinstance(settings := line.get("settings"), dict) and settings:
+        line["settings"] = _FIRST_SETTINGS | settings
+    return line
 
 
 def race_as_sweep(path: Path) -> list[Line]:
@@ -143,7 +166,7 @@ def _race_point(point: Mapping[str, Any]) -> Line:
         "changes": settings,
         "other_model": point["model"],
         "weights": point["checkpoint"],
-        "settings": {},
+        "settings": _FIRST_SETTINGS,
         "source": point.get("source", ""),
         **{key: point[key] for key in ("label", "passes", "latency_ms", "machine")},
         **_columns(point["scores"]),
@@ -186,5 +209,6 @@ def ablation_points(scores: Path, dataset: str, contents: str) -> list[Line]:
             run = {"name": texts["name"], "seed": seed} | texts
             run |= {key: float(value) for key, value in row.items() if value}
             own = {"seed": seed, "other_model": f"{run['name']}-{seed}", "ablation": run}
-            points.append(_UNCAPTIONED | _UNGUIDED | {"weights": "", "settings": {}} | own)
+            model = {"weights": "", "settings": _FIRST_SETTINGS}
+            points.append(_UNCAPTIONED | _UNGUIDED | model | own)
     return points

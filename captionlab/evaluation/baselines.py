@@ -11,7 +11,6 @@ import numpy as np
 
 from captionlab.data.dataset import Dataset, spread
 from captionlab.evaluation.frames import Scored
-from captionlab.evaluation.metrics.names import BASELINE_LABELS
 from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.neighbours import consensus_captions
 from captionlab.evaluation.scorer import Scorer
@@ -28,21 +27,18 @@ CHOOSING_PHOTOS = 1000
 # photo's baseline caption is too. They are encoded once, and cached.
 POOL = 3000
 SEED = 0
+CONSTANT_LABEL = "Best constant caption"
 
 
 @dataclass(frozen=True)
 class Baseline:
     """The person's `captions` are left out. `copied` ones are the dataset's own text."""
 
-    name: str
+    name: str  # its key in files
+    label: str
     note: str
     captions: Sequence[str] = ()
     copied: bool = True
-    title: str = ""  # of one that a subject adds
-
-    @property
-    def label(self) -> str:
-        return self.title or BASELINE_LABELS.get(self.name, self.name)
 
     def scored(self, photos: Sequence[str], scorer: Scorer) -> Scored:
         """`photos` are the ids of all the scorer's photos."""
@@ -68,7 +64,7 @@ def subjects_own(testbed: "Testbed") -> list[Baseline]:
     subject = testbed.subject
     write = guarded(f"subject {subject.name}", subject.baselines)
     found = write(testbed.dataset, testbed.samples, testbed.encode)
-    return [Baseline(name, note, list(said), False, label) for name, label, note, said in found]
+    return [Baseline(name, label, note, list(said), False) for name, label, note, said in found]
 
 
 def blind(testbed: "Testbed") -> list[Baseline]:
@@ -79,8 +75,13 @@ def blind(testbed: "Testbed") -> list[Baseline]:
     constant = testbed.progress.run("Baselines", 0, lambda: best_constant(pool, testbed.dataset))
     drawn = np.random.default_rng(SEED).integers(len(pool), size=photos)
     return [
-        Baseline("constant", f"always “{constant}”", [constant] * photos),
-        Baseline("random", "drawn anew for each photo", [pool[i] for i in drawn]),
+        Baseline("constant", CONSTANT_LABEL, f"always “{constant}”", [constant] * photos),
+        Baseline(
+            "random",
+            "Random training caption",
+            "drawn anew for each photo",
+            [pool[i] for i in drawn],
+        ),
     ]
 
 
@@ -91,14 +92,14 @@ def neighbours(testbed: "Testbed", encoder: "Encoder") -> list[Baseline]:
         return []
     captions = consensus_captions(testbed, pool, encoder)
     note = f"the most central caption of the nearest among {len(pool.samples):,} training photos"
-    return [Baseline("neighbours", note, captions)]
+    return [Baseline("neighbours", "Neighbours' consensus", note, captions)]
 
 
 def person(references: Sequence[Sequence[str]]) -> list[Baseline]:
     """The human baseline, if two photos or more have a second reference to score it against."""
     if sum(len(group) > 1 for group in references) < 2:
         return []
-    return [Baseline("person", "one reference of each photo, against the others")]
+    return [Baseline("person", "One person", "one reference of each photo, against the others")]
 
 
 def training_captions(dataset: Dataset) -> list[str]:

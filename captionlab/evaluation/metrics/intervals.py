@@ -121,7 +121,7 @@ def pack(statistics: Statistics) -> dict[str, str]:
 
 
 def has_resamples(seeds: StoredSeeds, key: str) -> bool:
-    """Baselines and the points of older files have none."""
+    """Whether these rows can be paired with others. Baselines cannot."""
     return all(key in row.get("resamples", ()) for row in seeds)
 
 
@@ -136,7 +136,7 @@ def stored_estimate(seeds: StoredSeeds, key: str) -> Estimate:
     """A stored score, pooled over its seeds. Without resamples, their intervals are averaged."""
     if len(seeds) > 1 and has_resamples(seeds, key):
         return estimate(stored_draws(seeds, key), int(seeds[0]["photos"]))
-    ends = ("", "_low", "_high")  # An older race kept no interval for its passes.
+    ends = ("", "_low", "_high")  # A score may come without its interval.
     return Estimate(*(fmean(row.get(key + end, math.nan) for row in seeds) for end in ends))
 
 

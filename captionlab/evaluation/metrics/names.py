@@ -1,7 +1,6 @@
 """Every metric's key in files, and how it is shown."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from captionlab.subject import subjects
 
@@ -84,12 +83,6 @@ _JUDGE_MEANINGS = (
     "the share of captions for which the judge has the right photo in its top five",
 )
 JUDGE_LABELS = {"clip": "CLIP ViT-B/32", "siglip": "SigLIP", "matcher": "the matcher"}
-BASELINE_LABELS = {
-    "constant": "Best constant caption",
-    "random": "Random training caption",
-    "neighbours": "Neighbours' consensus",
-    "person": "One person",
-}
 
 
 def meaning(key: str) -> str:
@@ -99,11 +92,6 @@ def meaning(key: str) -> str:
     judged = (_JUDGE_MEANINGS[keys.index(key)] for keys in JUDGE_METRICS.values() if key in keys)
     told = METRICS[key].means or next(judged, "")
     return told and f"{METRICS[key].label}: {told}."
-
-
-def baseline_label(row: Mapping[str, Any]) -> str:
-    """Older sweeps stored only a baseline's name."""
-    return str(row.get("label") or BASELINE_LABELS.get(row["name"], row["name"]))
 
 
 def without_references() -> set[str]:

@@ -110,7 +110,7 @@ def point_rows(sweep: Sweep) -> list[Row]:
     varied = {key for point in sweep.points for key in point.get("changes", {})}
     shared = {key: value for key, value in sweep.header["settings"].items() if key in varied}
     rows = [
-        {"mask": (sweep.header | point)["settings"].get("mask", published.MASK)} | row
+        {"mask": (sweep.header | point)["settings"]["mask"]} | row
         for point, row in zip(sweep.points, sweep_rows(sweep), strict=False)
     ]
     # Where the sampler varies, a point holds just the settings that its sampler reads.

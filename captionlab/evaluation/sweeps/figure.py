@@ -13,7 +13,7 @@ import plotly.graph_objects as go
 
 from captionlab.errors import UserError
 from captionlab.evaluation.frames import Row
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS, baseline_label
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
 from captionlab.evaluation.sweeps import published
 from captionlab.evaluation.sweeps.curves import (
     Curve,
@@ -247,7 +247,7 @@ def _front(points: Sequence[CurvePoint], x: str, y: str) -> go.Scatter:
 
 
 def _baselines(rows: Sequence[Row], x: str, y: str) -> go.Scatter:
-    names = [escape(baseline_label(row)) for row in rows]
+    names = [escape(row["label"]) for row in rows]
     return go.Scatter(
         x=[row[x] for row in rows],
         y=[row[y] for row in rows],

@@ -12,7 +12,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from captionlab.data.migrations import race_as_sweep
+from captionlab.data.migrations import race_as_sweep, upgraded_line
 from captionlab.data.output import Output
 from captionlab.data.store import bundled, require_format
 from captionlab.errors import UserError, reason
@@ -79,13 +79,13 @@ class Sweep:
         return list(dict.fromkeys(filter(None, [self.header["judge"], *held])))
 
     def whole(self, row: Row) -> Row:
-        """A row as it is stored, with its captions."""
+        """A row with its captions."""
         with _opened(self.path) as file:
             file.seek(row["offset"])
-            return dict(json.loads(file.readline()))
+            return upgraded_line(json.loads(file.readline()))
 
     def lines(self) -> Iterator[Row]:
-        """Every line after the first, as it is stored."""
+        """Every line after the first, with its captions."""
         return (row for _, row in islice(_lines(self.path), 1, None))
 
     def describe(self) -> str:
@@ -105,7 +105,7 @@ class Sweep:
     def _sampling(self) -> str:
         """How its first model is sampled, as far as that is the same at every point."""
         settings = self.header["settings"]
-        draws, sampler = settings["samples"], settings.get("sampler", "thesis")
+        draws, sampler = settings["samples"], settings["sampler"]
         picked = f"the best of {draws} draws" if draws > 1 else "one draw"
         varied = {key for point in self.points for key in point.get("changes", {})}
         has_steps = "steps" in SAMPLERS[sampler].settings and not varied & {"steps", "sampler"}
@@ -138,7 +138,6 @@ def _require_registered(header: Row, points: list[Row]) -> None:
 
 
 def _opened(path: Path) -> BinaryIO:
-    """The file, or the lines that it would have today if it is an earlier release's race."""
     lines = race_as_sweep(path)
     return BytesIO("\n".join([*map(as_line, lines), ""]).encode()) if lines else path.open("rb")
 
@@ -169,4 +168,4 @@ def _parse(line: bytes, number: int, path: Path) -> Row | None:
             return row  # `Sweep.read` says what is wrong with it.
     if not isinstance(row, dict) or not _NEEDS.get(str(row.get("kind")), {"kind"}) <= row.keys():
         raise UserError(f"{path} is damaged at line {number}.")
-    return row
+    return upgraded_line(row)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from captionlab.data.dataset import Dataset
 from captionlab.data.digests import contents_digest
@@ -40,7 +39,7 @@ def testbed_of(sweep: Sweep, dataset: Dataset, progress: Progress) -> Testbed:
             f"The captions in {sweep.path} were written for other photos than {dataset.root} "
             "holds under those names. Give the photos as they were, or make a new sweep."
         )
-    header: dict[str, Any] = {"ignore_boxes": False, "subject": ""} | sweep.header
+    header = sweep.header
     testbed = Testbed(dataset, header["split"], samples, progress, header["ignore_boxes"])
     return replace(testbed, models_subject=header["subject"])
 
@@ -72,7 +71,7 @@ def require_replaceable(output: Output, sweep: Sweep) -> None:
 def rescored(sweep: Sweep, testbed: Testbed, scorer: Scorer) -> Iterator[Row]:
     """Its lines. A score that `scorer` cannot give is kept, unless its references have changed."""
     references = rows.references_digest(testbed.samples)
-    same_references = references == sweep.header.get("references")
+    same_references = references == sweep.header["references"]
     kept = set(sweep.metrics) if same_references else set(sweep.metrics) & without_references()
     header = sweep.header | rows.scorer_columns(scorer, testbed) | {"references": references}
     header["photo_contents"] = contents_digest(testbed.samples, testbed.dataset.cropped)
@@ -104,7 +103,5 @@ def _baseline_scores(row: Row, texts: dict[str, str], testbed: Testbed, scorer: 
     if any(key not in texts for key in keys):
         return {}
     captions = row.get("captions") or [texts[key] for key in keys]
-    baseline = Baseline(
-        row["name"], row["note"], captions, "caption_keys" in row, row.get("label", "")
-    )
+    baseline = Baseline(row["name"], row["label"], row["note"], captions, "caption_keys" in row)
     return rows.baseline_row(baseline, testbed.ids, scorer)

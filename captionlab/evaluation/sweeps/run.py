@@ -156,7 +156,7 @@ class SweepWriter:
             point = Point.of(row)
             if "" not in models and (point not in points or _changed(row, identities[name])):
                 return True
-            return bool(row.get("code", "") != self._code(point, models))
+            return bool(row["code"] != self._code(point, models))
 
         if count := sum(map(is_outdated, self.sweep.points)):
             note = f"{count} of its points may be out of date, and are set aside."
@@ -212,7 +212,7 @@ def _resume(
 
 
 def _changed(stored: Row, wanted: Row, keys: Sequence[str] = OF_MODEL) -> list[str]:
-    # A setting that is newer than the file is read as its default, which does what was done then.
+    # Parsing gives a setting that either side lacks its default.
     stored, wanted = (
         row | {"settings": _unswept(Settings.parse(row.get("settings", {})))}
         for row in (stored, wanted)
@@ -260,6 +260,6 @@ def _is_scored_by(sweep: Sweep, scorer: Scorer, testbed: Testbed) -> bool:
     """Whether the stored scores are those that `scorer` would give, so that new ones can join."""
     columns = rows.scorer_columns(scorer, testbed)
     same_judge = columns["judge"] in (None, sweep.header["judge"])
-    if not same_judge or sweep.header.get("scorer_code") != columns["scorer_code"]:
+    if not same_judge or sweep.header["scorer_code"] != columns["scorer_code"]:
         return False
     return all(scorer.metrics <= row.keys() for row in sweep.points if row["photos"])

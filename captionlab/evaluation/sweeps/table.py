@@ -41,7 +41,7 @@ def scored_rows(sweep: Sweep, scorer: Scorer) -> list[Row]:
     for row, stored in zip(rows, map(sweep.whole, sweep.points), strict=False):
         about = sweep.header | stored
         settings = Point.of(stored).over(Settings.parse(about["settings"]))
-        system = system_of(about["weights"], stored.get("code", ""), settings)
+        system = system_of(about["weights"], stored["code"], settings)
         passes, photos = stored.get("photo_passes", ()), sweep.header["photos"]
         row["result"] = Scored(photos, stored["captions"], scorer, passes, system, row["seed"])
     return [{key: value for key, value in row.items() if key != "offset"} for row in rows]
@@ -63,7 +63,9 @@ def summary(sweep: Sweep) -> pd.DataFrame:
     """A row for each setting, over all its seeds, and each baseline. The thesis's stand beside."""
     rows = sweep_rows(sweep)
     for row, point in zip(rows, sweep.points, strict=False):
-        row |= _published(point, (sweep.header["settings"] | point.get("changes", {})).get("mask"))
+        row |= _published(
+            point, ((sweep.header | point)["settings"] | point.get("changes", {}))["mask"]
+        )
     keys, found = headline(frame(rows)), []
     for name in dict.fromkeys(row["name"] for row in rows):
         seeds = [row for row in rows if row["name"] == name]
@@ -110,13 +112,10 @@ def _in_words(key: str, value: object) -> str:
     return f"{key} {value:g}" if isinstance(value, float) else f"{key} {value}"
 
 
-def _published(point: Row, mask: str | None) -> Row:
+def _published(point: Row, mask: str) -> Row:
     """The thesis's figures for a point's rule and γ, if it masks as the thesis does."""
     curve = published.CURVES.get(point["guidance"])
-    as_in_thesis = (point["mask_rate"], mask or published.MASK) == (
-        published.MASK_RATE,
-        published.MASK,
-    )
+    as_in_thesis = (point["mask_rate"], mask) == (published.MASK_RATE, published.MASK)
     if not curve or point["gamma"] not in published.GAMMAS:
         return {}
     if RULES[point["guidance"]].mask_rate is None and not as_in_thesis:

@@ -13,7 +13,7 @@ import pandas as pd
 from captionlab.errors import UserError
 from captionlab.evaluation.frames import Row, score_columns
 from captionlab.evaluation.metrics.intervals import estimate, stored_draws
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, baseline_label, subjects_merits
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, subjects_merits
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.sweeps.grid import Point
 from captionlab.evaluation.sweeps.run import named_models, run_sweep
@@ -59,7 +59,7 @@ def measure_departures(
     sweep = run_sweep(path, named, points, testbed, scorer, skip_baselines=["neighbours"])
     stored = {Point.of(row): row for row in sweep.points}
     scores = [stored[p] | {"name": row.label} for row, p in zip(rows, points, strict=True)]
-    beside = [row | {"name": baseline_label(row)} for row in sweep.baselines]
+    beside = [row | {"name": row["label"]} for row in sweep.baselines]
     judged = JUDGE_METRICS[scorer.judge.name][:1] if scorer.judge else ()
     columns = (*judged, "bleu4", *subjects_merits(), "repeats", "passes")
     keys = [key for key in columns if key in sweep.metrics]

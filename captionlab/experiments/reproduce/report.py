@@ -10,7 +10,7 @@ from captionlab.data.dataset import Sample, spread
 from captionlab.data.output import Output
 from captionlab.data.pictures import to_url
 from captionlab.evaluation.frames import Row, score_columns
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS, baseline_label
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
 from captionlab.evaluation.sweeps import figure, published
 from captionlab.evaluation.sweeps.curves import Curve
 from captionlab.evaluation.table import ENDS, TableFile, render
@@ -82,7 +82,7 @@ class ThesisReport:
 def _tables(found: Findings, curves: Sequence[Curve], judged: str) -> dict[str, pd.DataFrame]:
     keys = list(dict.fromkeys([*published.CURVES[FREE], judged]))
     systems = list(found.models.items())
-    systems += [(baseline_label(b), b) for b in found.twins.baselines]
+    systems += [(b["label"], b) for b in found.twins.baselines]
     systems += [(f"{name}, as published", row) for name, row in published.SYSTEMS.items()]
     claim = [
         {"name": f"{trade.curve.name}, {trade.curve.label(trade.point)}"}

@@ -8,7 +8,8 @@ from itertools import groupby
 import plotly.graph_objects as go
 
 from captionlab.data.store import bundled
-from captionlab.evaluation.metrics.names import BASELINE_LABELS, JUDGE_METRICS, METRICS
+from captionlab.evaluation.baselines import CONSTANT_LABEL
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
 from captionlab.experiments.race import Race, RacePoint, read_race
 from captionlab.plotting import MUTED, styled
 from captionlab.plotting.labels import FONT_SIZE, MARKER_SIZE, Range, padded, place_labels
@@ -97,7 +98,7 @@ def race_figure(race: Race, key: str) -> go.Figure:
         )
     for value in constant:
         line = {"color": MUTED, "dash": "dot", "width": 1}
-        figure.add_hline(value, line=line, name=BASELINE_LABELS["constant"], showlegend=True)
+        figure.add_hline(value, line=line, name=CONSTANT_LABEL, showlegend=True)
     better = "higher" if metric.higher_is_better else "lower"
     figure.update_layout(
         height=HEIGHT,

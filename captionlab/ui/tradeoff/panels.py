@@ -11,7 +11,7 @@ from PIL import Image
 
 from captionlab.data.pictures import to_url
 from captionlab.evaluation.judges import JUDGES
-from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS, baseline_label, meaning
+from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS, meaning
 from captionlab.evaluation.sweeps.curves import Curve, CurvePoint
 from captionlab.evaluation.sweeps.figure import bars_note, looks_of
 from captionlab.evaluation.table import render
@@ -108,7 +108,7 @@ def _scores(point: CurvePoint, x: str, y: str) -> str:
 
 def samplers(scene: Scene) -> str:
     """What the sampler of each curve on show does."""
-    usual = scene.sweep.header["settings"].get("sampler", "thesis")
+    usual = scene.sweep.header["settings"]["sampler"]
     items = (
         f"<li>{_named(scene, curve)} "
         f"{escape(SAMPLERS[curve.start.seeds[0].get('sampler', usual)].help)}</li>"
@@ -140,7 +140,7 @@ def point_scores(scene: Scene) -> str:
     keys = [key for key in wanted if key in scene.point]
     rows = [{"name": "This point"} | {key: scene.point[key] for key in keys}]
     rows += [
-        row | {"name": SHORT_NAMES.get(row["name"]) or baseline_label(row)}
+        row | {"name": SHORT_NAMES.get(row["name"]) or row["label"]}
         for row in scene.sweep.baselines
     ]
     table = render(pd.DataFrame(rows, columns=["name", *keys]), "html", labels={"name": ""})

@@ -9,8 +9,6 @@ from captionlab.data.store import bundled
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.subject import subjects
 
-THESIS_MODEL = "thesis-small"  # Its folder holds the sweep of `captionlab reproduce`.
-
 
 @dataclass(frozen=True)
 class Shipped:
@@ -34,8 +32,8 @@ def shelf() -> dict[str, Shipped]:
     root = bundled("checkpoints")
     for subject in (subject for subject in subjects() if subject.models and subject.gallery):
         name, title, folder = subject.name, subject.title or subject.name, root / subject.models[0]
-        if THESIS_MODEL in subject.models:
-            path = root / THESIS_MODEL / "sweep.jsonl"
+        if subject.faithful_model:  # Its folder holds the sweep of `captionlab reproduce`.
+            path = root / subject.faithful_model / "sweep.jsonl"
             thesis["thesis"] = Shipped("The thesis's twins", name, path, of_twins=True)
         path = folder / "sweep.jsonl"
         of_subjects[name] = Shipped(title, name, path)
