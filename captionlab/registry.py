@@ -41,7 +41,7 @@ def table_named(name: str) -> Table[Any]:
 
             return ORDERS
         case "schedule":
-            from captionlab.models.diffusion.curves import SCHEDULES
+            from captionlab.models.diffusion.schedules import SCHEDULES
 
             return SCHEDULES
         case "judge":

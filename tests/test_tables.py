@@ -15,7 +15,7 @@ from captionlab import UserError
 from captionlab.cli import main
 from captionlab.evaluation.judges import Judge
 from captionlab.evaluation.metrics.subjects import own_metrics
-from captionlab.models.diffusion.curves import SCHEDULES
+from captionlab.models.diffusion.schedules import SCHEDULES
 from captionlab.models.masks import apply_mask
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings

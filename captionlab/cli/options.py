@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from captionlab.data.store import own_first
 from captionlab.errors import UserError
-from captionlab.models.diffusion.curves import SCHEDULES
 from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.samplers import SAMPLERS, declared_options
+from captionlab.models.diffusion.schedules import SCHEDULES
 from captionlab.models.guidance import RULES
 from captionlab.models.masks import MASKS
 from captionlab.models.settings import (

@@ -97,7 +97,7 @@ def run(args: argparse.Namespace) -> int:
             csv_frame(sweep) if table.format == "csv" else summary(sweep), labels={"name": ""}
         )
     if plot:
-        plot.write(figure.render(figure.sweep_figure(sweep, *args.axes), args.plot))
+        plot.write(figure.figure_bytes(figure.sweep_figure(sweep, *args.axes), args.plot))
     return 0
 
 

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from captionlab.data.cells import answers_in, are_words, name_in, parsed, texts_in
 from captionlab.data.columns import DATASET_COLUMNS, Hints, Sheet, column_name, is_phrase, quoted
+from captionlab.data.csv_rows import csv_rows
 from captionlab.data.dataframes import frame_rows
 from captionlab.data.json_shapes import json_rows
 from captionlab.data.names import unnumbered
 from captionlab.data.sources import Source
-from captionlab.data.table import csv_rows
 from captionlab.data.textfile import json_values, read_and_guess
 from captionlab.errors import UserError
 
@@ -28,7 +28,7 @@ class Record(NamedTuple):
     number: str = ""  # the "#0" that followed a name without an extension
 
 
-class Table(NamedTuple):
+class RecordFile(NamedTuple):
     source: Source
     shape: str  # "coco", "karpathy", "map" or "table"
     records: list[Record]
@@ -43,7 +43,7 @@ class Table(NamedTuple):
 
 def read_table(
     given: Any, hints: Hints, names: Sequence[str] = DATASET_COLUMNS, of_a_model: bool = False
-) -> Table:
+) -> RecordFile:
     """Read a `Path`, a DataFrame, or a dict or list. `names` are the captions' usual columns."""
     source, shape, sheet = _sheet(given, hints, names)
     photos = sheet.photo_columns(hints.photo_column)
@@ -78,7 +78,7 @@ def read_table(
     by_columns = f"photos in {quoted(photos[:1])}, captions in {quoted(columns)}"
     source.manner = by_columns if shape == "table" or unread else "the captions of each photo"
     source.manner += f" and not in {quoted(unread)}" if unread else ""
-    return Table(source, shape, records, id_column, columns)
+    return RecordFile(source, shape, records, id_column, columns)
 
 
 def _sheet(given: Any, hints: Hints, names: Sequence[str]) -> tuple[Source, str, Sheet]:

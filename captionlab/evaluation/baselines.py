@@ -73,15 +73,10 @@ def blind(testbed: "Testbed") -> list[Baseline]:
     if not pool:
         return []
     constant = testbed.progress.run("Baselines", 0, lambda: best_constant(pool, testbed.dataset))
-    drawn = np.random.default_rng(SEED).integers(len(pool), size=photos)
+    drawn = [pool[i] for i in np.random.default_rng(SEED).integers(len(pool), size=photos)]
     return [
         Baseline("constant", CONSTANT_LABEL, f"always “{constant}”", [constant] * photos),
-        Baseline(
-            "random",
-            "Random training caption",
-            "drawn anew for each photo",
-            [pool[i] for i in drawn],
-        ),
+        Baseline("random", "Random training caption", "drawn anew for each photo", drawn),
     ]
 
 

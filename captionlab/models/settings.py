@@ -15,9 +15,9 @@ from pydantic import (
 
 from captionlab.errors import UserError
 from captionlab.models.config import HUMAN
-from captionlab.models.diffusion.curves import ScheduleName
 from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.samplers import SAMPLERS, declared_options
+from captionlab.models.diffusion.schedules import ScheduleName
 from captionlab.models.guidance import RULES, Guider
 from captionlab.models.masks import MASKS
 from captionlab.schema import Schema

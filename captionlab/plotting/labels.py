@@ -22,7 +22,7 @@ PLACES = {
 Range = tuple[float, float]
 
 
-class Box(NamedTuple):
+class Rectangle(NamedTuple):
     """Its centre and its size, in pixels."""
 
     x: float
@@ -30,7 +30,7 @@ class Box(NamedTuple):
     width: float
     height: float
 
-    def meets(self, other: "Box") -> bool:
+    def meets(self, other: "Rectangle") -> bool:
         across, up = (self.width + other.width) / 2, (self.height + other.height) / 2
         return abs(self.x - other.x) < across and abs(self.y - other.y) < up
 
@@ -55,10 +55,11 @@ def place_labels(
     (left, right), (bottom, top) = ranges
     shares = [((x - left) / (right - left), (y - bottom) / (top - bottom)) for x, y in points]
     taken = {
-        (w, h): [Box(x * w, y * h, MARKER_SIZE, MARKER_SIZE) for x, y in shares] for w, h in areas
+        (w, h): [Rectangle(x * w, y * h, MARKER_SIZE, MARKER_SIZE) for x, y in shares]
+        for w, h in areas
     }
 
-    def is_free(area: tuple[int, int], box: Box) -> bool:
+    def is_free(area: tuple[int, int], box: Rectangle) -> bool:
         inside = box.width / 2 <= box.x <= area[0] - box.width / 2
         return inside and not any(map(box.meets, taken[area]))
 
@@ -74,7 +75,7 @@ def place_labels(
     return placed
 
 
-def _beside(marker: Box, text: str, right: int, up: int) -> Box:
+def _beside(marker: Rectangle, text: str, right: int, up: int) -> Rectangle:
     width, gap = LETTER_WIDTH * len(text), MARKER_SIZE / 2 + 1
     x, y = marker.x + right * (gap + width / 2), marker.y + up * (gap + LINE_HEIGHT / 2)
-    return Box(x, y, width, LINE_HEIGHT)
+    return Rectangle(x, y, width, LINE_HEIGHT)

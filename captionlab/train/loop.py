@@ -28,7 +28,7 @@ from captionlab.train.keeper import Keeper
 from captionlab.train.plan import checked, describe, resumed, settled
 from captionlab.train.processes import join
 from captionlab.train.recipe import Recipe
-from captionlab.train.report import Reporter, say
+from captionlab.train.report import Reporter, tell
 from captionlab.train.run import RunFolder
 from captionlab.train.tasks import resolve, task_class
 from captionlab.train.trainer import Trainer
@@ -63,9 +63,9 @@ def train(
     run, shipped_name, accelerator = RunFolder(out), recipe.asked.shipped, join()
     try:
         with overwriting(overwrite), ExitStack() as stack:
-            tell = say if accelerator.is_main_process else lambda line: None
+            inform = tell if accelerator.is_main_process else lambda line: None
             with accelerator.main_process_first():
-                recipe, report, hints, resuming = _plan(recipe, data, hints, run, tell)
+                recipe, report, hints, resuming = _plan(recipe, data, hints, run, inform)
             accelerator.wait_for_everyone()  # All have read the folder before it is changed.
             parts = accelerator.num_processes * recipe.train.accumulation
             if recipe.train.batch_size < parts:
@@ -99,14 +99,14 @@ def train(
 
 
 def _plan(
-    recipe: Recipe, data: Any, hints: Hints, run: RunFolder, tell: Callable[[str], None]
+    recipe: Recipe, data: Any, hints: Hints, run: RunFolder, inform: Callable[[str], None]
 ) -> Plan:
     """Resume if that can be done, or else begin. Nothing in the run's folder is changed yet."""
 
     def check(recipe: Recipe, dataset: Dataset, last: Path | None = None) -> Report:
-        tell(describe(recipe))
+        inform(describe(recipe))
         report = checked(recipe, dataset, last)
-        tell(report.text())
+        inform(report.text())
         report.require_trainable()
         return report
 

@@ -20,7 +20,7 @@ class Reporter:
         self.board = SummaryWriter(run.folder / "tensorboard", purge_step=trainer.step + 1)
         self._first: Mapping[str, Any] = {}  # the record of the first step since this start
         info = run.info()
-        say(
+        tell(
             f"{info['parameters']:,} parameters on {info['device']}"
             f"{' in bf16' if trainer.bf16 else ''}. Effective batch size: {info['batch_size']} "
             f"photos, over {info['processes']} process(es) × {self.config.accumulation} pass(es)."
@@ -28,13 +28,13 @@ class Reporter:
         recipe = trainer.task.recipe
         if recipe.kind in NETWORKS:
             shares = (f"{key} {share:.3g}" for key, share in recipe.shares().items())
-            say(f"Shares: {', '.join(shares) or 'none'}.")
+            tell(f"Shares: {', '.join(shares) or 'none'}.")
         for note in info["notes"]:
-            say(note)
+            tell(note)
         if trainer.step:
-            say(f"Resuming after step {trainer.step} of {self.config.steps}, by its recipe.toml.")
+            tell(f"Resuming after step {trainer.step} of {self.config.steps}, by its recipe.toml.")
         elif "before" in info:
-            say(f"before training: {_figures(info['before'])}")
+            tell(f"before training: {_figures(info['before'])}")
 
     def __enter__(self) -> Self:
         return self
@@ -53,17 +53,17 @@ class Reporter:
         for group, values in (("train", scalars), ("val", record.get("val", {}))):
             for name, value in values.items():
                 self.board.add_scalar(f"{group}/{name}", value, step)
-        say(f"step {step}/{self.config.steps}: {_figures(scalars)}{self._time_left(record)}")
+        tell(f"step {step}/{self.config.steps}: {_figures(scalars)}{self._time_left(record)}")
         if "val" in record:
-            say(f"validation: {_figures(record['val'])}")
+            tell(f"validation: {_figures(record['val'])}")
             for sample in record["samples"][:3]:
-                say(f"  {sample['caption']}")
+                tell(f"  {sample['caption']}")
 
     def _tell_of_room(self) -> None:
         passes = self.trainer.passes(self.trainer.room.photos)
         if len(passes) > self._passes:
             self._passes = len(passes)
-            say(
+            tell(
                 f"Memory ran out, so a step now takes {len(passes)} passes of up to "
                 f"{len(passes[0])} photos. Its batch is still {self.config.batch_size}."
             )
@@ -81,5 +81,5 @@ def _figures(values: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {value:.4g}" for name, value in values.items())
 
 
-def say(line: str) -> None:
+def tell(line: str) -> None:
     print(line, file=sys.stderr, flush=True)

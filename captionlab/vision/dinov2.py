@@ -24,7 +24,7 @@ RENAMED = {
 }
 
 
-class Block(nn.Module):
+class DinoBlock(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.norm1, self.norm2 = (nn.LayerNorm(WIDTH, eps=1e-6) for _ in range(2))
@@ -52,7 +52,7 @@ class Dinov2(nn.Module):
         self.patches = nn.Conv2d(3, WIDTH, PATCH, stride=PATCH)
         self.cls_token = nn.Parameter(torch.empty(1, 1, WIDTH))
         self.places = nn.Parameter(torch.empty(1, 1 + grid**2, WIDTH))
-        self.blocks = nn.Sequential(*(Block() for _ in range(BLOCKS)))
+        self.blocks = nn.Sequential(*(DinoBlock() for _ in range(BLOCKS)))
         self.layernorm = nn.LayerNorm(WIDTH, eps=1e-6)
 
     def forward(self, pixels: Tensor) -> Tensor:

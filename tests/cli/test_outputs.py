@@ -86,7 +86,7 @@ def test_its_own_tables_are_replaced_through_a_link_and_a_failed_plot_costs_noth
     def fail(*_):
         raise OSError(28, os.strerror(28))
 
-    monkeypatch.setattr("captionlab.evaluation.sweeps.figure.render", fail)
+    monkeypatch.setattr("captionlab.evaluation.sweeps.figure.figure_bytes", fail)
     assert main(command) == 1 and Path("plot.html").read_bytes() == plot
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from captionlab.data.table import csv_rows
+from captionlab.data.csv_rows import csv_rows
 from captionlab.data.textfile import read_and_guess, read_text
 from captionlab.errors import UserError
 from captionlab.evaluation.table import csv_cell

@@ -14,11 +14,11 @@ from captionlab.evaluation.sweeps.curves import curves_of
 from captionlab.evaluation.sweeps.file import DEFAULT_SWEEP, Sweep
 from captionlab.subject import subject_named
 from captionlab.ui.shared import Shared
-from captionlab.ui.tradeoff.captions import Captioned, PointCaptions, list_item
+from captionlab.ui.tradeoff.captions import CaptionedPhoto, PointCaptions, list_item
 from captionlab.ui.tradeoff.own_sweeps import status_line
 from captionlab.ui.tradeoff.panels import finding
 from captionlab.ui.tradeoff.runner import Runner
-from captionlab.ui.tradeoff.scene import Choices, Scene
+from captionlab.ui.tradeoff.selection import Choices, Selection
 from captionlab.ui.tradeoff.shelf import Shipped, shelf
 from captionlab.ui.tradeoff.viewer import Viewer
 from tests.made_up_sweeps import row
@@ -102,13 +102,13 @@ def test_the_other_models_of_a_reproduction_stay_off_the_twins_curves(tmp_path):
     lines = [header | {"settings": {}, "judge": "clip"}, *(r | {"captions": []} for r in rows)]
     (path := tmp_path / "sweep.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in lines))
     sweep = Shipped("", "", path, of_twins=True).sweep
-    scene = Scene.of(sweep, Choices(), of_twins=True)
-    shown = {curve.name: [p["clipscore"] for p in curve.points] for curve in scene.shown}
+    selection = Selection.of(sweep, Choices(), of_twins=True)
+    shown = {curve.name: [p["clipscore"] for p in curve.points] for curve in selection.shown}
     assert shown == {
         "classifier-free": pytest.approx([61, 62, 63]),
         "masked, rate 0.1": pytest.approx([70, 71, 72]),
     }
-    assert len(scene.curves) == 3 and scene.conclusion().answer == "The claim holds."
+    assert len(selection.curves) == 3 and selection.conclusion().answer == "The claim holds."
 
 
 def test_a_finding_gives_the_cost_as_well_as_the_gain():
@@ -127,15 +127,15 @@ def test_only_photos_that_the_server_has_are_listed(tiny_dataset, free_birds):
     photos = Sweep.read(DEFAULT_SWEEP).header["photos"]
     here = [Sample(photo, free_birds[0], ("a bird",)) for photo in photos[5::70][:2]]
     shared = Shared(replace(load_dataset(tiny_dataset), test=here))
-    scene = Scene.of(Sweep.read(DEFAULT_SWEEP), Choices())
+    selection = Selection.of(Sweep.read(DEFAULT_SWEEP), Choices())
     for page in range(3):
-        shown = PointCaptions(shared).panel(scene, page, "birds")
+        shown = PointCaptions(shared).panel(selection, page, "birds")
         assert shown.count("<li><img") == shown.count("<li>") == shown.count("<button") == 2
 
 
 def test_a_model_that_is_not_installed_says_so_and_offers_nothing_to_open():
-    scene = Scene.of(shelf()["everyday-twins"].sweep, Choices(), of_twins=True)
-    shown = PointCaptions(Shared()).panel(scene, 0, "everyday")
+    selection = Selection.of(shelf()["everyday-twins"].sweep, Choices(), of_twins=True)
+    shown = PointCaptions(Shared()).panel(selection, 0, "everyday")
     assert "is not installed" in shown and "<li>" in shown and "<button" not in shown
 
 
@@ -247,8 +247,11 @@ def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_
         with pytest.raises(UserError, match="already running"):
             runner.start_sweep()
     assert runner.get(sweep_id).job.wait(60) == "finished"
-    scene = Scene.of(runner.sweep(sweep_id), Choices())
-    assert scene.x == "passes" and [point["steps"] for point in scene.curve.points] == [2, 6]
+    selection = Selection.of(runner.sweep(sweep_id), Choices())
+    assert selection.x == "passes" and [point["steps"] for point in selection.curve.points] == [
+        2,
+        6,
+    ]
     restarted, found = drawn(runner.shared, sweep=sweep_id)
     assert "is lost" in found[restarted.headline]
 
@@ -278,7 +281,7 @@ def test_a_sweep_out_of_range_is_refused_in_the_forms_words(tiny_dataset, argume
 
 
 def test_a_photos_name_and_caption_stay_text():
-    assert list_item(Captioned("<i>", "<i>${name}"), None).count("&lt;i&gt;") == 2
+    assert list_item(CaptionedPhoto("<i>", "<i>${name}"), None).count("&lt;i&gt;") == 2
 
 
 def test_gradio_does_not_run_an_uploads_name_as_a_template(visit, free_birds):

@@ -11,7 +11,7 @@ from captionlab.data.columns import Hints
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts.index import PhotoIndex
 from captionlab.data.layouts.splits import split_named, split_up
-from captionlab.data.records import Table, read_table
+from captionlab.data.records import RecordFile, read_table
 from captionlab.data.scan import walk
 from captionlab.data.sources import describe
 from captionlab.data.textfile import read_text
@@ -26,13 +26,13 @@ Given: TypeAlias = "str | Path | DataFrame"
 class Placed(NamedTuple):
     """A table, with each row's photo."""
 
-    table: Table
+    table: RecordFile
     path: Path  # It is made up for a table that is not in the dataset's folder.
     photos: list[Path]
     split: str  # the one that its name gives, for rows that state none
 
 
-def place(table: Table, index: PhotoIndex) -> Placed:
+def place(table: RecordFile, index: PhotoIndex) -> Placed:
     """Find each row's photo."""
     path = table.source.path
     path = path if path.is_relative_to(index.root) else index.root / path.name

@@ -13,7 +13,7 @@ from captionlab.data.columns import (
     TEXT_COLUMNS,
     Hints,
 )
-from captionlab.data.records import Table, read_table
+from captionlab.data.records import RecordFile, read_table
 from captionlab.data.sources import describe
 from captionlab.errors import UserError
 
@@ -51,7 +51,7 @@ def read_references(given: Any, hints: Hints = NO_HINTS) -> CaptionFile:
     return found
 
 
-def _by_photo(table: Table) -> CaptionFile:
+def _by_photo(table: RecordFile) -> CaptionFile:
     path = table.source.path
     found = CaptionFile(path, tables={path: table.columns}, notes=describe([table.source]))
     for record in table.records:

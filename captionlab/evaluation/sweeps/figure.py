@@ -104,7 +104,7 @@ def check_axes(x: str, y: str, metrics: Collection[str], settings: Collection[st
 
 
 def check_figure_path(path: Path) -> None:
-    """Refuse now what `render` could not do after a long sweep."""
+    """Refuse now what `figure_bytes` could not do after a long sweep."""
     if path.suffix.lower() not in (".html", ".svg", ".pdf", ".png"):
         raise UserError(f"A figure's file ends in .html, .svg, .pdf or .png, unlike {path.name}.")
     if path.suffix.lower() != ".html" and not find_spec("kaleido"):
@@ -113,7 +113,7 @@ def check_figure_path(path: Path) -> None:
         )
 
 
-def render(figure: go.Figure, path: Path) -> bytes:
+def figure_bytes(figure: go.Figure, path: Path) -> bytes:
     """What `path` should hold: HTML that works offline, or a picture that kaleido draws."""
     check_figure_path(path)
     if (kind := path.suffix.lower()[1:]) == "html":

@@ -63,9 +63,8 @@ def summary(sweep: Sweep) -> pd.DataFrame:
     """A row for each setting, over all its seeds, and each baseline. The thesis's stand beside."""
     rows = sweep_rows(sweep)
     for row, point in zip(rows, sweep.points, strict=False):
-        row |= _published(
-            point, ((sweep.header | point)["settings"] | point.get("changes", {}))["mask"]
-        )
+        settings = (sweep.header | point)["settings"] | point.get("changes", {})
+        row |= _published(point, settings["mask"])
     keys, found = headline(frame(rows)), []
     for name in dict.fromkeys(row["name"] for row in rows):
         seeds = [row for row in rows if row["name"] == name]

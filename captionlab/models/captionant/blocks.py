@@ -50,7 +50,7 @@ class DependencyFeedForward(nn.Module):
         return out
 
 
-class Block(nn.Module):
+class PostNormBlock(nn.Module):
     """ĥ = LN(MHA(h) + h), then LN(DFFN(ĥ) + ĥ)."""
 
     def __init__(self, width: int, config: CaptionAntConfig, causal: bool) -> None:
@@ -68,4 +68,4 @@ class Block(nn.Module):
 
 def stack(blocks: int, width: int, config: CaptionAntConfig, causal: bool = False) -> nn.Sequential:
     """Blocks over (rows, L, width)."""
-    return nn.Sequential(*(Block(width, config, causal) for _ in range(blocks)))
+    return nn.Sequential(*(PostNormBlock(width, config, causal) for _ in range(blocks)))

@@ -5,5 +5,5 @@
     run.py        the object that gives a sampler its guided predictions
     samplers.py   the other samplers
 
-`curves.py`, `loss.py` and `orders.py` are tables of alternatives to the thesis's choices.
+`schedules.py`, `loss.py` and `orders.py` are tables of alternatives to the thesis's choices.
 """

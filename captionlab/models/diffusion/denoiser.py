@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from captionlab.models.batch import Batch
 from captionlab.models.code_reader import Condition, build_reader, dropper
-from captionlab.models.diffusion.curves import ScheduleName
+from captionlab.models.diffusion.schedules import ScheduleName
 from captionlab.models.layers import TextTransformer, TransformerConfig
 from captionlab.models.noise import Noise
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from captionlab.data.text import PAD
 from captionlab.lazy import torch
-from captionlab.models.diffusion.curves import SCHEDULES
+from captionlab.models.diffusion.schedules import SCHEDULES
 from captionlab.models.drawing import draw
 
 if TYPE_CHECKING:

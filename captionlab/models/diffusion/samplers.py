@@ -19,9 +19,9 @@ from pydantic import Field, create_model
 from captionlab.data.text import PAD
 from captionlab.errors import UserError
 from captionlab.lazy import torch
-from captionlab.models.diffusion.curves import SCHEDULES
 from captionlab.models.diffusion.method import Schedule, algorithm_2
 from captionlab.models.diffusion.orders import algorithm_2_in_order
+from captionlab.models.diffusion.schedules import SCHEDULES
 from captionlab.models.diffusion.vetoes import FALLBACKS, fill_with_vetoes, first_fresh
 from captionlab.schema import Schema
 from captionlab.tables import Entry, Table

@@ -15,7 +15,7 @@ from captionlab.subjects.everyday.phrases import (
     KINDS,
     OPENERS,
     OWNERS,
-    Phrase,
+    NounPhrase,
     best_run,
     naming_words,
     noun_phrases,
@@ -81,7 +81,10 @@ class PaintedTargets(Targets):
 
 
 def draw_paint(
-    phrases: Sequence[Phrase], regions: Sequence[np.ndarray], grid: int, random: np.random.Generator
+    phrases: Sequence[NounPhrase],
+    regions: Sequence[np.ndarray],
+    grid: int,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """(grid, grid) bool, as a person paints: over a thing, around it, or anywhere."""
     is_kind = np.array([phrase.noun in KINDS for phrase in phrases], bool)
@@ -116,7 +119,7 @@ def _without_some_sides(cover: np.ndarray, random: np.random.Generator) -> np.nd
 
 def what_is_left(
     words: Sequence[str],
-    phrases: Sequence[Phrase],
+    phrases: Sequence[NounPhrase],
     regions: Sequence[np.ndarray],
     paint: np.ndarray,
 ) -> slice | None:

@@ -52,7 +52,7 @@ _JOINTS = frozenset({"and", ",", "of"})
 NOUN_SHARE = 0.12  # of a word's uses that follow an article or end a caption
 
 
-class Phrase(NamedTuple):
+class NounPhrase(NamedTuple):
     """The words `start` to `stop` of a caption, such as "a small brown dog"."""
 
     start: int
@@ -77,7 +77,7 @@ def naming_words(captions: Iterable[Sequence[str]]) -> frozenset[str]:
     return frozenset((found | KIND_OF.keys()) - OPENERS - _NOT_THINGS - _JOINTS)
 
 
-def noun_phrases(words: Sequence[str], naming: frozenset[str]) -> list[Phrase]:
+def noun_phrases(words: Sequence[str], naming: frozenset[str]) -> list[NounPhrase]:
     """A phrase is an optional opener and a run of `naming` words, which "and" and "of" may join."""
     phrases, start = [], 0
     while start < len(words):
@@ -87,7 +87,7 @@ def noun_phrases(words: Sequence[str], naming: frozenset[str]) -> list[Phrase]:
         if stop > first:
             # The last noun decides, so "a train station" is no train.
             is_food = words[max(stop - 2, 0)] == "hot" and term_of(words[stop - 1]) == "dog"
-            phrases.append(Phrase(start, stop, "hot" if is_food else term_of(words[stop - 1])))
+            phrases.append(NounPhrase(start, stop, "hot" if is_food else term_of(words[stop - 1])))
         start = max(stop, start + 1)
     return phrases
 
@@ -100,13 +100,15 @@ def _goes_on(words: Sequence[str], first: int, at: int, naming: frozenset[str]) 
     return joins and first < at < len(words) - 1 and words[at + 1] in naming and not after_kind
 
 
-def best_run(words: Sequence[str], phrases: Sequence[Phrase], kept: Sequence[bool]) -> slice | None:
+def best_run(
+    words: Sequence[str], phrases: Sequence[NounPhrase], kept: Sequence[bool]
+) -> slice | None:
     """The longest stretch of a caption that has only `kept` phrases, and reads as a caption.
 
     A stretch about one of `KINDS` comes first, and only such a one may have verbs: without its
     man, "a man on a beach flying a kite" must not become "a beach flying a kite".
     """
-    runs: list[list[Phrase]] = [[]]
+    runs: list[list[NounPhrase]] = [[]]
     for phrase, keep in zip(phrases, kept, strict=True):
         run = runs[-1]
         has_verb = run and not PLACE_WORDS.issuperset(words[run[-1].stop : phrase.start])

@@ -27,7 +27,7 @@ PATCH_SIDE, CONTEXT = 96, 5  # a patch is shown amid 5×5 cells
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexedPhoto:
     """One indexed photo."""
 
     sample: Sample  # with the box that its codes describe
@@ -39,7 +39,7 @@ class Index:
     """Filled by a background job, and usable while it fills."""
 
     def __init__(self, dataset: Dataset, encoder: Encoder, gate: Gate) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[IndexedPhoto] = []
         self.totals: Counter[str] = Counter()
         samples = [sample for sample in spread(dataset.train, PHOTOS) if sample.captions]
         # A fixed shuffle makes any part of the index a fair sample of the dataset.
@@ -75,7 +75,9 @@ class Codebooks:
         }
 
 
-def telling_words(found: list[Entry], totals: Counter[str], photos: int) -> list[dict[str, Any]]:
+def telling_words(
+    found: list[IndexedPhoto], totals: Counter[str], photos: int
+) -> list[dict[str, Any]]:
     """Words that captions of these photos use more than captions do overall, by p·log(p/q)."""
     sums: Counter[str] = Counter()
     support: Counter[str] = Counter()
@@ -91,15 +93,17 @@ def telling_words(found: list[Entry], totals: Counter[str], photos: int) -> list
     return [{"word": w, "here": p, "overall": q} for w, p, q in rows[:WORDS] if p > 1.1 * q]
 
 
-def _entry(sample: Sample, encoder: Encoder, cropped: bool) -> Entry:
+def _entry(sample: Sample, encoder: Encoder, cropped: bool) -> IndexedPhoto:
     if encoder.subject.framing and not cropped and sample.box is None:
         sample = replace(sample, box=encoder.subject.frame(load_photo(sample.path)))
     codes = encoder.records([sample], cropped)[:]["codes"][0].copy()
     counts = Counter(word for caption in sample.captions for word in set(words(caption)))
-    return Entry(sample, codes, {word: n / len(sample.captions) for word, n in counts.items()})
+    return IndexedPhoto(
+        sample, codes, {word: n / len(sample.captions) for word, n in counts.items()}
+    )
 
 
-def _patch(entry: Entry, code: int) -> dict[str, str]:
+def _patch(entry: IndexedPhoto, code: int) -> dict[str, str]:
     grid = math.isqrt(len(entry.codes))
     row, column = divmod(int(np.flatnonzero(entry.codes == code)[0]), grid)
     span = min(CONTEXT, grid)

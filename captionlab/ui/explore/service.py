@@ -14,9 +14,9 @@ from captionlab.data.text import PAD, UNKNOWN, words
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, Result, Trace
 from captionlab.models.diffusion import explain
-from captionlab.models.diffusion.curves import SCHEDULES
 from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.samplers import SAMPLERS
+from captionlab.models.diffusion.schedules import SCHEDULES
 from captionlab.models.guidance import RULES
 from captionlab.models.masks import MASKS
 from captionlab.models.settings import Settings

@@ -15,7 +15,7 @@ from captionlab.evaluation.sweeps.curves import Curve, CurvePoint, in_words
 from captionlab.evaluation.sweeps.figure import PAIRED, Look, bars_note, look_of
 from captionlab.experiments.reproduce.claim import Conclusion
 from captionlab.plotting.labels import PLACES, Range, padded, place_labels
-from captionlab.ui.tradeoff.scene import Choices, Scene
+from captionlab.ui.tradeoff.selection import Choices, Selection
 from captionlab.ui.tradeoff.shelf import shelf
 
 X, Y = "bleu4", "clipscore"
@@ -63,16 +63,18 @@ class TradeOff(NamedTuple):
 def trade_off() -> TradeOff:
     """The curves and the answer that the Trade-off tab opens on."""
     sweep = shelf()["thesis"].sweep
-    scene = Scene.of(sweep, Choices(x=X, y=Y), of_twins=True)
+    selection = Selection.of(sweep, Choices(x=X, y=Y), of_twins=True)
     gammas = [in_words("gamma", gamma) for gamma in published.GAMMAS]
     printed = {
         rule: list(map(Score, gammas, table[X], table[Y]))
         for rule, table in published.CURVES.items()
     }
-    bars = bars_note(scene.shown, X, scene.y)
-    measured = {curve.rule: _scores(curve, scene.y, bars == PAIRED) for curve in scene.shown}
-    judged, photos = METRICS[scene.y].label, scene.point["photos"]
-    return TradeOff(panel(printed), panel(measured), judged, photos, bars, scene.conclusion())
+    bars = bars_note(selection.shown, X, selection.y)
+    measured = {
+        curve.rule: _scores(curve, selection.y, bars == PAIRED) for curve in selection.shown
+    }
+    judged, photos = METRICS[selection.y].label, selection.point["photos"]
+    return TradeOff(panel(printed), panel(measured), judged, photos, bars, selection.conclusion())
 
 
 def _scores(curve: Curve, y: str, is_paired: bool) -> list[Score]:

@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from captionlab.models.code_reader import Condition, EmbeddedCodes
-from captionlab.models.diffusion.curves import SCHEDULES
 from captionlab.models.diffusion.explain import step_forward
 from captionlab.models.diffusion.method import Step, guided_step, moves, prior
 from captionlab.models.diffusion.network import DiffusionNetwork
 from captionlab.models.diffusion.samplers import settle_end, write_surest
+from captionlab.models.diffusion.schedules import SCHEDULES
 from captionlab.models.drawing import (
     RepeatPenalty,
     among_kept,

@@ -15,7 +15,7 @@ from captionlab.ui.messages import note
 from captionlab.ui.photos import OF_DATASET, Photo
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.panels import thumbnail
-from captionlab.ui.tradeoff.scene import Scene
+from captionlab.ui.tradeoff.selection import Selection
 
 PAGE = 3  # captions
 # A caption's button holds all that Explore needs, so it opens what stands beside it.
@@ -26,7 +26,7 @@ OPEN_JS = """element.addEventListener("click", ({ target }) => {
 T = TypeVar("T")
 
 
-class Captioned(NamedTuple):
+class CaptionedPhoto(NamedTuple):
     caption: str
     name: str  # the photo's
     photo: Photo | None = None
@@ -43,43 +43,45 @@ class Origin(NamedTuple):
 class PointCaptions:
     def __init__(self, shared: Shared) -> None:
         self.shared = shared
-        self._written: Lru[list[Captioned]] = Lru(64)
+        self._written: Lru[list[CaptionedPhoto]] = Lru(64)
 
-    def panel(self, scene: Scene, page: int, subject: str | None) -> str:
+    def panel(self, selection: Selection, page: int, subject: str | None) -> str:
         """The sweep's own photos if the server has them, and otherwise the `subject`'s gallery."""
-        photos, (origin, stored) = self.shared.photos, _stored(scene)
+        photos, (origin, stored) = self.shared.photos, _stored(selection)
         is_installed = origin.model in self.shared.model_names()
         gallery = [photo for photo in photos.examples.values() if photo.subject == subject]
-        remark = f"{scene.curve.name}, {scene.curve.label(scene.point)}, by {origin.model}"
+        remark = (
+            f"{selection.curve.name}, {selection.curve.label(selection.point)}, by {origin.model}"
+        )
         if here := [name for name in stored if photos.is_held_out(OF_DATASET + name)]:
             captioned = [
-                Captioned(stored[name], name.rpartition("/")[2], photos.get(OF_DATASET + name))
+                CaptionedPhoto(stored[name], name.rpartition("/")[2], photos.get(OF_DATASET + name))
                 for name in _page(here, page)
             ]
         elif is_installed and gallery:
             chosen, remark = _page(gallery, page), f"{remark}, on the gallery's photos"
-            key = scene.sweep.path, scene.point["offset"], chosen[0].id
+            key = selection.sweep.path, selection.point["offset"], chosen[0].id
             captioned = self._written.get_or_make(key, lambda: self._write(origin, chosen))
         else:
-            captioned = [Captioned(stored[name], name) for name in _page(list(stored), page)]
+            captioned = [CaptionedPhoto(stored[name], name) for name in _page(list(stored), page)]
         if not is_installed:
             remark += ". That model is not installed, so Explore cannot open this point"
         items = "".join(list_item(one, origin if is_installed else None) for one in captioned)
         return f'{note(f"Captions of {remark}.")}<ul class="captions">{items}</ul>'
 
-    def _write(self, origin: Origin, photos: Sequence[Photo]) -> list[Captioned]:
+    def _write(self, origin: Origin, photos: Sequence[Photo]) -> list[CaptionedPhoto]:
         captioner = self.shared.model(origin.model)
         settings = captioner.defaults.replace(**origin.settings)
         with self.shared.gate.request():
             encoded = [photo.encoded(captioner.encoder) for photo in photos]
             results = captioner.generate(encoded, settings, origin.seed)
         return [
-            Captioned(result.caption, f"{photo.name}. {photo.credit}", photo)
+            CaptionedPhoto(result.caption, f"{photo.name}. {photo.credit}", photo)
             for photo, result in zip(photos, results, strict=True)
         ]
 
 
-def list_item(one: Captioned, origin: Origin | None) -> str:
+def list_item(one: CaptionedPhoto, origin: Origin | None) -> str:
     picture = button = ""
     with suppress(UserError):  # A dataset may list a photo that cannot be read.
         picture = thumbnail(one.photo.load()) if one.photo else ""
@@ -93,9 +95,9 @@ def list_item(one: Captioned, origin: Origin | None) -> str:
     )
 
 
-def _stored(scene: Scene) -> tuple[Origin, dict[str, str]]:
+def _stored(selection: Selection) -> tuple[Origin, dict[str, str]]:
     """The chosen point's first seed: what wrote it, and its captions by their photos' ids."""
-    header, row = scene.sweep.header, scene.sweep.whole(scene.point.seeds[0])
+    header, row = selection.sweep.header, selection.sweep.whole(selection.point.seeds[0])
     point = Point.of(row)
     settings = (row.get("settings") or header["settings"]) | dict(point.changes)
     settings |= {"guidance": point.guidance, "gamma": point.gamma}

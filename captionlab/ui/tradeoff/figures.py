@@ -10,7 +10,7 @@ from plotly.subplots import make_subplots
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.sweeps.figure import look_of, looks_of, published_figure, tradeoff_figure
 from captionlab.plotting import CLEAR, MUTED, styled
-from captionlab.ui.tradeoff.scene import Scene
+from captionlab.ui.tradeoff.selection import Selection
 
 HEIGHT = 340
 MARGIN = {"l": 62, "t": 30, "b": 52}
@@ -18,17 +18,21 @@ MARGIN = {"l": 62, "t": 30, "b": 52}
 AREAS = ((280, 260), (350, 260))
 
 
-def our_figure(scene: Scene) -> go.Figure:
+def our_figure(selection: Selection) -> go.Figure:
     """The curves on show, with a ring around the chosen point. The list below is its legend."""
-    x, y, looks = scene.x, scene.y, looks_of(scene.curves)
-    figure = tradeoff_figure(scene.shown, looks, x, y, scene.layers, scene.sweep.baselines, AREAS)
-    if scene.curve in scene.shown:
+    x, y, looks = selection.x, selection.y, looks_of(selection.curves)
+    figure = tradeoff_figure(
+        selection.shown, looks, x, y, selection.layers, selection.sweep.baselines, AREAS
+    )
+    if selection.curve in selection.shown:
         ring = {"symbol": "circle-open", "size": 22, "color": MUTED, "line_width": 2}
         quiet = {"showlegend": False, "hoverinfo": "skip", "cliponaxis": False}
-        at = {"x": [scene.point[x]], "y": [scene.point[y]]}
+        at = {"x": [selection.point[x]], "y": [selection.point[y]]}
         figure.add_scatter(**at, name="Chosen", mode="markers", marker=ring, **quiet)
     # A fixed revision keeps a person's zoom while a running sweep adds points.
-    revision = f"{scene.sweep.path}{x}{y}{scene.layers}{[curve.name for curve in scene.shown]}"
+    revision = (
+        f"{selection.sweep.path}{x}{y}{selection.layers}{[curve.name for curve in selection.shown]}"
+    )
     title = _title("Measured here")
     return figure.update_layout(
         height=HEIGHT, margin=MARGIN, showlegend=False, title=title, uirevision=str(hash(revision))

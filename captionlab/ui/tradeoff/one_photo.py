@@ -26,7 +26,7 @@ from captionlab.ui.shared import Shared, View
 from captionlab.ui.tradeoff.figures import photo_figure
 from captionlab.ui.tradeoff.panels import heading, panel, thumbnail
 from captionlab.ui.tradeoff.runner import ignores_gamma
-from captionlab.ui.tradeoff.scene import Choices
+from captionlab.ui.tradeoff.selection import Choices
 
 TITLE = "One photo at each γ"
 GAMMAS = (0.0, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)

@@ -19,7 +19,7 @@ from captionlab.experiments.reproduce.claim import CLAIM, Conclusion, moves
 from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.guidance import RULES
 from captionlab.ui.messages import note
-from captionlab.ui.tradeoff.scene import Scene, best_point
+from captionlab.ui.tradeoff.selection import Selection, best_point
 
 THUMBNAIL_SIDE = 112
 SHORT_NAMES = {"constant": "Constant", "random": "Random", "neighbours": "Neighbours"}
@@ -58,11 +58,11 @@ def headline(conclusion: Conclusion | None) -> str:
     return f"<p>The thesis: {escape(CLAIM)} Here: <b>{escape(conclusion.answer)}</b></p>"
 
 
-def legend(scene: Scene) -> str:
+def legend(selection: Selection) -> str:
     """Each curve that is drawn, with what it shows."""
     items = (
-        f"<li>{_named(scene, curve)} {escape(finding(curve, scene.x, scene.y))}</li>"
-        for curve in scene.shown
+        f"<li>{_named(selection, curve)} {escape(finding(curve, selection.x, selection.y))}</li>"
+        for curve in selection.shown
     )
     return f'<ul class="legend">{"".join(items)}</ul>'
 
@@ -106,45 +106,45 @@ def _scores(point: CurvePoint, x: str, y: str) -> str:
     return f"{up} in {across} passes" if x == "passes" else f"{up}, {METRICS[x].label} {across}"
 
 
-def samplers(scene: Scene) -> str:
+def samplers(selection: Selection) -> str:
     """What the sampler of each curve on show does."""
-    usual = scene.sweep.header["settings"]["sampler"]
+    usual = selection.sweep.header["settings"]["sampler"]
     items = (
-        f"<li>{_named(scene, curve)} "
+        f"<li>{_named(selection, curve)} "
         f"{escape(SAMPLERS[curve.start.seeds[0].get('sampler', usual)].help)}</li>"
-        for curve in scene.shown
+        for curve in selection.shown
     )
     return f'<h3>What each sampler does</h3><ul class="samplers">{"".join(items)}</ul>'
 
 
-def fine_print(scene: Scene, conclusion: Conclusion | None) -> str:
+def fine_print(selection: Selection, conclusion: Conclusion | None) -> str:
     """Why the answer is what it is, what was measured, and what the axes mean."""
-    axes, sweep = {scene.x, scene.y}, scene.sweep
+    axes, sweep = {selection.x, selection.y}, selection.sweep
     judges = [JUDGES[name].help for name in sweep.judges if axes & set(JUDGE_METRICS[name])]
-    measured = [f"{sweep.describe()}.", ABOUT_TWINS * scene.of_twins, *judges]
-    measured.append(bars_note(scene.shown, scene.x, scene.y))
+    measured = [f"{sweep.describe()}.", ABOUT_TWINS * selection.of_twins, *judges]
+    measured.append(bars_note(selection.shown, selection.x, selection.y))
     reason = f"<p><b>Why that answer.</b> {escape(conclusion.reason)}</p>" if conclusion else ""
-    return reason + _notes([" ".join(measured), f"{meaning(scene.y)} {meaning(scene.x)}"])
+    return reason + _notes([" ".join(measured), f"{meaning(selection.y)} {meaning(selection.x)}"])
 
 
-def _named(scene: Scene, curve: Curve) -> str:
+def _named(selection: Selection, curve: Curve) -> str:
     """A curve's name, after a piece of its line."""
-    look = looks_of(scene.curves)[curve.name]
+    look = looks_of(selection.curves)[curve.name]
     style = f"border-top: 3px {'solid' if look.dash == 'solid' else 'dotted'} {look.colour}"
     return f'<b><i style="{style}"></i>{escape(curve.name)}</b>'
 
 
-def point_scores(scene: Scene) -> str:
+def point_scores(selection: Selection) -> str:
     """The chosen point's main scores, over those of a person and of the baselines."""
-    wanted = dict.fromkeys([scene.y, scene.x, "cider", "flawed"])
-    keys = [key for key in wanted if key in scene.point]
-    rows = [{"name": "This point"} | {key: scene.point[key] for key in keys}]
+    wanted = dict.fromkeys([selection.y, selection.x, "cider", "flawed"])
+    keys = [key for key in wanted if key in selection.point]
+    rows = [{"name": "This point"} | {key: selection.point[key] for key in keys}]
     rows += [
         row | {"name": SHORT_NAMES.get(row["name"]) or row["label"]}
-        for row in scene.sweep.baselines
+        for row in selection.sweep.baselines
     ]
     table = render(pd.DataFrame(rows, columns=["name", *keys]), "html", labels={"name": ""})
-    terms = [RULES[scene.curve.rule].help, *map(meaning, keys), BASELINES_HELP]
+    terms = [RULES[selection.curve.rule].help, *map(meaning, keys), BASELINES_HELP]
     terms[0] = (
         f"γ is the strength of guidance, and the rate is the share of codes masked. {terms[0]}"
     )

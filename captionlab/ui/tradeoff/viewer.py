@@ -17,7 +17,7 @@ from captionlab.ui.tradeoff import figures, own_sweeps, panels
 from captionlab.ui.tradeoff.captions import OPEN_JS, PointCaptions
 from captionlab.ui.tradeoff.panels import panel
 from captionlab.ui.tradeoff.runner import LOST, Runner
-from captionlab.ui.tradeoff.scene import Choices, Scene
+from captionlab.ui.tradeoff.selection import Choices, Selection
 from captionlab.ui.tradeoff.shelf import shelf
 
 CONTROLS_JS = Path(__file__).with_name("controls.js").read_text(encoding="utf-8")
@@ -101,70 +101,72 @@ class Viewer:
 
     def draw(self, text: str, memory: own_sweeps.Memory) -> dict[Any, Any]:
         """Updates for `drawn`. They arrive together, so no part of the screen lags another."""
-        key, scene = self._scene(text)
+        key, selection = self._selection(text)
         titles = {key: shipped.title for key, shipped in shelf().items()}
         updates = {
             self.sweep: _options(titles | own_sweeps.titles(memory), key),
-            self.body: gr.update(visible=scene is not None),
+            self.body: gr.update(visible=selection is not None),
         }
-        if scene is None:
+        if selection is None:
             told = NO_POINTS if self.runner.get(key) else LOST
             return updates | {self.headline: panels.heading("Your sweep", told)}
-        return updates | self._controls(scene) | self._panels(scene)
+        return updates | self._controls(selection) | self._panels(selection)
 
-    def _controls(self, scene: Scene) -> dict[Any, Any]:
-        axes = {key: METRICS[key].label for key in scene.sweep.metrics}
-        curve, shown = scene.curve, [curve.name for curve in scene.shown]
+    def _controls(self, selection: Selection) -> dict[Any, Any]:
+        axes = {key: METRICS[key].label for key in selection.sweep.metrics}
+        curve, shown = selection.curve, [curve.name for curve in selection.shown]
         labels = [curve.label(point) for point in curve.points]
         return {
-            self.x: _options(axes, scene.x),
-            self.y: _options(axes, scene.y),
-            self.curves: gr.update(choices=[one.name for one in scene.curves], value=shown),
-            self.layers: list(scene.layers),
+            self.x: _options(axes, selection.x),
+            self.y: _options(axes, selection.y),
+            self.curves: gr.update(choices=[one.name for one in selection.curves], value=shown),
+            self.layers: list(selection.layers),
             self.curve: gr.update(choices=shown or [curve.name], value=curve.name),
-            self.point: gr.update(choices=labels, value=curve.label(scene.point)),
+            self.point: gr.update(choices=labels, value=curve.label(selection.point)),
         }
 
-    def _panels(self, scene: Scene) -> dict[Any, Any]:
-        guidance = scene.is_about_guidance
-        conclusion = (scene.conclusion() or panels.UNTESTED) if guidance else None
-        published = figures.thesis_figure(scene.x, scene.y) if guidance else None
+    def _panels(self, selection: Selection) -> dict[Any, Any]:
+        guidance = selection.is_about_guidance
+        conclusion = (selection.conclusion() or panels.UNTESTED) if guidance else None
+        published = figures.thesis_figure(selection.x, selection.y) if guidance else None
         return {
             self.headline: panels.headline(conclusion),
-            self.plot: figures.our_figure(scene),
+            self.plot: figures.our_figure(selection),
             self.published: gr.update(value=published, visible=guidance),
-            self.samplers: gr.update(value=panels.samplers(scene), visible=not guidance),
-            self.legend: panels.legend(scene),
-            self.fine_print: panels.fine_print(scene, conclusion),
-            self.scores: panels.point_scores(scene),
+            self.samplers: gr.update(value=panels.samplers(selection), visible=not guidance),
+            self.legend: panels.legend(selection),
+            self.fine_print: panels.fine_print(selection, conclusion),
+            self.scores: panels.point_scores(selection),
         }
 
     def caption(self, text: str) -> str:
         """The chosen point's captions. They may have to be written, so `draw` does not wait."""
-        key, scene = self._scene(text)
+        key, selection = self._selection(text)
         subject = shelf()[key].subject if key in shelf() else None
-        return self._captions.panel(scene, Choices.read(text).page, subject) if scene else ""
+        return (
+            self._captions.panel(selection, Choices.read(text).page, subject) if selection else ""
+        )
 
     def export(self, text: str) -> tuple[str, str]:
         """The sweep as CSV, and a name for its files."""
-        if not (scene := self._scene(text)[1]):
+        if not (selection := self._selection(text)[1]):
             raise UserError(NO_POINTS)
-        header = scene.sweep.header
+        header = selection.sweep.header
         photos = f"{len(header['photos'])}-{header['split']}-photos"
         name = "-".join(filter(None, [header["model"].replace("/", "-"), photos, header["judge"]]))
-        return render(csv_frame(scene.sweep), "csv"), f"sweep-{name}"
+        return render(csv_frame(selection.sweep), "csv"), f"sweep-{name}"
 
     def _open_in_explore(self, run: gr.EventData) -> list[Any]:
         return self.shared.to_explorer(run.model, run.seed, run.photo, **run.settings)
 
-    def _scene(self, text: str) -> tuple[str, Scene | None]:
-        """The sweep's key, and its scene once it has a point."""
+    def _selection(self, text: str) -> tuple[str, Selection | None]:
+        """The sweep's key, and its selection once it has a point."""
         choices = Choices.read(text)
         key = choices.sweep or next(iter(shelf()), "")
         if shipped := shelf().get(key):
-            return key, Scene.of(shipped.sweep, choices, shipped.of_twins)
+            return key, Selection.of(shipped.sweep, choices, shipped.of_twins)
         sweep = self.runner.sweep(key)
-        return key, Scene.of(sweep, choices) if sweep and sweep.points else None
+        return key, Selection.of(sweep, choices) if sweep and sweep.points else None
 
 
 def _options(labels: Mapping[str, str], chosen: str) -> dict[str, Any]:

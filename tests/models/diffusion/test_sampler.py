@@ -6,8 +6,8 @@ from scipy.stats import chi2_contingency
 
 from captionlab import UserError
 from captionlab.data.text import PAD, UNKNOWN
-from captionlab.models.diffusion.curves import cosine
 from captionlab.models.diffusion.orders import ORDERS, remask_chances
+from captionlab.models.diffusion.schedules import cosine
 from captionlab.models.drawing import truncate
 from captionlab.models.guidance import Guider
 from captionlab.models.noise import Noise

@@ -38,7 +38,7 @@ class Choices(Schema):
 
 
 @dataclass(frozen=True)
-class Scene:
+class Selection:
     """`curves` hold only points that have both axes. `curve` and `point` are the chosen ones."""
 
     sweep: Sweep
