@@ -28,9 +28,8 @@ if TYPE_CHECKING:
     from captionlab.evaluation.metrics.names import Metric
     from captionlab.evaluation.metrics.statistic import Statistic
     from captionlab.models.captioner import Captioner
-    from captionlab.models.config import NetworkConfig
-    from captionlab.train.batches import Batches
-    from captionlab.train.targets import Targets
+    from captionlab.models.network import NetworkConfig
+    from captionlab.train.batches import Batches, Targets
     from captionlab.vision.encoder import Encoded, Encoder
 
 ANY_PHOTO = "everyday"  # the subject of a photo that belongs to no other

@@ -27,12 +27,11 @@ from captionlab.hardware import build_to_load, to_device
 from captionlab.models.autoregressive import AutoregressiveNetwork
 from captionlab.models.captionant.network import CaptionAntNetwork
 from captionlab.models.choice import choose
-from captionlab.models.config import HUMAN
 from captionlab.models.diffusion.network import DiffusionNetwork
 from captionlab.models.network import Decoded, Frames, Network, NetworkConfig
 from captionlab.models.noise import Noise
 from captionlab.models.saving import card_text, read_card, save_model, write_card
-from captionlab.models.settings import DEFAULT_SEED, FAST, Settings, checked_seed
+from captionlab.models.settings import DEFAULT_SEED, FAST, HUMAN, Settings, checked_seed
 from captionlab.subject import Subject, subject_named
 from captionlab.tables import Entry, Table
 from captionlab.vision.encoder import Encoded, Encoder

@@ -10,10 +10,9 @@ from torch import Tensor, nn
 
 from captionlab.data.text import Vocabulary
 from captionlab.errors import UserError
-from captionlab.models.batch import Batch
 from captionlab.models.choice import choose, expected_colours
-from captionlab.models.config import WIDEST, NetworkConfig
 from captionlab.models.convolutions import Convolutions
+from captionlab.models.network import WIDEST, Batch, NetworkConfig
 from captionlab.models.noise import Noise
 from captionlab.subject import subject_named
 

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from captionlab.models.code_reader import Condition, ReaderConfig
-from captionlab.models.config import WIDEST
+from captionlab.models.network import WIDEST
 from captionlab.schema import Count
 
 

@@ -1,21 +1,60 @@
-"""What a captioning network offers to the trainer and to `Captioner`."""
+"""What a captioning network is given, and what it offers to the trainer and to `Captioner`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
 
+from pydantic import Field
 from torch import Tensor, nn
 
 from captionlab.data.text import Vocabulary
 from captionlab.errors import UserError
-from captionlab.models.batch import Batch
-from captionlab.models.code_reader import CodeReader
-from captionlab.models.config import NetworkConfig
 from captionlab.models.noise import Noise
-from captionlab.models.settings import Settings
+from captionlab.models.settings import HUMAN, Settings
+from captionlab.schema import Schema
+
+if TYPE_CHECKING:
+    from captionlab.models.code_reader import CodeReader
 
 ALTERNATIVES = 4
+WIDEST = 16_384
+LEARNT = frozenset({"styles", "reader_subject", "lists"})  # Training sets these from its data.
+
+Extras = Mapping[str, Tensor]  # what a subject's `Targets` added, with a row a photo
+
+
+class NetworkConfig(Schema):
+    """The `[model]` table of a recipe. Each network adds its own fields."""
+
+    length: int = Field(24, ge=1, le=256)
+    styles: tuple[str, ...] = Field((HUMAN,), min_length=1)  # the kinds of target that it saw
+    reader_subject: str = ""  # the subject whose readers it has; fine-tuning keeps them
+    lists: dict[str, tuple[str, ...]] = {}  # that subject's `lists`, as they were in training
+
+    @property
+    def follows_style(self) -> bool:
+        """Whether the network is told each caption's style."""
+        return False
+
+    def style_index(self, style: str) -> int:
+        """The first style is always people's own captions, so "human" is another name for it."""
+        return self.styles.index(style) if style in self.styles else 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """B photos with C captions each. A photo's captions share the work of reading its codes."""
+
+    codes: Tensor  # (B, N)
+    hidden: Tensor  # (B, N) bool: Algorithm 1's masked condition, and the paint
+    tokens: Tensor  # (B, C, L)
+    style: Tensor  # (B, C): an index into `NetworkConfig.styles`
+    word_shares: Tensor  # (B, V): the share of the photo's references that use each token
+    paint: Tensor | None = None  # (B, N) bool: those of `hidden` that stand for a person's paint
+    seen: Tensor | None = None  # (B, n): the only positions that need be read; else all are
+    choices: Tensor | None = None  # (B, `Network.choices`, L): more targets of each photo
+    extras: Extras = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -76,7 +115,7 @@ class Network(nn.Module, ABC):
         """Before training, a network with `choices` is shown all of them: (photos, ·, L)."""
 
     @property
-    def code_reader(self) -> CodeReader | None:
+    def code_reader(self) -> "CodeReader | None":
         """Its reader, if it has one. That gives salience, named regions and a better pick."""
         return None
 

@@ -14,7 +14,6 @@ from pydantic import (
 )
 
 from captionlab.errors import UserError
-from captionlab.models.config import HUMAN
 from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.samplers import SAMPLERS, declared_options
 from captionlab.models.diffusion.schedules import ScheduleName
@@ -30,6 +29,7 @@ Mask = Annotated[str, AfterValidator(MASKS.checked)]
 OrderName = Annotated[str, AfterValidator(ORDERS.checked)]
 SamplerName = Annotated[str, AfterValidator(SAMPLERS.checked)]
 GUIDANCE_MODES = ("none", "classifier-free", "masked", "masked-contrast")  # a sweep's by default
+HUMAN = "human"  # the style of people's own captions, which every model has
 DEFAULT_SEED = 0
 MAX_SEED = 2**32 - 1
 

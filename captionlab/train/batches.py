@@ -1,5 +1,7 @@
 """Draws a captioner's training batches: targets in each style, a mirroring, paint and a mask."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -9,15 +11,41 @@ from torch import Tensor
 from captionlab.data.dataset import Dataset
 from captionlab.data.text import PAD
 from captionlab.errors import UserError
-from captionlab.models.batch import Batch
 from captionlab.models.captioner import Captioner
+from captionlab.models.network import Batch
 from captionlab.models.noise import Noise
 from captionlab.subject import subject_named
 from captionlab.train.consensus import consensus_targets
 from captionlab.train.masking import draw_masks, draw_seen
 from captionlab.train.recipe import Recipe
 from captionlab.train.subject import CONSENSUS, DETAILED, folder_of
-from captionlab.train.targets import Draft, Targets
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A batch as NumPy arrays, before its image masks are drawn. See `Batch` for their shapes."""
+
+    indices: np.ndarray  # (B,): its photos, among `Batches.samples`
+    flipped: np.ndarray  # (B,) bool: whether `codes` is mirrored
+    streams: Sequence[np.random.Generator]  # Row i draws from stream i alone, or runs won't repeat.
+    codes: np.ndarray
+    tokens: np.ndarray
+    style: np.ndarray
+    detailed: np.ndarray  # (B, C) bool: the captions that `data.detailed` leaves to the subject
+    paint: np.ndarray  # all false until a subject paints
+    word_shares: np.ndarray
+    choices: np.ndarray | None
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class Targets:
+    """`Subject.targets` makes one for a run. This one leaves people's captions as they are."""
+
+    def revise(self, draft: Draft) -> None:
+        """Change the draft's arrays in place, and add any `extras` for the subject's readers."""
+
+    def revise_choices(self, choices: np.ndarray) -> None:
+        """Change all photos' (photos, `Network.choices`, L) targets in place, before training."""
 
 
 class Batches:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts.splits import folder_split
-from captionlab.models.config import HUMAN, NetworkConfig
-from captionlab.models.settings import Settings
+from captionlab.models.network import NetworkConfig
+from captionlab.models.settings import HUMAN, Settings
 from captionlab.subject import Subject, overrides, subject_named, subject_of_dataset
 from captionlab.train.recipe import Data, Recipe
 

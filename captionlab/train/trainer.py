@@ -3,12 +3,14 @@
 import copy
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.utils.memory import find_executable_batch_size, should_reduce_batch_size
 from torch import Tensor, nn
 
 from captionlab.errors import UserError
@@ -17,8 +19,9 @@ from captionlab.hardware import has_fast_bf16, keep_freed_memory
 from captionlab.models.noise import Noise
 from captionlab.train.blend import Blend
 from captionlab.train.optimise import build_optimisers, learning_rate, update_average
-from captionlab.train.room import Room
 from captionlab.train.task import Task
+
+T = TypeVar("T")
 
 
 def batch_indices(step: int, size: int, photos: int, seed: int) -> np.ndarray:
@@ -30,6 +33,40 @@ def batch_indices(step: int, size: int, photos: int, seed: int) -> np.ndarray:
 @lru_cache(maxsize=2)
 def _shuffle(seed: int, epoch: int, photos: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(photos)
+
+
+class Room:
+    """How many `photos` a pass may hold. They become fewer whenever memory runs out."""
+
+    def __init__(self, photos: int) -> None:
+        self.photos = photos
+
+    def fit(self, work: Callable[[int], T]) -> T:
+        """`work(photos)`, begun again with fewer until it ends without running out of memory."""
+        try:
+            return self._attempt(self.photos, work)
+        except RuntimeError as error:
+            if not should_reduce_batch_size(error):
+                raise
+        # Accelerate's helper starts by collecting garbage, which is too slow for every step.
+        result: T = find_executable_batch_size(self._attempt, self.photos - 1)(work)
+        return result
+
+    def _attempt(self, photos: int, work: Callable[[int], T]) -> T:
+        self.photos = photos
+        try:
+            return work(photos)
+        except (RuntimeError, UserError) as error:
+            # In a plugin's code, the error has been put down to that plugin.
+            cause = error.__cause__ if isinstance(error, UserError) else error
+            if not should_reduce_batch_size(cause):
+                raise
+            if photos > 1:
+                raise RuntimeError(str(cause)) from None
+            raise UserError(
+                "The device's memory does not hold a training pass of even one photo. Close other "
+                "programs that use it, or lower data.captions or the sizes in [model]."
+            ) from error
 
 
 class Trainer:

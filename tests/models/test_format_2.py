@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import captionlab
-from captionlab.models.batch import Batch
+from captionlab.models.network import Batch
 from captionlab.models.noise import Noise
 from captionlab.vision.encoder import Encoded
 

@@ -12,8 +12,8 @@ import captionlab
 from captionlab import hardware
 from captionlab.data.store import bundled, shipped_names
 from captionlab.hardware import build_to_train
-from captionlab.models.batch import Batch
 from captionlab.models.captioner import NETWORKS
+from captionlab.models.network import Batch
 from captionlab.models.noise import Noise
 from captionlab.subjects.birds.part_reader import LISTS
 from captionlab.vision.encoder import Encoded

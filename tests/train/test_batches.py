@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from captionlab.data.text import WordVocabulary
-from captionlab.models.batch import Batch
 from captionlab.models.code_reader import no_dropout
+from captionlab.models.network import Batch
 from captionlab.models.noise import Noise
 from captionlab.train.consensus import consensus_targets
 from captionlab.train.masking import draw_masks, draw_seen

@@ -11,9 +11,9 @@ import captionlab
 from captionlab.data.dataset import Dataset
 from captionlab.models.noise import Noise
 from captionlab.subject import Subject
+from captionlab.train.batches import Targets
 from captionlab.train.recipe import Recipe
 from captionlab.train.subject import subject_for
-from captionlab.train.targets import Targets
 from captionlab.train.tasks import task_class
 from captionlab.vision.encoder import Encoded
 from tests.made_up import make_dataset

@@ -15,7 +15,7 @@ from captionlab.cli import main, site
 from captionlab.data.download import Archive, fetch
 from captionlab.data.text import WordVocabulary
 from captionlab.errors import UserError
-from captionlab.experiments.bench.live_page import LivePage, serving
+from captionlab.experiments.bench.browser import LivePage, serving
 from captionlab.models.captioner import Captioner
 from captionlab.models.diffusion import explain
 from captionlab.models.diffusion.denoiser import DiffusionConfig

@@ -248,10 +248,8 @@ def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_
             runner.start_sweep()
     assert runner.get(sweep_id).job.wait(60) == "finished"
     selection = Selection.of(runner.sweep(sweep_id), Choices())
-    assert selection.x == "passes" and [point["steps"] for point in selection.curve.points] == [
-        2,
-        6,
-    ]
+    assert selection.x == "passes"
+    assert [point["steps"] for point in selection.curve.points] == [2, 6]
     restarted, found = drawn(runner.shared, sweep=sweep_id)
     assert "is lost" in found[restarted.headline]
 

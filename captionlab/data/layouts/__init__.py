@@ -11,12 +11,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from captionlab.data.columns import NO_HINTS, Hints
-from captionlab.data.dataframes import way_out
 from captionlab.data.dataset import Dataset
 from captionlab.data.layouts.index import PhotoIndex
 from captionlab.data.layouts.search import SUFFIXES, read_folder
 from captionlab.data.layouts.tables import Given, collect, place, read_apart
-from captionlab.data.records import read_table
+from captionlab.data.records import read_table, way_out
 from captionlab.data.scan import could_be_photo, is_junk, walk
 from captionlab.data.textfile import read_text
 from captionlab.errors import UserError

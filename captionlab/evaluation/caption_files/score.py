@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from captionlab.data.columns import Hints, quoted
-from captionlab.data.dataframes import way_out
 from captionlab.data.dataset import Dataset, Sample
 from captionlab.data.layouts import load_dataset
 from captionlab.data.names import some
+from captionlab.data.records import way_out
 from captionlab.data.text import BY_CHARACTER, is_unspaced, spaced
 from captionlab.errors import UserError
 from captionlab.evaluation.baselines import baselines as all_baselines

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from captionlab.models.code_reader import ReaderConfig
-from captionlab.models.config import WIDEST
+from captionlab.models.network import WIDEST
 from captionlab.schema import Count
 
 MOST_STYLES = 8

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from captionlab.models.batch import Batch
 from captionlab.models.captionant.config import MOST_STYLES, CaptionAntConfig
 from captionlab.models.code_reader import Dropout, build_reader, dropper, no_dropout
+from captionlab.models.network import Batch
 from captionlab.models.noise import Noise
 
 REGIONS = 4  # a side

@@ -7,10 +7,10 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from captionlab.models.batch import Batch
 from captionlab.models.code_reader import Condition, build_reader, dropper
 from captionlab.models.diffusion.schedules import ScheduleName
 from captionlab.models.layers import TextTransformer, TransformerConfig
+from captionlab.models.network import Batch
 from captionlab.models.noise import Noise
 
 

@@ -22,9 +22,9 @@ from captionlab.models.drawing import draw
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from captionlab.models.batch import Batch
     from captionlab.models.diffusion.denoiser import Denoiser
     from captionlab.models.diffusion.run import Run
+    from captionlab.models.network import Batch
     from captionlab.models.noise import Noise
 
 

@@ -10,8 +10,7 @@ from torch import Tensor, nn
 from captionlab.data.text import Vocabulary
 from captionlab.models.code_reader import CodeReader
 from captionlab.models.diffusion.denoiser import Denoiser, DiffusionConfig
-from captionlab.models.diffusion.likelihood import elbo
-from captionlab.models.diffusion.loss import apply_loss
+from captionlab.models.diffusion.loss import apply_loss, elbo
 from captionlab.models.diffusion.method import Schedule, algorithm_1
 from captionlab.models.diffusion.recorder import Recorder
 from captionlab.models.diffusion.run import Run, write

@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from captionlab.data.text import Vocabulary
-from captionlab.models.batch import Batch, Extras
 from captionlab.models.captionant.config import CaptionAntConfig
 from captionlab.models.captionant.features import ImageFeatures
 from captionlab.models.captionant.network import CaptionAntNetwork
+from captionlab.models.network import Batch, Extras
 from captionlab.subject import Lists
 from captionlab.subjects.birds.claims import place_of, plain_words
 from captionlab.subjects.birds.part_reader import as_stored, require_lists

@@ -15,8 +15,7 @@ import numpy as np
 
 from captionlab.data.colours import COLOURS
 from captionlab.data.text import words
-from captionlab.subjects.birds.kinds import KINDS
-from captionlab.subjects.birds.parts import PART_OF, PARTS
+from captionlab.subjects.birds.parts import KINDS, PART_OF, PARTS
 
 SIZES = ("small", "tiny", "little", "large", "big", "medium", "long", "short")
 SHAPES = (

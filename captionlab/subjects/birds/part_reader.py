@@ -16,7 +16,6 @@ from torch import Tensor, nn
 from captionlab.data.colours import COLOURS
 from captionlab.data.text import Vocabulary
 from captionlab.errors import UserError
-from captionlab.models.batch import Batch, Extras
 from captionlab.models.captioner import Captioner
 from captionlab.models.code_reader import (
     CodeReader,
@@ -26,6 +25,7 @@ from captionlab.models.code_reader import (
     ReaderConfig,
     no_dropout,
 )
+from captionlab.models.network import Batch, Extras
 from captionlab.subject import Lists
 from captionlab.subjects.birds.claims import Claim, claims_of, mentions_of
 from captionlab.subjects.birds.parts import LOCATED, PARTS, REGIONS, box_around

@@ -16,9 +16,8 @@ from captionlab.subject import Captions, Experiment, Lists, Measure, PublicDatas
 if TYPE_CHECKING:
     from captionlab.evaluation.metrics.names import Metric
     from captionlab.models.captioner import Captioner
-    from captionlab.models.config import NetworkConfig
-    from captionlab.train.batches import Batches
-    from captionlab.train.targets import Targets
+    from captionlab.models.network import NetworkConfig
+    from captionlab.train.batches import Batches, Targets
     from captionlab.vision.encoder import Encoded, Encoder
 
 T = TypeVar("T")

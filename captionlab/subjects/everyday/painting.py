@@ -22,8 +22,7 @@ from captionlab.subjects.everyday.phrases import (
     term_of,
 )
 from captionlab.subjects.everyday.regions import box_around, codes_of_words, find, widened
-from captionlab.train.batches import Batches
-from captionlab.train.targets import Draft, Targets
+from captionlab.train.batches import Batches, Draft, Targets
 
 OVER, AROUND = 0.65, 0.13  # the shares of paint over a thing and around it; the rest is anywhere
 KIND_WEIGHT = 8  # how much more often one of `KINDS` is aimed at than another noun

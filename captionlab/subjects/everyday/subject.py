@@ -10,8 +10,7 @@ from captionlab.subject import Captions, Experiment, Measure, PublicDataset, Sub
 if TYPE_CHECKING:
     from captionlab.evaluation.metrics.names import Metric
     from captionlab.models.captioner import Captioner
-    from captionlab.train.batches import Batches
-    from captionlab.train.targets import Targets
+    from captionlab.train.batches import Batches, Targets
     from captionlab.vision.encoder import Encoded
 
 COCO_TERMS = (

@@ -3,7 +3,7 @@
 from captionlab.data.migrations import with_named_styles
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS, network_class
-from captionlab.models.config import LEARNT
+from captionlab.models.network import LEARNT
 from captionlab.models.settings import Settings
 from captionlab.tables import TASKS
 from captionlab.train.recipe import Recipe

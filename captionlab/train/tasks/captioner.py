@@ -13,22 +13,19 @@ from torch import Tensor, nn
 from captionlab.data.dataset import Dataset, spread
 from captionlab.data.text import Vocabulary, WordVocabulary
 from captionlab.hardware import build_to_train
-from captionlab.models.batch import Batch
 from captionlab.models.captioner import Captioner, build_network, load_captioner
-from captionlab.models.config import NetworkConfig
-from captionlab.models.network import Network
+from captionlab.models.network import Batch, Network, NetworkConfig
 from captionlab.models.noise import Noise
 from captionlab.models.settings import FAST, Settings
 from captionlab.train.batches import Batches
+from captionlab.train.captions import learnable, vocabulary_for, with_teachers_captions
 from captionlab.train.recipe import Masking, Recipe
 from captionlab.train.run import RunFolder
 from captionlab.train.scorecard import Scorecard
 from captionlab.train.start import inherit, inherited_config
 from captionlab.train.subject import fitted_config, subject_for, taught_styles, with_taught_style
 from captionlab.train.task import Task, Validation
-from captionlab.train.teacher import with_teachers_captions
 from captionlab.train.verdict import TrainingVerdict
-from captionlab.train.vocabulary import learnable, vocabulary_for
 from captionlab.vision.encoder import Encoder
 from captionlab.vision.tokenizer import Tokenizer, load_tokenizer
 

@@ -7,8 +7,7 @@ import torch
 
 import captionlab
 from captionlab import UserError
-from captionlab.models.diffusion.likelihood import elbo
-from captionlab.models.diffusion.loss import apply_loss
+from captionlab.models.diffusion.loss import apply_loss, elbo
 from captionlab.models.diffusion.method import Noised, Schedule, corrupt, stutter
 from captionlab.ui.photos import GALLERY
 

@@ -21,8 +21,7 @@ from captionlab.subjects.birds.claims import (
     claim_flags,
     mentions_of,
 )
-from captionlab.subjects.birds.kinds import kind_of
-from captionlab.subjects.birds.parts import PART_OF, PARTS
+from captionlab.subjects.birds.parts import PART_OF, PARTS, kind_of
 
 NEIGHBOURS = 8  # the photos of the same species, described most alike, that lend their phrases
 NEIGHBOUR_WEIGHT = 0.25  # of one of their captions, against one of the photo's own

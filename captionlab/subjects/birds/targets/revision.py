@@ -12,8 +12,7 @@ from captionlab.subjects.birds.parts import LOCATED, PARTS, describable, part_po
 from captionlab.subjects.birds.targets.detailed import compose
 from captionlab.subjects.birds.targets.painting import Sight, draw_paint, sight
 from captionlab.subjects.birds.targets.phrases import Descriptions
-from captionlab.train.batches import Batches
-from captionlab.train.targets import Draft, Targets
+from captionlab.train.batches import Batches, Draft, Targets
 
 PAINTED_CHOICES = 8  # a painted photo's choices are drawn anew, so only this many differ
 

@@ -8,8 +8,7 @@ from random import Random
 
 from captionlab.data.text import words
 from captionlab.subjects.birds.claims import ADJECTIVES, MARKINGS
-from captionlab.subjects.birds.kinds import KINDS
-from captionlab.subjects.birds.parts import PARTS
+from captionlab.subjects.birds.parts import KINDS, PARTS
 from captionlab.subjects.birds.targets.phrases import NOUNS, Phrase
 
 # Each wording has its odds. They are nearly even, since sampling favours the commonest further.
