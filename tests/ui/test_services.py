@@ -25,7 +25,7 @@ from captionlab.errors import UserError
 from captionlab.progress import between_steps
 from captionlab.ui import lru, photos, upkeep
 from captionlab.ui.explore import routes
-from captionlab.ui.explore.codebook import Entry, telling_words
+from captionlab.ui.explore.codebook import IndexedPhoto, telling_words
 from captionlab.ui.explore.service import Explorer
 from captionlab.ui.gate import Gate, Superseded
 from captionlab.ui.gif import render_gif
@@ -106,7 +106,7 @@ def test_the_gallery_prefers_photos_that_were_not_trained_on(splits, free_birds,
 
 
 def test_a_codes_words_are_those_that_its_photos_use_more_than_others():
-    found = [Entry(None, None, {"bird": 1.0, "red": 0.8, f"typo{i}": 0.1}) for i in range(4)]
+    found = [IndexedPhoto(None, None, {"bird": 1.0, "red": 0.8, f"typo{i}": 0.1}) for i in range(4)]
     totals = Counter({"bird": 100, "red": 10} | {f"typo{i}": 0.1 for i in range(4)})
     assert telling_words(found, totals, 100) == [{"word": "red", "here": 0.8, "overall": 0.1}]
 
