@@ -1,10 +1,10 @@
 """Calls code that may be a plugin's. A fault in it becomes one line that names it."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from traceback import walk_tb
-from typing import Any, NamedTuple
+from typing import Any
 
 from captionlab.errors import UserError
 
@@ -19,7 +19,7 @@ def guarded(
     """`function`, with its faults put down to `who`, such as "sampler peaks"."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        with _blamed(who, function):
+        with blamed(who, getattr(function, "__module__", None) or ""):
             result = function(*args, **kwargs)
         if check and (wanted := check(result, *args)):
             raise UserError(f"The {who} returned {described(result)}. It should return {wanted}.")
@@ -28,41 +28,28 @@ def guarded(
     return call
 
 
-def guarded_steps(
-    who: str, function: Callable[..., Any], check: Check, steps: Any
-) -> Iterator[Any]:
-    """The same for the `steps` that a generator function yields."""
-    if not isinstance(steps, Iterator):
-        raise UserError(f"The {who} returned {described(steps)}. It should use yield.")
-    with _blamed(who, function):
-        for step in steps:
-            if wanted := check(step):
-                raise UserError(f"The {who} yielded {described(step)}. It should yield {wanted}.")
-            yield step
-
-
 @contextmanager
-def _blamed(who: str, function: Callable[..., Any]) -> Iterator[None]:
-    """Name a plugin's `function` in what it raises. A fault of our own keeps its traceback."""
+def blamed(who: str, module: str) -> Iterator[None]:
+    """Put what the code of `module` raises down to `who`. A fault of ours keeps its traceback."""
     try:
         yield
-    except UserError:
-        raise
     except Exception as error:
-        module = getattr(function, "__module__", None) or ""
-        if module.startswith("captionlab."):
+        if isinstance(error, UserError) or module.startswith("captionlab."):
             raise
-        lines = [line for line in _lines(error) if line.module == module]
-        place = f" ({lines[-1].file.name}, line {lines[-1].number})" if lines else ""
-        raise UserError(f"The {who}{place} raised {_cause(error)}") from error
+        raise UserError(fault_line(who, module, error)) from error
 
 
-def raised_by_plugin(error: Exception, plugins: Collection[Path]) -> str:
-    """The line for an error that came through one of these files, and otherwise nothing."""
-    lines = [line for line in _lines(error) if line.file.resolve() in plugins]
-    if not lines:
-        return ""
-    return f"The plugin {lines[-1].file}, line {lines[-1].number}, raised {_cause(error)}"
+def fault_line(who: str, module: str, error: Exception) -> str:
+    first_line = str(error).partition("\n")[0]
+    return f"The {who}{place_in(module, error)} raised {type(error).__name__}: {first_line}"
+
+
+def place_in(module: str, error: Exception) -> str:
+    """Such as " (mine.py, line 3)": the last line of `module` that `error` came through, if any."""
+    for frame, number in reversed(list(walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__") == module:
+            return f" ({Path(frame.f_code.co_filename).name}, line {number})"
+    return ""
 
 
 def described(value: Any) -> str:
@@ -103,21 +90,3 @@ def check_losses(losses: Any, *arguments: Any, learning: bool = True) -> str | N
     if learning and not losses["loss"].requires_grad:
         return "a loss with a gradient; this one is detached"
     return None
-
-
-class _Line(NamedTuple):
-    module: str | None
-    file: Path
-    number: int
-
-
-def _lines(error: Exception) -> list[_Line]:
-    return [
-        _Line(frame.f_globals.get("__name__"), Path(frame.f_code.co_filename), number)
-        for frame, number in walk_tb(error.__traceback__)
-    ]
-
-
-def _cause(error: Exception) -> str:
-    first_line = str(error).partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}"

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from captionlab.errors import UserError
-from captionlab.faults import Check, guarded, guarded_steps, raised_by_plugin
+from captionlab.faults import Check, blamed, described, guarded
 
+PLUGIN_MODULE = "captionlab_plugin"  # the `__name__` of each plugin
 PLUGINS: list[Path] = []  # those that were loaded, for the trainers that Admin starts
 
 
@@ -100,8 +101,15 @@ class Table(Generic[E]):
 
     def iterate(self, name: str, check: Check, /, *args: Any, **kwargs: Any) -> Iterator[Any]:
         """`call` an entry that is a generator, and apply `check` to each thing that it yields."""
-        steps = self.call(name, *args, **kwargs)
-        return guarded_steps(f"{self.noun} {name}", self[name].function, check, steps)
+        who, steps = f"{self.noun} {name}", self.call(name, *args, **kwargs)
+        if not isinstance(steps, Iterator):
+            raise UserError(f"The {who} returned {described(steps)}. It should use yield.")
+        with blamed(who, getattr(self[name].function, "__module__", None) or ""):
+            for step in steps:
+                if wanted := check(step):
+                    fault = f"yielded {described(step)}. It should yield {wanted}."
+                    raise UserError(f"The {who} {fault}")
+                yield step
 
     def subclass(self, name: str, base: Callable[..., T]) -> type[T]:
         """An entry of a table of classes, each of which derives from the class `base`."""
@@ -137,11 +145,6 @@ def load_plugin(path: Path) -> None:
     """Run a Python file that calls `register`. Only a person's own command line names one."""
     if not path.is_file():
         raise UserError(f"The plugin {path} is not a file.")
-    try:
-        runpy.run_path(str(path), run_name="captionlab_plugin")
-    except UserError:
-        raise
-    except Exception as error:
-        unplaced = f"The plugin {path} raised {type(error).__name__}: {error}"  # a syntax error
-        raise UserError(raised_by_plugin(error, [path.resolve()]) or unplaced) from error
+    with blamed(f"plugin {path}", PLUGIN_MODULE):
+        runpy.run_path(str(path), run_name=PLUGIN_MODULE)
     PLUGINS.append(path.resolve())

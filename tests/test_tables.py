@@ -164,7 +164,10 @@ def test_a_plugin_adds_its_names_to_a_command(tmp_path, capsys):
     assert written == captionlab.load().caption(GALLERY / "lark.jpg", guidance="late", steps=4)
     (tmp_path / "broken.py").write_text("\n1 / 0")
     assert main([*command, "--plugin", str(tmp_path / "broken.py")]) == 1
-    assert "line 2, raised ZeroDivisionError" in capsys.readouterr().err
+    assert "(broken.py, line 2) raised ZeroDivisionError" in capsys.readouterr().err
+    (tmp_path / "broken.py").write_text("\n\ndef (")
+    assert main([*command, "--plugin", str(tmp_path / "broken.py")]) == 1
+    assert "raised SyntaxError: invalid syntax (broken.py, line 3)" in capsys.readouterr().err
 
 
 def test_a_plugin_s_options_are_flags(tmp_path, capsys):
@@ -224,7 +227,7 @@ def test_whatever_a_plugin_raises_in_a_command_is_one_line(tmp_path, capsys):
     )
     command = ["caption", str(GALLERY / "lark.jpg"), "--model=mc-diffusion", "--guidance=bad"]
     assert main([*command, f"--plugin={plugin}"]) == 1
-    assert f"The plugin {plugin}, line 2, raised KeyError: 'w'\n" in capsys.readouterr().err
+    assert "The plugin (plugin.py, line 2) raised KeyError: 'w'\n" in capsys.readouterr().err
 
 
 def example(name, monkeypatch, folder, *arguments):

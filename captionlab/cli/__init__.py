@@ -11,9 +11,9 @@ from types import ModuleType
 from captionlab.data.output import overwriting
 from captionlab.data.proxy import respell_proxies
 from captionlab.errors import UserError, reason
-from captionlab.faults import raised_by_plugin
+from captionlab.faults import fault_line, place_in
 from captionlab.outcome import STOPPED, report, watch_for_stop
-from captionlab.tables import PLUGINS, load_plugin
+from captionlab.tables import PLUGIN_MODULE, load_plugin
 from captionlab.version import __version__
 
 GROUPS = {  # as in the manual
@@ -71,10 +71,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         fault, advice = f"{error.filename or 'The system refused'}: {reason(error)}.", []
     except Exception as error:
-        fault, advice = raised_by_plugin(error, PLUGINS), []
-        if not fault:
+        if not place_in(PLUGIN_MODULE, error):
             report(1, f"{type(error).__name__}: {error}")
             raise
+        fault, advice = fault_line("plugin", PLUGIN_MODULE, error), []
     report(1, fault)
     print(f"captionlab: {fault}", *advice, sep="\n", file=sys.stderr)
     return 1
