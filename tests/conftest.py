@@ -35,7 +35,7 @@ def own_tables():
     from captionlab.evaluation.metrics import names
 
     with ExitStack() as stack:
-        entries = [registry.table_named(name).entries for name in registry.TABLE_NAMES]
+        entries = [table.entries for table in registry.all_tables().values()]
         for mapping in (*entries, names.METRICS, names.JUDGE_METRICS, names.JUDGE_LABELS):
             stack.enter_context(mock.patch.dict(mapping))
         stack.callback(tables.PLUGINS.clear)
