@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from captionlab.data.check import check_dataset
+    from captionlab.data.download import lay_out
     from captionlab.data.layouts import load_dataset
     from captionlab.data.proxy import require_usable_proxies
     from captionlab.subjects.birds import cub_archives
@@ -49,9 +50,9 @@ def run(args: argparse.Namespace) -> int:
     folder = (args.folder or Path("data", "birds" if name == "cub" else name)).expanduser()
     dataset = coco if name == "coco" else cub_archives
     photos = _archives(dataset.PHOTOS, args, name, "photos")
-    (captions,) = _archives([dataset.CAPTIONS], args, name, "captions")
+    captions = _archives([dataset.CAPTIONS], args, name, "captions")
     require_usable_proxies()
-    dataset.lay_out(folder, photos, captions)
+    lay_out(folder, captions + photos)  # The small archive's host is the likelier to refuse.
     report = check_dataset(load_dataset(folder), length=0)
     print(report.text())
     report.require_trainable()

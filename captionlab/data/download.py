@@ -4,14 +4,14 @@ import hashlib
 import shutil
 import time
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
 
-from captionlab.errors import UserError, reason
+from captionlab.data.archive import untar, unzip
+from captionlab.errors import UserError
 from captionlab.progress import bar
 
 ATTEMPTS = 4  # in a row that bring no new byte
@@ -27,27 +27,32 @@ class Archive:
     md5: str = ""
     md5_flag: str = ""  # the command's flag for another sum
     sha256: str = ""  # for a file that is code, where MD5 is too weak
+    parts: tuple[str, ...] = ()  # the files and folders in it that a dataset is made of
 
 
-@contextmanager
-def scratch_in(folder: Path) -> Iterator[Path]:
-    """A hidden place to unpack into, from which `take` moves each whole part into `folder`."""
+def lay_out(folder: Path, archives: Iterable[Archive]) -> None:
+    """Move each archive's `parts` into `folder`, whole. One whose parts are there is skipped."""
+    folder.mkdir(parents=True, exist_ok=True)
     scratch = folder / ".unpacked"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.rmtree(scratch, ignore_errors=True)  # left by a kill
-        yield scratch
-    except OSError as error:
-        raise UserError(f"{error.filename or folder}: {reason(error)}.") from error
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    shutil.rmtree(scratch, ignore_errors=True)  # left by a kill
+    for archive in archives:
+        if missing := [part for part in archive.parts if not (folder / part).exists()]:
+            unpack = unzip if archive.name.endswith(".zip") else untar
+            try:
+                unpack(fetch(archive, folder), scratch / "archive")
+                for part in missing:
+                    _find(part, scratch, archive).rename(folder / part)
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
 
 
-def take(unpacked: Path, part: str, folder: Path, archive: Archive) -> None:
-    """Move the topmost file or folder named `part` into `folder`."""
-    if not (found := list(unpacked.rglob(part))):
+def _find(part: str, scratch: Path, archive: Archive) -> Path:
+    """The topmost file or folder of that name. CUB's captions are in a zip within the zip."""
+    if inner := next(scratch.rglob(f"{part}.zip"), None):
+        unzip(inner, scratch / f"inner-{part}")
+    if not (found := list(scratch.rglob(part))):
         raise UserError(f"{archive.source} is not {archive.name}: it has no {part}.")
-    min(found, key=lambda path: len(path.parts)).rename(folder / part)
+    return min(found, key=lambda path: len(path.parts))
 
 
 def fetch(archive: Archive, folder: Path) -> Path:

@@ -1,13 +1,10 @@
-"""Lays CUB out from its two official archives. Each step is skipped once it is done."""
+"""CUB's two official archives, and whether a copy holds the published captions and split."""
 
 import hashlib
 import json
-from collections.abc import Sequence
-from pathlib import Path
 
-from captionlab.data.archive import untar, unzip
 from captionlab.data.dataset import Dataset
-from captionlab.data.download import Archive, fetch, scratch_in, take
+from captionlab.data.download import Archive
 from captionlab.data.text import words
 
 PHOTOS = [
@@ -15,6 +12,7 @@ PHOTOS = [
         "CUB_200_2011.tgz",
         "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz",
         "97eceeb196236b17998738112f37df78",
+        parts=("CUB_200_2011",),
     )
 ]
 # Reed et al.'s captions with the usual split, as AttnGAN's authors publish them. They give no sum.
@@ -22,6 +20,7 @@ CAPTIONS = Archive(
     "birds.zip",
     "https://drive.usercontent.google.com/download"
     "?id=1O_LtUP9sch09QH3s_EBAgLEctBQ5JBSJ&export=download&confirm=t",
+    parts=("text", "train", "test"),
 )
 # In place of the archive's sum, that of its contents: `text_digest` of the published captions.
 TEXT_SHA256 = "9f51bc700ccacbe2d39d6ff027bbb34ecd2b82a0d910aebe7a09f3f085f58665"
@@ -34,21 +33,6 @@ def text_digest(dataset: Dataset) -> str:
         rows = [[sample.id, *map(words, sample.captions)] for sample in split]
         digest.update(json.dumps(rows).encode())
     return digest.hexdigest()
-
-
-def lay_out(folder: Path, photos: Sequence[Archive], captions: Archive) -> None:
-    """Fill `folder` with `CUB_200_2011/`, `text/`, `train/` and `test/`."""
-    with scratch_in(folder) as scratch:
-        # The small archive goes first, since its host is the likelier to refuse.
-        if missing := [part for part in ("text", "train", "test") if not (folder / part).exists()]:
-            unzip(fetch(captions, folder), scratch / "captions")
-            for inner in list(scratch.rglob("text.zip"))[:1]:
-                unzip(inner, scratch / "inner")
-            for part in missing:
-                take(scratch, part, folder, captions)
-        if not (folder / "CUB_200_2011").exists():
-            untar(fetch(photos[0], folder), scratch / "photos")
-            take(scratch / "photos", "CUB_200_2011", folder, photos[0])
 
 
 def verdict(dataset: Dataset) -> str:

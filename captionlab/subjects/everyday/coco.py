@@ -1,36 +1,22 @@
-"""Lays COCO out from its official photos of 2014, with Karpathy's captions and split."""
+"""COCO's official photos of 2014, with Karpathy's captions and split."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-from captionlab.data.archive import unzip
 from captionlab.data.dataset import Dataset
-from captionlab.data.download import Archive, fetch, scratch_in, take
+from captionlab.data.download import Archive
 
 # COCO's own page gives these addresses without TLS, so the sums are what vouches for the files.
 PHOTOS = [
-    Archive(name, f"http://images.cocodataset.org/zips/{name}", md5)
+    Archive(f"{name}.zip", f"http://images.cocodataset.org/zips/{name}.zip", md5, parts=(name,))
     for name, md5 in [
-        ("train2014.zip", "0da8c0bd3d6becc4dcb32757491aca88"),
-        ("val2014.zip", "a3d79f5ed8d289b7a7554ce06a5782b3"),
+        ("train2014", "0da8c0bd3d6becc4dcb32757491aca88"),
+        ("val2014", "a3d79f5ed8d289b7a7554ce06a5782b3"),
     ]
 ]
 CAPTIONS = Archive(
     "caption_datasets.zip",
     "https://cs.stanford.edu/people/karpathy/deepimagesent/caption_datasets.zip",
+    parts=("dataset_coco.json",),
 )
-SPLIT_FILE = "dataset_coco.json"
 SPLIT_SIZES = (113_287, 5_000, 5_000)  # Training takes in the photos marked `restval`.
-
-
-def lay_out(folder: Path, photos: Sequence[Archive], captions: Archive) -> None:
-    """Fill `folder` with `dataset_coco.json`, `train2014/` and `val2014/`, or what it lacks."""
-    parts = {SPLIT_FILE: captions} | {Path(archive.name).stem: archive for archive in photos}
-    for part, archive in parts.items():
-        if not (folder / part).exists():
-            with scratch_in(folder) as scratch:
-                unzip(fetch(archive, folder), scratch / "archive")
-                take(scratch / "archive", part, folder, archive)
 
 
 def verdict(dataset: Dataset) -> str:
