@@ -6,7 +6,6 @@ hooks import this module, so it imports their types for annotations only.
 
 from __future__ import annotations
 
-import os
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -232,8 +231,7 @@ def _looked_at(dataset: Dataset) -> list[Sample]:
     for split in (dataset.train, dataset.val, dataset.test):
         samples = sorted(split, key=lambda sample: sample.id)
         rng.shuffle(samples)
-        # Path.is_file would raise for a name that is too long.
-        usable = (s for s in samples if any(s.captions) and os.path.isfile(s.path))  # noqa: PTH113
+        usable = (s for s in samples if any(s.captions) and s.has_file())
         chosen += islice(usable, LOOKS)
     rng.shuffle(chosen)
     return chosen

@@ -1,5 +1,6 @@
 """What every dataset layout is read into."""
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,10 @@ class Sample:
     captions: tuple[str, ...]
     group: str = ""  # its class, where the layout has one
     box: Box | None = None
+
+    def has_file(self) -> bool:
+        # Path.is_file would raise for a name that is too long.
+        return os.path.isfile(self.path)  # noqa: PTH113
 
     def load(self) -> Image.Image:
         """The photo, cut to its box if it has one."""

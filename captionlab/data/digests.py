@@ -26,8 +26,7 @@ def contents_digest(samples: Sequence[Sample], cropped: bool) -> str:
 
 def originals(samples: Sequence[Sample]) -> dict[str, str]:
     """For the id of each photo that repeats an earlier one of `samples`, the id of the first."""
-    # Path.is_file would raise for a name that is too long.
-    present = [s for s in samples if os.path.isfile(s.path) and os.access(s.path, os.R_OK)]  # noqa: PTH113
+    present = [s for s in samples if s.has_file() and os.access(s.path, os.R_OK)]
     sizes = [sample.path.stat().st_size for sample in present]
     counts = Counter(sizes)
     # A file whose size no other has is no copy, and need not be read.

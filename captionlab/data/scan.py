@@ -27,11 +27,6 @@ def is_junk(name: str) -> bool:
     return name.startswith((".", "~$")) or name.endswith("~") or name.lower() in JUNK
 
 
-def walk(folder: Path) -> Iterator[Path]:
-    """Every file under `folder` but junk. Links are followed, though not round in a circle."""
-    return _walk(folder, above=())
-
-
 def could_be_photo(path: Path) -> bool:
     """False for caption files, notes, archives, videos and the like."""
     return path.suffix.lower() not in SIDECARS and path.name.lower() not in NOTES
@@ -49,7 +44,8 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
 
 
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every file under `folder` but junk. Links are followed, though not back to one `above`."""
     if (real := folder.resolve()) in above:
         return
     if len(above) > DEEPEST:
@@ -60,4 +56,4 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     except OSError as error:
         raise UserError(f"{folder} cannot be read: {reason(error)}.") from None
     for name, is_folder in sorted(entries, key=lambda entry: natural_key(entry[0])):
-        yield from _walk(folder / name, (*above, real)) if is_folder else [folder / name]
+        yield from walk(folder / name, (*above, real)) if is_folder else [folder / name]

@@ -1,7 +1,6 @@
 """Puts photos into splits, and makes the splits that a dataset does not give."""
 
 import hashlib
-import os
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -47,8 +46,7 @@ def hold_out(dataset: Dataset, test: bool) -> Dataset:
     They are those with the lowest and highest name hashes, so the choice ignores the order of rows
     and the folder's place, and new photos barely move it. A copy follows the first of its names.
     """
-    # Path.is_file would raise for a name that is too long.
-    usable = [s for s in dataset.train if any(s.captions) and os.path.isfile(s.path)]  # noqa: PTH113
+    usable = [s for s in dataset.train if any(s.captions) and s.has_file()]
     names = [sample.id for sample in usable]
     copies = originals(sorted(usable, key=lambda sample: sample.id))
     notes = [MADE.format("validation and test" if test else "validation")]
