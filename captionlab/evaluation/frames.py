@@ -37,7 +37,11 @@ class Scored:
 
     @cached_property
     def statistics(self) -> dict[str, Statistic]:
-        found = self.scorer.measure(self.captions)
+        return self.measure()
+
+    def measure(self, stage: str = "Scoring") -> dict[str, Statistic]:
+        """`statistics`, with its progress shown as `stage`."""
+        found = self.scorer.measure(self.captions, stage)
         return found | ({"passes": mean(self.passes)} if self.passes else {})
 
     def beside_person(self) -> "Scored":

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
 
 from captionlab.data.check import SPLITS, check_dataset
 from captionlab.data.dataset import Dataset, Sample, spread
@@ -23,13 +22,6 @@ from captionlab.models.settings import Settings
 from captionlab.progress import Progress
 from captionlab.subject import ANY_PHOTO, Subject, subject_named, subject_of_dataset
 from captionlab.vision.encoder import Encoded, Encoder
-
-
-class Captioned(NamedTuple):
-    """A caption for each photo, with the passes of the network that it took if those are known."""
-
-    captions: Sequence[str]
-    passes: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -102,31 +94,27 @@ class Testbed:
         return scorer
 
     def encode(self, encoder: Encoder) -> list[Encoded]:
-        parts = self.progress.map(
-            "Encoding photos",
-            lambda b: encoder.encode_samples(b, self.dataset.cropped),
-            self._shown,
-        )
-        return list(chain.from_iterable(parts))
+        if encoder not in self._encoded:
+            parts = self.progress.map(
+                "Encoding photos",
+                lambda b: encoder.encode_samples(b, self.dataset.cropped),
+                self._shown,
+            )
+            self._encoded[encoder] = list(chain.from_iterable(parts))
+        return self._encoded[encoder]
 
-    def write(
-        self, model: Model, settings: Settings, seed: int, stage: str = "Captioning"
-    ) -> Captioned:
-        """A caption for each photo."""
+    def result(
+        self, model: Model, settings: Settings, seed: int, scorer: Scorer, stage: str = "Captioning"
+    ) -> Scored:
+        """A caption for each photo, ready to be scored and compared."""
+        system = system_of(weights_digest(model), self.code_of(model, settings), settings)
         if isinstance(model, OutsideModel):
             texts = self.progress.map(stage, lambda b: model.caption(b[0].load()), self._shown, 1)
-            return Captioned(texts)
-        if model.encoder not in self._encoded:
-            self._encoded[model.encoder] = self.encode(model.encoder)
-        photos = self._encoded[model.encoder]
+            return Scored(self.ids, texts, scorer, (), system, seed)
+        photos = self.encode(model.encoder)
         parts = self.progress.map(stage, lambda b: model.generate(b, settings, seed), photos)
         results = list(chain.from_iterable(parts))
-        return Captioned([r.caption for r in results], [r.passes for r in results])
-
-    def result(self, model: Model, settings: Settings, seed: int, scorer: Scorer) -> Scored:
-        """`write`, ready to be scored and compared."""
-        captions, passes = self.write(model, settings, seed)
-        system = system_of(weights_digest(model), self.code_of(model, settings), settings)
+        captions, passes = [r.caption for r in results], [r.passes for r in results]
         return Scored(self.ids, captions, scorer, passes, system, seed)
 
     def code_of(self, model: Model, settings: Settings) -> str:

@@ -107,12 +107,12 @@ def run_race(
                 columns[Point.at(settings, model.defaults, name)] = origin | {"label": label}
         points = list(columns)
         writer.measure({name: (model, model.defaults) for name, model in models.items()}, points)
-        writer.add_baselines(model, skip=["neighbours"])  # They need thousands of training photos.
-        if retime or any("latency_ms" not in row for row in writer.rows_of(points)):
+        writer.add_baselines(None, skip=["neighbours"])  # They need thousands of training photos.
+        if retime or any("latency_ms" not in row for row in writer.sweep.at(points).points):
             for point, timing in zip(points, _timings(points, models, testbed), strict=True):
                 columns[point] |= timing
         writer.annotate(columns)
-    return Race.of(replace(writer.sweep, points=writer.rows_of(points)))
+    return Race.of(writer.sweep.at(points))
 
 
 def variants(captioner: Captioner) -> dict[str, Settings]:

@@ -5,8 +5,8 @@ when it is done, so a kill loses only the point in hand.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -24,6 +24,7 @@ from captionlab.evaluation.metrics.names import (
     METRICS,
     add_subjects_metrics,
 )
+from captionlab.evaluation.sweeps.grid import Point
 from captionlab.models.diffusion.samplers import SAMPLERS
 from captionlab.models.settings import Settings
 
@@ -77,6 +78,11 @@ class Sweep:
         metrics = self.metrics
         held = [name for name, keys in JUDGE_METRICS.items() if keys[0] in metrics]
         return list(dict.fromkeys(filter(None, [self.header["judge"], *held])))
+
+    def at(self, points: Sequence[Point]) -> "Sweep":
+        """Only these points, in this order. All of them must have been measured."""
+        found = {Point.of(row): row for row in self.points}
+        return replace(self, points=[found[point] for point in points])
 
     def whole(self, row: Row) -> Row:
         """A row with its captions."""

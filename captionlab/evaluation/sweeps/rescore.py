@@ -1,6 +1,6 @@
 """Score a sweep's captions again: with another judge, or against changed references."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,13 +11,11 @@ from captionlab.data.names import some
 from captionlab.data.output import Occupied, Output, unless_forced
 from captionlab.data.store import bundled
 from captionlab.errors import UserError
-from captionlab.evaluation.baselines import Baseline, caption_key, training_captions
-from captionlab.evaluation.frames import Row, metric_of
-from captionlab.evaluation.metrics.names import without_references
 from captionlab.evaluation.scorer import Scorer
-from captionlab.evaluation.sweeps import rows
-from captionlab.evaluation.sweeps.file import Sweep, as_line, sweep_output, write_lines
-from captionlab.evaluation.testbed import Captioned, Testbed, usable
+from captionlab.evaluation.sweeps.file import Sweep, sweep_output, write_lines
+from captionlab.evaluation.sweeps.rows import rescored
+from captionlab.evaluation.sweeps.run import SweepWriter
+from captionlab.evaluation.testbed import Testbed, usable
 from captionlab.progress import Progress
 
 
@@ -53,8 +51,7 @@ def rescore(
         require_replaceable(output, sweep)
         write_lines(output, rescored(sweep, testbed, scorer))
         if baselines:
-            for row in rows.missing_baselines(sweep.baselines, testbed, scorer, None):
-                output.append(as_line(row))
+            SweepWriter(output, testbed, scorer).add_baselines(None)
 
 
 def require_replaceable(output: Output, sweep: Sweep) -> None:
@@ -66,42 +63,3 @@ def require_replaceable(output: Output, sweep: Sweep) -> None:
     with unless_forced():
         if output.has_content() and not written(Sweep.read(output.path)) <= written(sweep):
             raise Occupied(f"{output.path} is another sweep.")
-
-
-def rescored(sweep: Sweep, testbed: Testbed, scorer: Scorer) -> Iterator[Row]:
-    """Its lines. A score that `scorer` cannot give is kept, unless its references have changed."""
-    references = rows.references_digest(testbed.samples)
-    same_references = references == sweep.header["references"]
-    kept = set(sweep.metrics) if same_references else set(sweep.metrics) & without_references()
-    header = sweep.header | rows.scorer_columns(scorer, testbed) | {"references": references}
-    header["photo_contents"] = contents_digest(testbed.samples, testbed.dataset.cropped)
-    header["judge"] = judge = header["judge"] or sweep.header["judge"]
-    header["unavailable"] = {k: why for k, why in scorer.unavailable.items() if k not in kept}
-    yield header
-    texts = {caption_key(text): text for text in training_captions(testbed.dataset)}
-    done = 0
-    for row in sweep.lines():
-        if row["kind"] == "point" and row["captions"]:
-            done += 1
-            written = Captioned(row["captions"], row.get("photo_passes", ()))
-            fresh = rows.point_scores(written, scorer, f"Point {done} of {len(sweep.points)}")
-        elif row["kind"] == "baseline":
-            fresh = _baseline_scores(row, texts, testbed, scorer)
-        else:
-            yield row
-            continue
-        old = {key: value for key, value in row.items() if metric_of(key) in (None, *kept)}
-        resamples = {key: text for key, text in old.pop("resamples", {}).items() if key in kept}
-        if resamples := resamples | fresh.get("resamples", {}):
-            fresh["resamples"] = resamples
-        yield old | fresh | {"judge": judge}
-
-
-def _baseline_scores(row: Row, texts: dict[str, str], testbed: Testbed, scorer: Scorer) -> Row:
-    """Nothing, if this copy of the dataset lacks captions that the baseline copied."""
-    keys = row.get("caption_keys", ())
-    if any(key not in texts for key in keys):
-        return {}
-    captions = row.get("captions") or [texts[key] for key in keys]
-    baseline = Baseline(row["name"], row["label"], row["note"], captions, "caption_keys" in row)
-    return rows.baseline_row(baseline, testbed.ids, scorer)

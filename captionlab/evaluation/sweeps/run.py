@@ -14,6 +14,7 @@ from captionlab.data.dataset import Dataset
 from captionlab.data.digests import contents_digest
 from captionlab.data.migrations import resumed_lines, split_as_begun
 from captionlab.data.output import Occupied, Output, unless_forced
+from captionlab.evaluation.baselines import baselines as find_baselines
 from captionlab.evaluation.frames import Row
 from captionlab.evaluation.models import Model, encoder_of, weights_digest
 from captionlab.evaluation.outside import OutsideModel
@@ -21,10 +22,10 @@ from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.sweeps import rows
 from captionlab.evaluation.sweeps.file import FORMAT, Sweep, as_line, sweep_output, write_lines
 from captionlab.evaluation.sweeps.grid import SWEPT, Point
-from captionlab.evaluation.sweeps.rescore import rescored
 from captionlab.evaluation.testbed import Testbed
 from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.version import __version__
+from captionlab.vision.encoder import Encoder
 
 # A file resumes only if these are unchanged.
 OF_MODEL = ("weights", "settings")
@@ -72,9 +73,8 @@ def run_sweep(
     with writing_sweep(path, testbed, scorer, models) as writer:
         writer.measure(models, points)
         if baselines:  # Last, since the neighbours may have to encode many training photos.
-            writer.add_baselines(models[""][0], skip_baselines)
-    beside = writer.sweep.baselines if baselines else []
-    return replace(writer.sweep, points=writer.rows_of(points), baselines=beside)
+            writer.add_baselines(encoder_of(models[""][0]), skip_baselines)
+    return replace(writer.sweep.at(points), baselines=writer.sweep.baselines if baselines else [])
 
 
 class SweepWriter:
@@ -89,7 +89,7 @@ class SweepWriter:
         identities = {name: _identity(*model) for name, model in models.items()}
         self._set_aside_outdated(models, identities, points)
         if not _is_scored_by(self.sweep, self._scorer, self._testbed):
-            self._rewrite(rescored(self.sweep, self._testbed, self._scorer))
+            self._rewrite(rows.rescored(self.sweep, self._testbed, self._scorer))
         stored = {Point.of(row): row["offset"] for row in self.sweep.points}
         for number, point in enumerate(points, 1):
             if point in stored:
@@ -100,18 +100,14 @@ class SweepWriter:
                 scores = self.sweep.whole({"offset": twins[0]})
             else:
                 model, settings = models[name]
-                written = self._testbed.write(model, point.over(settings), point.seed, stage)
-                scores = rows.point_scores(written, self._scorer, stage)
+                settings = point.over(settings)
+                result = self._testbed.result(model, settings, point.seed, self._scorer, stage)
+                scores = rows.point_scores(result, stage)
             stored[point] = self._output.path.stat().st_size
             self._output.append(
                 as_line(about | scores | about | (identities[name] if name else {}))
             )
         self.sweep = Sweep.read(self._output.path)
-
-    def rows_of(self, points: Sequence[Point]) -> list[Row]:
-        """The stored rows of points that have been measured."""
-        found = {Point.of(row): row for row in self.sweep.points}
-        return [found[point] for point in points]
 
     def annotate(self, columns: Mapping[Point, Row]) -> None:
         """Store more about some points, such as their latency."""
@@ -121,13 +117,11 @@ class SweepWriter:
         ]
         self._rewrite([self.sweep.header, *lines])
 
-    def add_baselines(self, model: Model, skip: Collection[str] = ()) -> None:
-        """Those that the file lacks. The neighbours are found by the codes of `model`."""
-        self.add_lines(
-            rows.missing_baselines(
-                self.sweep.baselines, self._testbed, self._scorer, encoder_of(model), skip
-            )
-        )
+    def add_baselines(self, encoder: Encoder | None, skip: Collection[str] = ()) -> None:
+        """Those that the file lacks. The neighbours are found by the codes of `encoder`."""
+        stored = (row["name"] for row in self.sweep.baselines)
+        found = find_baselines(self._testbed, encoder, {*skip, *stored})
+        self.add_lines(rows.baseline_row(one, self._testbed.ids, self._scorer) for one in found)
 
     def add_lines(self, lines: Iterable[Row]) -> None:
         for row in lines:

@@ -105,7 +105,7 @@ class Results:
             for number, run in enumerate(planned, 1):
                 print(f"Run {number} of {len(planned)}: {run.name}", file=sys.stderr)
                 point = self._train_and_measure(run, data, writer)
-                (row,) = map(writer.sweep.whole, writer.rows_of([point]))
+                row = writer.sweep.whole(*writer.sweep.at([point]).points)
                 about = {"name": run.name, "seed": run.seed, "overrides": " ".join(overrides)}
                 writer.annotate({point: {"ablation": about | score(row["captions"], row)}})
             rows = [row["ablation"] for row in writer.sweep.points if "ablation" in row]

@@ -57,8 +57,8 @@ def measure_departures(
     points = [Point.at(row.settings, row.model.defaults, names[id(row.model)]) for row in rows]
     # The neighbours would have to encode thousands of training photos.
     sweep = run_sweep(path, named, points, testbed, scorer, skip_baselines=["neighbours"])
-    stored = {Point.of(row): row for row in sweep.points}
-    scores = [stored[p] | {"name": row.label} for row, p in zip(rows, points, strict=True)]
+    stored = sweep.at(points).points  # Two rows may be one point.
+    scores = [point | {"name": row.label} for row, point in zip(rows, stored, strict=True)]
     beside = [row | {"name": row["label"]} for row in sweep.baselines]
     judged = JUDGE_METRICS[scorer.judge.name][:1] if scorer.judge else ()
     columns = (*judged, "bleu4", *subjects_merits(), "repeats", "passes")

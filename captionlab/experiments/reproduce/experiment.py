@@ -1,7 +1,7 @@
 """Which points the thesis's tables need. They are kept as one sweep, so the work resumes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -77,9 +77,7 @@ class Reproduction:
     def measure(self, path: Path, testbed: Testbed, scorer: Scorer) -> Findings:
         if scorer.judge is None:
             raise UserError("The thesis's claim is about a judge's score, so it needs a --judge.")
-        named, own, on_curves = self.models(), self.own_points(), self.curve_points()
-        points = [*own.values(), *on_curves]
-        sweep = run_sweep(path, named, points, testbed, scorer)
-        rows = {Point.of(row): row for row in sweep.points}
-        twins = replace(sweep, points=[rows[point] for point in on_curves])
-        return Findings(twins, {name: rows[point] for name, point in own.items()})
+        own, on_curves = self.own_points(), self.curve_points()
+        sweep = run_sweep(path, self.models(), [*own.values(), *on_curves], testbed, scorer)
+        rows = sweep.at(list(own.values())).points
+        return Findings(sweep.at(on_curves), dict(zip(own, rows, strict=True)))
