@@ -85,7 +85,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"{model.parameter_count:,} parameters{timed}\n{report.text()}")
     if table:
         shown = None if table.format == "csv" else ["name", *headline(report.scores)]
-        table.write(report.scores, shown, labels={"name": ""})
+        table.write(report.scores, shown)
     return 0
 
 

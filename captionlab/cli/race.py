@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
     )
     models = args.model or testbed.fitting_models[:KINDS]
     scores = race_frame(run_race(testbed, models, args.out, args.retime, args.judge))
-    print(render(scores, labels={"name": ""}))
+    print(render(scores))
     if table:
-        table.write(scores, labels={"name": ""})
+        table.write(scores)
     return 0

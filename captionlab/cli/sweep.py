@@ -93,9 +93,7 @@ def run(args: argparse.Namespace) -> int:
         sweep = _rescore(_read(args.rescore), args) if args.rescore else _sample(args)
     print(to_markdown(sweep))
     for table in tables:
-        table.write(
-            csv_frame(sweep) if table.format == "csv" else summary(sweep), labels={"name": ""}
-        )
+        table.write(csv_frame(sweep) if table.format == "csv" else summary(sweep))
     if plot:
         plot.write(figure.figure_bytes(figure.sweep_figure(sweep, *args.axes), args.plot))
     return 0

@@ -129,4 +129,4 @@ def _without_intervals(row: Mapping[Any, Any]) -> dict[Any, Any]:
 def _across(rows: Sequence[Mapping[Any, Any]]) -> str:
     scores = pd.DataFrame(rows)
     columns = ["name", *filter(scores.__contains__, METRICS)]
-    return render(scores, "text", columns, across=True, labels={"name": ""})
+    return render(scores, "text", columns, across=True)

@@ -1,7 +1,8 @@
 """The one writer of score tables: text, Markdown, CSV, HTML and LaTeX, from a DataFrame.
 
 The DataFrame has a row a system. A column `cider` that has `cider_low` and `cider_high` beside it
-is shown with that interval. A metric gets its label and its digits from `METRICS`.
+is shown with that interval. A metric gets its label and its digits from `METRICS`, and the column
+`name` has no heading.
 """
 
 import html
@@ -62,7 +63,7 @@ def render(
         raise UserError(f"These scores have no {lacking[0]}; they have {known}.")
     if format == "csv":
         return _csv(scores[[k for key in keys for k in (key, *_ends_of(key, scores))]])
-    metrics = {key: _metric(key, labels or {}, digits or {}) for key in keys}
+    metrics = {key: _metric(key, {"name": "", **(labels or {})}, digits or {}) for key in keys}
     cells = [[Cell(metric.label) for metric in metrics.values()]]
     cells += [[_cell(row, *column) for column in metrics.items()] for row in _records(scores)]
     return _WRITERS[format]([list(row) for row in zip(*cells, strict=True)] if across else cells)
@@ -88,11 +89,10 @@ class TableFile:
             raise UserError(f"A table's file ends in {', '.join(SUFFIXES)}, unlike {path}.")
         self.output = Output(path, "a table")
 
-    def write(self, scores: pd.DataFrame, columns: Sequence[str] | None = None, **how: Any) -> None:
-        """`how` is passed to `render`."""
+    def write(self, scores: pd.DataFrame, columns: Sequence[str] | None = None) -> None:
         # Excel and browsers need the mark to read UTF-8.
         mark = "\ufeff" if self.format in ("csv", "html") else ""
-        self.output.write(mark + render(scores, self.format, columns, **how).rstrip("\n") + "\n")
+        self.output.write(mark + render(scores, self.format, columns).rstrip("\n") + "\n")
 
 
 def _ends_of(key: str, scores: pd.DataFrame) -> list[str]:

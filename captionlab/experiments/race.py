@@ -13,10 +13,10 @@ import torch
 from captionlab.data.dataset import spread
 from captionlab.data.store import bundled, find_checkpoint
 from captionlab.errors import UserError
-from captionlab.evaluation.frames import Row, frame, score_columns
-from captionlab.evaluation.metrics.intervals import Estimate, stored_estimate
+from captionlab.evaluation.frames import Row, frame
 from captionlab.evaluation.metrics.names import JUDGE_METRICS, subjects_merits
 from captionlab.evaluation.models import load_named, weights_digest
+from captionlab.evaluation.sweeps.curves import CurvePoint, point_rows
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.grid import Point
 from captionlab.evaluation.sweeps.run import writing_sweep
@@ -24,7 +24,6 @@ from captionlab.evaluation.testbed import Testbed
 from captionlab.experiments.latency import racing_ms
 from captionlab.models.captioner import Captioner
 from captionlab.models.settings import Settings
-from captionlab.schema import Schema
 
 TIMED_PHOTOS = 10
 STEPS = (1, 2, 4, 8, 16, 32, 100)
@@ -39,53 +38,9 @@ VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
 }
 
 
-class RacePoint(Schema):
-    """One model at one setting."""
-
-    model: str
-    label: str
-    scores: dict[str, Estimate]
-    passes: float
-    latency_ms: float
-    machine: str
-
-
-class Race(Schema):
-    """What the table and the Compare tab show of a race's file."""
-
-    dataset: str
-    split: str
-    photos: int
-    constant: dict[str, Estimate] = {}  # the scores of the best constant caption
-    points: tuple[RacePoint, ...] = ()
-
-    @classmethod
-    def of(cls, sweep: Sweep) -> "Race":
-        """Its points that have been timed."""
-        points = [
-            row | {"model": row["other_model"], "scores": _shown_scores(row)}
-            for row in sweep.points
-            if "latency_ms" in row
-        ]
-        constant = next((row for row in sweep.baselines if row["name"] == "constant"), {})
-        return cls.parse(
-            {
-                "dataset": sweep.header["dataset"],
-                "split": sweep.header["split"],
-                "photos": len(sweep.header["photos"]),
-                "constant": _shown_scores(constant),
-                "points": [{key: row[key] for key in RacePoint.model_fields} for row in points],
-            }
-        )
-
-
-def read_race(path: Path) -> Race:
-    return Race.of(Sweep.read(path))
-
-
 def run_race(
     testbed: Testbed, sources: Sequence[str], path: Path, retime: bool = False, judge: str = "none"
-) -> Race:
+) -> Sweep:
     """The points of the models at `sources`, after measuring those that `path` lacks.
 
     Times of different moments do not compare, so if any point is new, or with `retime`, all are
@@ -112,7 +67,7 @@ def run_race(
             for point, timing in zip(points, _timings(points, models, testbed), strict=True):
                 columns[point] |= timing
         writer.annotate(columns)
-    return Race.of(writer.sweep.at(points))
+    return writer.sweep.at(points)
 
 
 def variants(captioner: Captioner) -> dict[str, Settings]:
@@ -123,21 +78,21 @@ def variants(captioner: Captioner) -> dict[str, Settings]:
     return found | ({f"best of {defaults.samples}": defaults} if defaults.samples > 1 else {})
 
 
-def race_frame(race: Race) -> pd.DataFrame:
+def race_metrics() -> list[str]:
+    """The scores that a race's table and plot show."""
+    judged = (keys[0] for keys in JUDGE_METRICS.values())
+    return [*subjects_merits(), "cider", "bleu4", "distinct", "flawed", "repeats", *judged]
+
+
+def race_frame(race: Sweep) -> pd.DataFrame:
     """A row a point."""
     return frame(
         [
-            {"name": f"{p.model}, {p.label}", "ms": p.latency_ms, "passes": p.passes}
-            | score_columns(p.scores)
-            for p in race.points
+            {"name": row["name"], "ms": row["latency_ms"], "passes": row["passes"]}
+            | CurvePoint([row]).scores(race_metrics())
+            for row in point_rows(race)
         ]
     )
-
-
-def _shown_scores(row: Row) -> dict[str, Estimate]:
-    judged = (keys[0] for keys in JUDGE_METRICS.values())
-    shown = (*subjects_merits(), "cider", "bleu4", "distinct", "flawed", "repeats", *judged)
-    return {key: stored_estimate([row], key) for key in shown if key in row}
 
 
 def _free_name(name: str, origin: Row, entered: Sequence[Row]) -> str:

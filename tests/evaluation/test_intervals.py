@@ -7,6 +7,7 @@ from scipy import stats
 from captionlab.evaluation.metrics import intervals
 from captionlab.evaluation.metrics.intervals import Uncertainty, differences, estimates, student
 from captionlab.evaluation.metrics.statistic import mean
+from captionlab.evaluation.sweeps.curves import CurvePoint
 
 
 def stored(scores):
@@ -45,7 +46,7 @@ def test_two_seeds_have_one_degree_of_freedom():
     seeds = [np.full(10, score) for score in (30.0, 32.0)]
     expected = (31, *stats.ttest_1samp([30, 32], 0).confidence_interval())  # ± 12.7
     assert estimates([{"x": mean(s)} for s in seeds])["x"] == pytest.approx(expected)
-    assert intervals.stored_estimate(list(map(stored, seeds)), "cider") == pytest.approx(expected)
+    assert CurvePoint(list(map(stored, seeds))).estimate("cider") == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -36,13 +36,26 @@ def run(data, tmp_path, monkeypatch):
     def race_command(*arguments):
         out = tmp_path / "race.json"
         assert main(["race", "--data", str(data), "--out", str(out), *map(str, arguments)]) == 0
-        return race.read_race(out).points
+        return Sweep.read(out).points
 
     return race_command
 
 
+def times(points):
+    return [(point["other_model"], point["latency_ms"]) for point in points]
+
+
+def scores_of(row):
+    keys = filter(row.__contains__, race.race_metrics())
+    return {key: [row[key], row[f"{key}_low"], row[f"{key}_high"]] for key in keys}
+
+
+def constant_of(path):
+    return scores_of(next((b for b in Sweep.read(path).baselines if b["name"] == "constant"), {}))
+
+
 def test_a_point_scores_the_captions_that_the_model_writes(run, data):
-    points = {point.label: point for point in run("--model", "autoregressive")}
+    points = {point["label"]: point for point in run("--model", "autoregressive")}
     model, photos = captionlab.load("autoregressive"), load_dataset(data).test
     beam = model.defaults.replace(search="beam", beams=3, samples=1)
     results = model.generate(model.encoder.encode_samples(photos, False), beam)
@@ -50,16 +63,15 @@ def test_a_point_scores_the_captions_that_the_model_writes(run, data):
         [r.caption for r in results], [s.captions for s in photos], subject_named("birds")
     )
     assert list(points)[:2] == ["beam 1", "beam 3"]
-    assert points["beam 3"].passes == sum(r.passes for r in results) / 4
-    for key, score in points["beam 3"].scores.items():
-        assert score.value == pytest.approx(expected[key], abs=1e-3)
+    assert points["beam 3"]["passes"] == sum(r.passes for r in results) / 4
+    assert {key: points["beam 3"][key] for key in expected} == pytest.approx(expected, abs=1e-3)
 
 
 def test_only_what_is_missing_changed_or_asked_for_is_measured_again(run, tmp_path):
     mine = shutil.copytree(find_checkpoint("captionant"), tmp_path / "mine")
 
     def latencies(*arguments):
-        return [(point.model, point.latency_ms) for point in run(*arguments)]
+        return times(run(*arguments))
 
     assert latencies("--model", mine) == [("mine", 1)]
     for _ in range(2):  # A new point has the others timed with it, once.
@@ -80,21 +92,21 @@ def test_models_of_one_name_all_keep_their_points(run, tmp_path):
         model.save(folder)
     run("--model", folders[0], "--model", folders[1], "--model", folders[2])
     for _ in range(2):
-        found = [(point.model, point.latency_ms) for point in run("--model", folders[3])]
+        found = times(run("--model", folders[3]))
         assert found == [("a/best", 1), ("b/best", 2), ("model", 3), ("model+", 4)]
 
 
 def test_a_judges_score_is_added_to_stored_points_which_keep_their_times(run, data, tmp_path):
     (before,) = run("--model", "captionant")
     (after,) = run("--model", "captionant", "--judge", "matcher")
-    scores = dict(after.scores)
-    judged = scores.pop("match_score").value
-    assert (scores, after.latency_ms) == (before.scores, before.latency_ms)
+    scores = scores_of(after)
+    judged, *_ = scores.pop("match_score")
+    assert (scores, after["latency_ms"]) == (scores_of(before), before["latency_ms"])
     testbed, model = Testbed.choose(load_dataset(data)), captionlab.load("captionant")
     captions = [result.caption for result in model.generate(testbed.encode(model.encoder))]
     expected = testbed.scorer("matcher", False).measure(captions)["match_score"].value
     assert judged == pytest.approx(expected, abs=1e-3)
-    assert "match_score" in race.read_race(tmp_path / "race.json").constant
+    assert "match_score" in constant_of(tmp_path / "race.json")
 
 
 @pytest.mark.parametrize(
@@ -117,9 +129,13 @@ def test_a_file_that_does_not_fit_is_refused_and_kept(edit, message, data, tmp_p
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
 def test_an_earlier_releases_race_opens_whole(release, capsys):
     path = FIXTURES / f"race-{release}.json"
-    stored, found = json.loads(path.read_text()), race.read_race(path).model_dump(mode="json")
-    stored["points"] = [{k: p[k] for k in race.RacePoint.model_fields} for p in stored["points"]]
-    assert found == {key: stored[key] for key in found}
+    stored, found = json.loads(path.read_text()), Sweep.read(path)
+    assert all(found.header[key] == stored[key] for key in ("dataset", "split"))
+    assert len(found.header["photos"]) == stored["photos"]
+    assert constant_of(path) == stored["constant"]
+    for old, new in zip(stored["points"], found.points, strict=True):
+        assert (new["other_model"], scores_of(new)) == (old["model"], old["scores"])
+        assert all(new[key] == old[key] for key in ("label", "passes", "latency_ms", "machine"))
     assert main(["sweep", "--show", str(path)]) == 0
     (row,) = (line for line in capsys.readouterr().out.splitlines() if "diffusion, 1 step" in line)
     assert " 1.0 |" in row  # its passes, for which no interval was kept
@@ -130,12 +146,13 @@ def test_an_earlier_releases_race_resumes_and_keeps_the_other_models_points(run,
     stored = json.loads((FIXTURES / "race-0.2.0.json").read_text())
     stored |= {"photos": 4, "sample": hashlib.blake2b(named.encode(), digest_size=6).hexdigest()}
     (path := tmp_path / "race.json").write_text(json.dumps(stored, indent=1))
-    before = race.read_race(path)
-    assert [point.model for point in before.points] == ["mc-diffusion", "captionant"]
+    before = Sweep.read(path)
+    assert [point["other_model"] for point in before.points] == ["mc-diffusion", "captionant"]
     for _ in range(2):
         kept, fresh = run("--model", "captionant", "--judge", "matcher")
-        assert kept == before.points[0] and (fresh.model, fresh.latency_ms) == ("captionant", 1)
-    assert "match_score" in race.read_race(path).constant
+        assert kept | {"offset": 0} == before.points[0] | {"offset": 0}
+        assert times([fresh]) == [("captionant", 1)]
+    assert "match_score" in constant_of(path)
 
 
 def test_the_shipped_file_describes_the_shipped_weights():

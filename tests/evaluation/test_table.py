@@ -19,7 +19,7 @@ SCORES = pd.DataFrame(
     ]
 )
 CELLS = [
-    ["name", "gamma", "CIDEr", "Flawed share"],
+    ["", "gamma", "CIDEr", "Flawed share"],
     [ODD, "1.5", "84.4 (-0.3, 90.0)", ""],
     ["person", "", "9.0", "0.012"],
 ]
@@ -55,7 +55,7 @@ def test_latex_is_a_booktabs_table():
     assert render(SCORES, "latex", ["name", "cider"]).splitlines() == [
         r"\begin{tabular}{lr}",
         r"\toprule",
-        r"name & CIDEr \\",
+        r" & CIDEr \\",
         r"\midrule",
         r"=1$|$$<$b$>$\&{*}x{*}\_{[}y](z) 5\% \textbackslash{} $\gamma$"
         r" & 84.4 {\scriptsize ($-$0.3, 90.0)} \\",

@@ -7,9 +7,10 @@ from PIL import Image
 
 import captionlab
 from captionlab.data.store import find_checkpoint
+from captionlab.evaluation.frames import score_columns
 from captionlab.evaluation.metrics.flaws import flaws_of
+from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.experiments import latency
-from captionlab.experiments.race import Race
 from captionlab.models.captioner import Captioner
 from captionlab.subject import subject_named
 from captionlab.ui.compare.board import board
@@ -145,27 +146,26 @@ def test_on_a_phone_no_text_of_the_plot_covers_another(visit):
 
 
 def test_the_plot_shows_every_different_run(page):
-    runs = {(p.model, p.passes, str(p.scores)): p for p in shipped_race(SHIPPED).points}
+    runs = {(p["other_model"], str(p["resamples"])): p for p in shipped_race(SHIPPED).points}
     points = runs.values()
     expect(page.locator("#compare-plot .scatterlayer .point")).to_have_count(len(points))
     page.get_by_role("radio", name="Colour F1").last.check()
     expect(page.locator("#compare-plot .ytitle")).to_have_text("Colour F1 (higher is better)")
     plot = page.locator("#compare-plot .js-plotly-plot")
     drawn = plot.evaluate("plot => plot.data.flatMap(line => line.y)")
-    assert sorted(drawn) == sorted(point.scores["colour_f1"].value for point in points)
+    assert sorted(drawn) == sorted(point["colour_f1"] for point in points)
 
 
 def test_the_first_view_ranks_no_flawed_run_best_and_draws_equal_runs_once():
     def point(steps, passes, **scores):
-        about = {"model": "m", "label": f"{steps} steps", "machine": ""}
-        estimates = {key: [value] * 3 for key, value in scores.items()}
-        return about | {"scores": estimates, "passes": passes, "latency_ms": steps}
+        about = {"other_model": "m", "label": f"{steps} steps", "machine": ""}
+        estimates = score_columns({key: [value] * 3 for key, value in scores.items()})
+        return about | estimates | {"passes": passes, "latency_ms": steps}
 
     def race(judged):
         sound = [point(steps, 9, clipscore=69, cider=90, flawed=0) for steps in (16, 32, 100)]
         points = [point(2, 2, clipscore=judged, cider=60, flawed=0.5), *sound]
-        about = {"dataset": "", "split": "test", "photos": 2}
-        return Race.parse(about | {"points": points})
+        return Sweep(None, {}, points, [])
 
     assert [opening_quality(race(judged)) for judged in (68, 70)] == ["clipscore", "cider"]
     (line,) = race_figure(race(70), "cider").data

@@ -9,7 +9,6 @@ bootstrap draws the same photos, so the difference of two systems in each resamp
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +21,6 @@ KEPT = 200  # the resamples that a file keeps, which give a standard error that 
 _AT_ONCE = 50
 
 Seeds = Statistics | Sequence[Statistics]  # one result, or a system's results under several seeds
-StoredSeeds = Sequence[Mapping[str, Any]]  # the rows of a sweep that differ only in their seed
 
 
 class Estimate(NamedTuple):
@@ -120,24 +118,11 @@ def pack(statistics: Statistics) -> dict[str, str]:
     return packed
 
 
-def has_resamples(seeds: StoredSeeds, key: str) -> bool:
-    """Whether these rows can be paired with others. Baselines cannot."""
-    return all(key in row.get("resamples", ()) for row in seeds)
-
-
-def stored_draws(seeds: StoredSeeds, key: str) -> np.ndarray:
-    """The inverse of `pack`."""
+def stored_draws(seeds: Sequence[Mapping[str, Any]], key: str) -> np.ndarray:
+    """The inverse of `pack`, for rows of a sweep that differ only in their seed."""
     gaps = [np.frombuffer(b64decode(row["resamples"][key]), "<f2") for row in seeds]
     scores = np.array([[row[key]] for row in seeds], float)
     return np.asarray(scores + np.pad(np.array(gaps, float), ((0, 0), (1, 0))))
-
-
-def stored_estimate(seeds: StoredSeeds, key: str) -> Estimate:
-    """A stored score, pooled over its seeds. Without resamples, their intervals are averaged."""
-    if len(seeds) > 1 and has_resamples(seeds, key):
-        return estimate(stored_draws(seeds, key), int(seeds[0]["photos"]))
-    ends = ("", "_low", "_high")  # A score may come without its interval.
-    return Estimate(*(fmean(row.get(key + end, math.nan) for row in seeds) for end in ends))
 
 
 def _listed(statistics: Seeds) -> Sequence[Statistics]:

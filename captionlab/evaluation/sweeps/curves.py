@@ -1,7 +1,8 @@
-"""A sweep's points, joined into curves that each follow one setting."""
+"""A sweep's points as named rows, and joined into curves that each follow one setting."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from operator import itemgetter
@@ -10,22 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from captionlab.evaluation.frames import Row
+from captionlab.evaluation.frames import Row, score_columns
 from captionlab.evaluation.metrics.intervals import (
     Estimate,
     estimate,
-    has_resamples,
     stored_draws,
-    stored_estimate,
 )
 from captionlab.evaluation.metrics.names import METRICS
 from captionlab.evaluation.sweeps import published
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.grid import SWEPT
-from captionlab.evaluation.sweeps.table import sweep_rows
+from captionlab.evaluation.table import ENDS
 from captionlab.models.guidance import RULES
 from captionlab.models.settings import Settings
 
+_INTERNAL = ("changes", "other_model", "weights", "settings", "code", "source", "ablation")
 _OF_GUIDANCE = (*SWEPT, "mask")  # An unguided caption depends on none of these.
 _SHORT_NAMES = {"gamma": "γ", "mask_rate": "rate"}
 
@@ -43,9 +43,20 @@ class CurvePoint:
         """A setting, or a score's mean over the seeds."""
         return fmean(row[key] for row in self.seeds) if key in METRICS else self.seeds[0][key]
 
+    def can_pair(self, key: str) -> bool:
+        """Whether it has the resamples for a paired interval. A baseline has none."""
+        return all(key in row.get("resamples", ()) for row in self.seeds)
+
     def estimate(self, key: str) -> Estimate:
-        """A score with its own interval."""
-        return stored_estimate(self.seeds, key)
+        """A score with its own interval. Without resamples, the seeds' intervals are averaged."""
+        if len(self.seeds) > 1 and self.can_pair(key):
+            return estimate(stored_draws(self.seeds, key), int(self["photos"]))
+        columns = (key + end for end in ("", *ENDS))  # A score may come without its interval.
+        return Estimate(*(fmean(row.get(c, math.nan) for row in self.seeds) for c in columns))
+
+    def scores(self, keys: Iterable[str]) -> Row:
+        """Those of `keys` that it has, as a table's columns."""
+        return score_columns({key: self.estimate(key) for key in keys if key in self})
 
     @property
     def is_unguided(self) -> bool:
@@ -72,9 +83,7 @@ class Curve:
 
     @property
     def masks_as_thesis(self) -> bool:
-        """Whether it is the curve of Table 5.4: Eq. 4.13 as printed, on a scattered tenth."""
-        mask = self.points[-1].seeds[0].get("mask", published.MASK)
-        return (self.rule, mask, self.mask_rate) == ("masked", published.MASK, published.MASK_RATE)
+        return published.masks_as_thesis(self.points[-1].seeds[0])
 
     @property
     def start(self) -> CurvePoint:
@@ -93,7 +102,7 @@ class Curve:
         return replace(self, points=[p for p in self.points if all(key in p for key in keys)])
 
     def can_pair(self, key: str) -> bool:
-        return all(has_resamples(point.seeds, key) for point in self.points)
+        return all(point.can_pair(key) for point in self.points)
 
     def moved(self, point: CurvePoint, key: str) -> np.ndarray:
         """How a score differs from the start's, in the shape of `stored_draws`."""
@@ -103,6 +112,19 @@ class Curve:
     def change(self, point: CurvePoint, key: str) -> Estimate:
         """`moved`, with its paired 95% interval."""
         return estimate(self.moved(point, key), point["photos"])
+
+
+def sweep_rows(sweep: Sweep) -> list[Row]:
+    """A varied setting gets a column, as `gamma` has. The seeds of a point share its name."""
+    points = [
+        {"kind": "point", "name": "", "model": row.get("other_model", sweep.header["model"])}
+        | row.get("changes", {})
+        | {key: value for key, value in row.items() if key not in _INTERNAL}
+        for row in sweep.points
+    ]
+    for point, name in zip(points, _point_names(sweep), strict=True):
+        point["name"] = f"{point['model']}, {point['label']}" if "label" in point else name
+    return points + sweep.baselines
 
 
 def point_rows(sweep: Sweep) -> list[Row]:
@@ -163,6 +185,26 @@ def pareto_front(points: Sequence[CurvePoint], x: str, y: str) -> list[CurvePoin
         if not front or merit(point)[1] > merit(front[-1])[1]:
             front.append(point)
     return sorted(front, key=lambda point: point[x])
+
+
+def _point_names(sweep: Sweep) -> list[str]:
+    """Each point's model, with those of its settings that differ among that model's points."""
+    settings = [
+        {key: row[key] for key in ("guidance", "gamma", "mask_rate")} | row.get("changes", {})
+        for row in sweep.points
+    ]
+    models = [row.get("other_model", sweep.header["model"]) for row in sweep.points]
+    names = []
+    for model, own in zip(models, settings, strict=True):
+        siblings = [other for name, other in zip(models, settings, strict=True) if name == model]
+        rule = RULES[own["guidance"]]
+        unused = {"gamma": not rule.uses_gamma, "mask_rate": rule.mask_rate is not None}
+        varied = [k for k in own if not unused.get(k) and any(s.get(k) != own[k] for s in siblings)]
+        varied.sort(key=lambda key: key != "sampler")
+        words = [in_words(key, own[key]) for key in varied]
+        label = str(model)
+        names.append(", ".join([label, *words] if len(set(models)) > 1 else words) or label)
+    return names
 
 
 def _followed(family: Sequence[CurvePoint], settings: Sequence[str], by_passes: bool) -> str:

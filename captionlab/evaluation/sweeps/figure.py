@@ -115,7 +115,6 @@ def check_figure_path(path: Path) -> None:
 
 def figure_bytes(figure: go.Figure, path: Path) -> bytes:
     """What `path` should hold: HTML that works offline, or a picture that kaleido draws."""
-    check_figure_path(path)
     if (kind := path.suffix.lower()[1:]) == "html":
         return str(figure.to_html()).encode()
     try:
@@ -161,18 +160,14 @@ def bars_note(curves: Sequence[Curve], x: str, y: str) -> str:
 
 def published_figure(x: str, y: str, areas: Areas = ((WIDTH - 140, 260),)) -> go.Figure:
     """The thesis's curves, on the nearest axes that it has figures for."""
-    known = published.CURVES["masked"]
+    known = published.COLUMNS
     if x not in known or y not in known:
         x = x if x in known else "bleu4" if y != "bleu4" else "clipscore"
         y = y if y in known else "clipscore" if x != "clipscore" else "bleu4"
     figure = go.Figure()
     for rule, table in published.CURVES.items():
-        rows = [
-            {"guidance": rule, "gamma": gamma, x: table[x][index], y: table[y][index]}
-            for index, gamma in enumerate(published.GAMMAS)
-        ]
-        name = f"{rule} ({published.TABLES[rule]})"
-        curve = Curve(name, "gamma", [CurvePoint([row]) for row in rows])
+        points = [CurvePoint([row | {"guidance": rule, "gamma": g}]) for g, row in table.items()]
+        curve = Curve(f"{rule} ({published.TABLES[rule]})", "gamma", points)
         figure.add_trace(_curve(curve, look_of(rule), x, y))
     figure = _framed(figure, x, y, areas).update_layout(height=380)
     figure.update_xaxes(title=f"{METRICS[x].label}, as published")

@@ -65,7 +65,7 @@ def measure_departures(
     keys = [key for key in columns if key in sweep.metrics]
     gains = [_gain(before, after, keys) for before, after in pairwise(scores)]
     first, second = (
-        render(pd.DataFrame(table), "markdown", ["name", *keys], labels={"name": ""})
+        render(pd.DataFrame(table), "markdown", ["name", *keys])
         for table in (scores + beside, gains)
     )
     changes = "\n".join(map(_change, [None, *rows], rows))

@@ -58,7 +58,7 @@ class ThesisReport:
             f"<p>{escape(found.twins.describe())}.</p>",
             f"<p>The thesis: {escape(CLAIM)}</p><p><b>{escape(answer)}</b></p>",
         ]
-        labels = {"name": "", "answer": "Answer", "gain": f"{METRICS[judged].label} gained"}
+        labels = {"answer": "Answer", "gain": f"{METRICS[judged].label} gained"}
         labels |= {"loss": "BLEU-4 lost", "saved": "BLEU-4 saved"}
         digits = dict.fromkeys(("gain", "loss", "saved"), 2)
         for name, title in TITLES.items():
@@ -80,7 +80,7 @@ class ThesisReport:
 
 
 def _tables(found: Findings, curves: Sequence[Curve], judged: str) -> dict[str, pd.DataFrame]:
-    keys = list(dict.fromkeys([*published.CURVES[FREE], judged]))
+    keys = list(dict.fromkeys([*published.COLUMNS, judged]))
     systems = list(found.models.items())
     systems += [(b["label"], b) for b in found.twins.baselines]
     systems += [(f"{name}, as published", row) for name, row in published.SYSTEMS.items()]
@@ -111,18 +111,14 @@ def _along(curves: Sequence[Curve], keys: Sequence[str]) -> list[tuple[str, Row]
     return [
         (
             "unguided" if point["guidance"] == "none" else f"{curve.name}, {curve.label(point)}",
-            score_columns({key: point.estimate(key) for key in keys if key in point}),
+            point.scores(keys),
         )
         for point, curve in points.items()
     ]
 
 
 def _as_published(rule: str) -> list[tuple[str, Row]]:
-    table = published.CURVES[rule]
-    return [
-        (f"As published, γ {gamma:g}", {key: column[index] for key, column in table.items()})
-        for index, gamma in enumerate(published.GAMMAS)
-    ]
+    return [(f"As published, γ {gamma:g}", row) for gamma, row in published.CURVES[rule].items()]
 
 
 def _examples(found: Findings, shown: Sequence[Sample]) -> pd.DataFrame:

@@ -64,9 +64,8 @@ def trade_off() -> TradeOff:
     """The curves and the answer that the Trade-off tab opens on."""
     sweep = shelf()["thesis"].sweep
     selection = Selection.of(sweep, Choices(x=X, y=Y), of_twins=True)
-    gammas = [in_words("gamma", gamma) for gamma in published.GAMMAS]
     printed = {
-        rule: list(map(Score, gammas, table[X], table[Y]))
+        rule: [Score(in_words("gamma", gamma), row[X], row[Y]) for gamma, row in table.items()]
         for rule, table in published.CURVES.items()
     }
     bars = bars_note(selection.shown, X, selection.y)
