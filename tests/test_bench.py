@@ -9,7 +9,7 @@ from torch.nn.modules.module import register_module_forward_hook
 import captionlab
 from captionlab.cli import main
 from captionlab.experiments import latency
-from captionlab.experiments.bench import gallery, machine, sampler, speedup, training
+from captionlab.experiments.bench import gallery, inference, training
 from tests.made_up import describe_as_birds, make_cub
 
 
@@ -28,9 +28,8 @@ def work_as_time(monkeypatch):
 
 def test_the_sampler_benchmark_finds_the_work_that_reuse_saves(work_as_time, capsys, monkeypatch):
     pytest.importorskip("diffusers", reason="needs diffusers")
-    monkeypatch.setattr(sampler, "ROUNDS", 1)
-    monkeypatch.setattr(sampler, "milliseconds", lambda call, _: latency.milliseconds(call, 1))
-    monkeypatch.setattr(machine, "milliseconds", lambda call, _: latency.milliseconds(call, 1))
+    monkeypatch.setattr(inference, "ROUNDS", 1)
+    monkeypatch.setattr(inference, "milliseconds", lambda call, _: latency.milliseconds(call, 1))
     assert main(["bench", "sampler", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)["sampler"]
     assert 2 < found["sampler_speedup"] < 100  # A caption changes in few of its 100 steps.
@@ -38,8 +37,9 @@ def test_the_sampler_benchmark_finds_the_work_that_reuse_saves(work_as_time, cap
 
 
 def test_the_speedup_benchmark_finds_one_pass_cheaper_than_a_beam(work_as_time, monkeypatch):
-    monkeypatch.setattr(speedup, "gallery", lambda: gallery()[:1])
-    found = speedup.measure(rounds=1)
+    monkeypatch.setattr(inference, "gallery", lambda: gallery()[:1])
+    monkeypatch.setattr(latency, "RACE_ROUNDS", 1)
+    found = inference.speedup()
     for models in ("", "everyday_"):
         assert 1 < found[f"{models}speedup_with_encoding"] < found[f"{models}speedup"]
 
@@ -70,7 +70,7 @@ def test_the_sliders_study_finds_which_slider_acts(tmp_path, capsys):
 def test_the_deletion_study_gives_every_map_the_same_drop_when_all_is_hidden(
     tmp_path, capsys, monkeypatch
 ):
-    monkeypatch.setattr("captionlab.experiments.study.explanations.DELETED_SHARE", 1)
+    monkeypatch.setattr("captionlab.experiments.study.DELETED_SHARE", 1)
     assert main(["study", "regions", "--data", str(make_cub(tmp_path)), "--limit=1", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     drops = [found[f"other_words_{name}"] for name in ("attention", "occlusion", "scattered")]

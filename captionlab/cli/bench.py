@@ -36,21 +36,12 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--people should be 1 to 1000, and --seconds 1 to 86400.")
 
     from captionlab.evaluation.table import figure_list
-    from captionlab.experiments.bench import (
-        app,
-        browser,
-        classroom,
-        machine,
-        sampler,
-        shell,
-        speedup,
-        training,
-    )
+    from captionlab.experiments.bench import app, browser, classroom, inference, shell, training
 
     measures: dict[str, Callable[[], dict[str, float]]] = {
-        "machine": machine.measure,
-        "sampler": sampler.measure,
-        "speedup": speedup.measure,
+        "machine": inference.machine,
+        "sampler": inference.sampler,
+        "speedup": inference.speedup,
         "shell": shell.measure,
         "app": app.measure,
         "training": training.measure,

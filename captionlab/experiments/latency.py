@@ -32,26 +32,16 @@ def timed(times_ms: list[float]) -> Iterator[None]:
     times_ms.append(1000 * (perf_counter() - start))
 
 
-def milliseconds(call: Callable[[], object], repeats: int | None = None) -> float:
-    """The median time of `repeats` calls. From three on, a slow first call does not count.
-
-    Without `repeats` it makes up to five, as long as they are quick.
-    """
-    most, enough = (repeats, math.inf) if repeats else (REPEATS, ENOUGH_MS)
-    times: list[float] = []
-    while len(times) < most and sum(times) < enough:
-        with timed(times):
-            call()
-    return median(times)
-
-
 def in_turns(
-    calls: Sequence[Callable[[], object]], rounds: int, enough_ms: float = math.inf
+    calls: Sequence[Callable[[], object]],
+    rounds: int,
+    enough_ms: float = math.inf,
+    pick: Callable[[list[float]], float] = min,
 ) -> list[float]:
-    """Each call's shortest time. They take turns, so that a busy spell slows them all alike.
+    """Each call's time. They take turns, so that a busy spell slows them all alike.
 
-    Other work can only add to a time, which is why the shortest counts. No new round starts after
-    `enough_ms`.
+    Other work can only add to a time, which is why the shortest usually counts. No new round starts
+    after `enough_ms`.
     """
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(rounds):
@@ -60,7 +50,12 @@ def in_turns(
                 call()
         if sum(map(sum, times)) > enough_ms:
             break
-    return list(map(min, times))
+    return list(map(pick, times))
+
+
+def milliseconds(call: Callable[[], object], repeats: int, enough_ms: float = math.inf) -> float:
+    """The median time of one call. From three `repeats` on, a slow first call does not count."""
+    return in_turns([call], repeats, enough_ms, median)[0]
 
 
 def racing_ms(runs: Sequence[tuple[Captioner, Settings, Sequence[Encoded]]]) -> list[float]:
@@ -78,16 +73,11 @@ def racing_ms(runs: Sequence[tuple[Captioner, Settings, Sequence[Encoded]]]) -> 
     return [fmean(times[index :: len(runs)]) for index in range(len(runs))]
 
 
-def decoding_ms(captioner: Captioner, photos: Sequence[Encoded], settings: Settings) -> float:
-    """From codes to text at batch 1: the median over `photos`."""
-    calls = (partial(captioner.generate, [photo], settings) for photo in photos)
-    return median(map(milliseconds, calls))
-
-
 def captioning_ms(
     model: Model, samples: Sequence[Sample], settings: Settings, seed: int = 0
 ) -> float:
     """From a decoded photo to text at batch 1, with no cache: the median over a few `samples`."""
     keywords = {} if isinstance(model, OutsideModel) else {"seed": seed, **settings.model_dump()}
     photos = (sample.load() for sample in spread(samples, REPEATS))
-    return median(milliseconds(partial(model.caption, photo, **keywords)) for photo in photos)
+    calls = (partial(model.caption, photo, **keywords) for photo in photos)
+    return median(milliseconds(call, REPEATS, ENOUGH_MS) for call in calls)

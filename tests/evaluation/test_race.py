@@ -171,7 +171,7 @@ def test_the_shipped_file_describes_the_shipped_weights():
 def test_a_time_is_the_median_of_its_repeats(monkeypatch):
     ticks = iter([0, 0.05, 0, 0.001, 0, 0.003, 0, 0.002, 0, 0.004])
     monkeypatch.setattr(latency, "perf_counter", lambda: next(ticks))
-    assert latency.milliseconds(lambda: None) == pytest.approx(3)
+    assert latency.milliseconds(lambda: None, 5) == pytest.approx(3)
 
 
 @pytest.mark.parametrize("seed", range(5))

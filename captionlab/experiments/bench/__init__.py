@@ -1,4 +1,4 @@
-"""Benchmarks. Each module's `measure` returns figures whose keys end in their unit."""
+"""Benchmarks. Each returns figures whose keys end in their unit."""
 
 from pathlib import Path
 

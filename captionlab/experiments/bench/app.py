@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from statistics import median
 
 from captionlab.data.store import find_checkpoint, read_config
-from captionlab.experiments.bench.machine import backbone_pass_ms
+from captionlab.experiments.bench.inference import backbone_pass_ms
 from captionlab.experiments.bench.server import running_app
 from captionlab.experiments.bench.visitor import Visitor, photo_bytes
 from captionlab.experiments.latency import timed

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -12,8 +13,8 @@ from PIL import Image
 
 from captionlab.errors import UserError
 from captionlab.experiments.bench import gallery
-from captionlab.experiments.bench.machine import backbone_pass_ms
-from captionlab.experiments.latency import milliseconds
+from captionlab.experiments.bench.inference import backbone_pass_ms
+from captionlab.experiments.latency import in_turns
 
 BATCH = 8  # The command prints this many photos' lines together.
 COMMAND = [sys.executable, "-m", "captionlab", "caption"]
@@ -23,8 +24,8 @@ def measure(batches: int = 8) -> dict[str, float]:
     """The folder's cost and memory are taken from its second batch on, at 10 steps."""
     birds = gallery()
     commands = [[*COMMAND, str(birds[0])], [sys.executable, "-c", "import torch"]]
-    rounds = [[_seconds(command) for command in commands] for _ in range(3)]
-    first_caption, import_torch = map(median, zip(*rounds, strict=True))
+    calls = [partial(subprocess.run, line, check=True, capture_output=True) for line in commands]
+    first_caption, import_torch = in_turns(calls, 3, pick=median)
     with tempfile.TemporaryDirectory() as folder:
         for index in range((batches + 1) * BATCH):
             with Image.open(birds[index % len(birds)]) as bird:
@@ -34,17 +35,13 @@ def measure(batches: int = 8) -> dict[str, float]:
         raise UserError("captionlab caption stopped before the end of the benchmark's folder.")
     photo_ms = 1000 * (marks[-1][0] - marks[0][0]) / (batches * BATCH)
     return {
-        "first_caption_s": first_caption,
+        "first_caption_s": first_caption / 1000,
         "first_caption_torch_imports": first_caption / import_torch,
         "folder_photo_ms": photo_ms,
         "folder_backbone_passes": photo_ms / backbone_pass_ms(),
         "folder_early_mb": marks[1][1],
         "folder_late_mb": marks[-1][1],
     }
-
-
-def _seconds(command: list[str]) -> float:
-    return milliseconds(lambda: subprocess.run(command, check=True, capture_output=True), 1) / 1000
 
 
 def _watch(command: list[str]) -> list[tuple[float, float]]:
