@@ -1,7 +1,6 @@
 """`captionlab study`."""
 
 import argparse
-import inspect
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -33,8 +32,9 @@ def run(args: argparse.Namespace) -> int:
     from captionlab.api import load
     from captionlab.data.dataset import spread
     from captionlab.evaluation.table import figure_list
+    from captionlab.evaluation.testbed import Testbed
     from captionlab.experiments import study as studies
-    from captionlab.subjects.birds.parts import part_points
+    from captionlab.progress import Progress
 
     dataset = read_dataset(args)
     samples = spread(getattr(dataset, args.split), args.limit)
@@ -42,13 +42,8 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"{args.data} has no {args.split} photos. Choose another --split.")
     model = load(args.model)
     model = replace(model, defaults=model.defaults.replace(**changes))
-    study = getattr(studies, args.study)
-    wanted = inspect.signature(study).parameters
-    options = {key: getattr(args, key) for key in ("judge", "seed") if key in wanted}
-    if "points" in wanted:
-        options["points"] = part_points(dataset, samples, model.encoder.tokenizer.framed)
-        if options["points"] is None:
-            raise UserError(f"The {args.study} study needs CUB's parts/part_locs.txt.")
-    found = {"photos": len(samples), **study(model, samples, dataset.cropped, **options)}
+    testbed = Testbed(dataset, args.split, samples, Progress())
+    study = studies.Study(model, testbed, args.seed, args.judge)
+    found = {"photos": len(samples), **getattr(studies, args.study)(study)}
     print(json.dumps(found) if args.json else figure_list(args.study, found))
     return 0

@@ -7,9 +7,10 @@ import torch
 from PIL import Image
 
 from captionlab import UserError
-from captionlab.data.dataset import Sample, spread
+from captionlab.data.dataset import Sample
 from captionlab.data.layouts import load_dataset
 from captionlab.data.photos import load_photo
+from captionlab.evaluation.testbed import Testbed
 from captionlab.experiments import study as studies
 from captionlab.subject import model_for, subject_named
 from captionlab.subjects.birds.locator import iou, load_locator
@@ -49,7 +50,8 @@ def test_the_locator_finds_the_dark_bird(encoder, scene):
 
 
 def test_the_locator_on_real_photos(birds_whole):
-    found = studies.locator(None, spread(load_dataset(birds_whole).val, 16), cropped=False)
+    testbed = Testbed.choose(load_dataset(birds_whole), "val", 16)
+    found = studies.locator(studies.Study(None, testbed))
     assert found["iou"] > 0.75 > found["whole_photo_iou"]
 
 
