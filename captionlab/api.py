@@ -153,7 +153,7 @@ def table(
     pool_seeds: bool = True,
 ) -> str:
     """Results, or a sweep's file, with their intervals: text, markdown, csv, html or latex."""
-    from captionlab.evaluation.results import results_table
+    from captionlab.evaluation.comparison import results_table
 
     return results_table(scores, format, columns, pool_seeds)
 

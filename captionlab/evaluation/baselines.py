@@ -11,8 +11,8 @@ import numpy as np
 
 from captionlab.data.dataset import Dataset, spread
 from captionlab.evaluation.frames import Scored
+from captionlab.evaluation.metrics.cider import similarities
 from captionlab.evaluation.metrics.references import References
-from captionlab.evaluation.neighbours import consensus_captions
 from captionlab.evaluation.scorer import Scorer
 from captionlab.faults import guarded
 from captionlab.subject import subject_named
@@ -26,6 +26,8 @@ CHOOSING_PHOTOS = 1000
 # The training photos that the neighbours are found among. It is the same for any limit, so that a
 # photo's baseline caption is too. They are encoded once, and cached.
 POOL = 3000
+NEIGHBOURS = 30
+LARGEST_SHARE = 0.02  # of a small pool, whose 30 nearest would no longer be near
 SEED = 0
 CONSTANT_LABEL = "Best constant caption"
 
@@ -81,7 +83,7 @@ def blind(testbed: "Testbed") -> list[Baseline]:
 
 
 def neighbours(testbed: "Testbed", encoder: "Encoder") -> list[Baseline]:
-    """Copying from the training photos whose codes, under `encoder`, are nearest."""
+    """Devlin et al.'s baseline: copying from the training photos whose codes are nearest."""
     pool = testbed.of_training_photos(POOL)
     if not pool.samples:
         return []
@@ -110,6 +112,42 @@ def best_constant(pool: Sequence[str], dataset: Dataset) -> str:
     references = References([sample.captions for sample in judged], subject=subject_named(""))
     scores = references.cider.constant_scores([references.split(text) for text in candidates])
     return candidates[int(scores.argmax())]
+
+
+def consensus_captions(queries: "Testbed", pool: "Testbed", encoder: "Encoder") -> list[str]:
+    """For each photo of `queries`, the neighbours' caption with the highest CIDEr among them."""
+    known, asked = _describe(pool, encoder), _describe(queries, encoder)
+    asked -= known.mean(0)
+    known -= known.mean(0)
+    known /= np.linalg.norm(known, axis=1, keepdims=True) + 1e-6
+    groups = [sample.captions for sample in pool.samples]
+    texts = list(chain.from_iterable(groups))
+    rows = np.split(np.arange(len(texts)), np.cumsum([len(g) for g in groups[:-1]], dtype=int))
+    stage, plain = "Neighbours' consensus", subject_named("")
+    cider = pool.progress.run(stage, 0, lambda: References(groups, subject=plain).cider)
+    count = min(NEIGHBOURS, int(LARGEST_SHARE * len(groups)) + 1)
+
+    def consensus(batch: Sequence[np.ndarray]) -> list[str]:
+        found = []
+        for nearest in np.argsort(-(np.stack(batch) @ known.T), kind="stable")[:, :count]:
+            candidates = np.concatenate([rows[index] for index in nearest])
+            vectors = cider.references.rows(candidates)
+            agreement = similarities(vectors, vectors)
+            found.append(texts[candidates[(agreement.sum(1) - agreement.diagonal()).argmax()]])
+        return found
+
+    return list(chain.from_iterable(pool.progress.map(stage, consensus, list(asked), 32)))
+
+
+def _describe(testbed: "Testbed", encoder: "Encoder") -> np.ndarray:
+    """The square root of each photo's histogram of codes. The middle of a crop counts most."""
+    tokenizer = encoder.tokenizer
+    bell = np.exp(-1.4 * np.linspace(-1, 1, tokenizer.grid) ** 2)
+    weights, size = np.outer(bell, bell).ravel(), len(tokenizer.vectors)
+    photos = testbed.encode(encoder)
+    return np.stack(
+        [np.bincount(p.codes.numpy(), weights, size).astype("f4") ** 0.5 for p in photos]
+    )
 
 
 def caption_key(caption: str) -> str:

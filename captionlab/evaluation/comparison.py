@@ -1,18 +1,24 @@
-"""Paired tests between rows of scores, and the pooling of rows that differ only in their seed."""
+"""What can be done with rows of results: a paired test, and a table that pools their seeds."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
 
 from captionlab.errors import UserError
-from captionlab.evaluation.frames import Row, Scored, frame, score_columns
+from captionlab.evaluation.frames import Row, Scored, frame, headline, score_columns
 from captionlab.evaluation.metrics.intervals import differences, estimates
 from captionlab.evaluation.metrics.names import METRICS, OF_THE_SET
 from captionlab.evaluation.metrics.statistic import Statistics
+from captionlab.evaluation.sweeps.file import Sweep
+from captionlab.evaluation.sweeps.table import summary
+from captionlab.evaluation.table import render
 
 Rows: TypeAlias = pd.DataFrame | pd.Series
+_OF_A_TEST = {"metric", "difference", "low", "high", "p"}
+_LABELS = {"metric": "", "seed": "Seed", "seeds": "Seeds", "parameters": "Parameters"}
 
 
 def paired_test(first: Rows, second: Rows) -> pd.DataFrame:
@@ -37,6 +43,41 @@ def paired_test(first: Rows, second: Rows) -> pd.DataFrame:
     }
     columns = ["first", "second", "difference", "low", "high", "p", "photos"]
     return pd.DataFrame.from_dict(rows, orient="index", columns=columns).rename_axis("metric")
+
+
+def results_table(
+    scores: pd.DataFrame | str | Path, format: str, columns: Sequence[str] | None, pool_seeds: bool
+) -> str:
+    """Without `columns`: the name and the headline metrics, or for CSV everything."""
+    if isinstance(scores, str | Path):
+        scores = summary(Sweep.read(Path(scores)))
+    if isinstance(scores, pd.Series):
+        scores = scores.to_frame().T
+    if not isinstance(scores, pd.DataFrame):
+        raise UserError("A table is made from a DataFrame of results, or from a sweep's file.")
+    scores = scores.reset_index(drop=not any(scores.index.names))
+    if set(scores) >= _OF_A_TEST:
+        return _test_table(scores, format, columns)
+    of_systems = {"name", "result"} <= set(scores) and "photo" not in scores
+    if of_systems and pool_seeds:
+        scores = pooled(scores)
+    seeds = [key for key in ("seed", "seeds") if key in scores and scores[key].max() > 0]
+    if columns is None and of_systems and format != "csv":
+        columns = [*seeds, *(key for key in headline(scores) if scores[key].notna().any())]
+    if columns is not None and "name" in scores and "name" not in columns:
+        columns = ["name", *columns]
+    return render(scores, format, columns, labels=_LABELS)
+
+
+def _test_table(test: pd.DataFrame, format: str, metrics: Sequence[str] | None) -> str:
+    """What `compare` gave. It has a row a metric, and so `metrics` picks rows."""
+    if lacking := [key for key in metrics or () if key not in set(test["metric"])]:
+        raise UserError(f"This test has no {lacking[0]}; it has {', '.join(test['metric'])}.")
+    test = test.set_index("metric").loc[list(metrics)].reset_index() if metrics else test
+    if format != "csv":
+        test = test.rename(columns={"low": "difference_low", "high": "difference_high"})
+        test["metric"] = [METRICS[key].label if key in METRICS else key for key in test["metric"]]
+    return render(test, format, labels=_LABELS, digits={"p": 3})
 
 
 def pooled(scores: pd.DataFrame) -> pd.DataFrame:

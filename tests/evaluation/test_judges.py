@@ -11,6 +11,7 @@ from captionlab.cli import main
 from captionlab.data.dataset import spread
 from captionlab.data.layouts import load_dataset
 from captionlab.evaluation.judges import Judge, choose_judge, clip
+from captionlab.evaluation.judges.judge import NoJudge
 from captionlab.evaluation.judges.matcher import load_matcher, pair_accuracy
 from captionlab.progress import Progress
 from tests.made_up import draw_shape, make_dataset
@@ -125,7 +126,7 @@ def test_real_clip_gives_the_published_scores(
 ):
     try:
         clip.find_weights()
-    except clip.NoClip:
+    except NoJudge:
         pytest.skip("needs CLIP's weights: set CAPTIONLAB_CLIP")
     # Pillow 9.0 changed its JPEG decoder, which alone moves these scores by up to 0.5.
     options = ("--judge", "clip", "--images", str(clipscore_photos))
@@ -144,7 +145,7 @@ def test_without_clip_the_matcher_judges_birds_and_nothing_else(shapes, offline,
     assert sum("CLIP could not" in line for line in err.splitlines()) == 1
     choose_judge()
     assert len(offline) == 1
-    with pytest.raises(clip.NoClip):
+    with pytest.raises(NoJudge):
         choose_judge("clip")
     assert len(offline) == 2
 

@@ -71,20 +71,13 @@ def with_photos(keys: Iterable[str], references: CaptionFile, folder: Path) -> l
     return [Sample(k, folder / found[n], tuple(references.texts[k])) for k, n in written.items()]
 
 
-def as_references(samples: Iterable[Sample], root: Path) -> CaptionFile:
-    """A dataset's photos, to be found by id or by path."""
-    found = CaptionFile(root)
-    for sample in samples:
+def references_of(dataset: Dataset) -> CaptionFile:
+    """All of a dataset's photos, to be found by path, or by the ids in its own files."""
+    found = CaptionFile(dataset.root, ids=dict(dataset.ids), counted=dataset.counted)
+    found.tables, found.notes = dataset.tables, dataset.notes
+    for sample in dataset.by_id().values():
         found.texts[sample.id] = [text for text in sample.captions if text.strip()]
         found.files[sample.id] = sample.path.as_posix()
-    return found
-
-
-def references_of(dataset: Dataset) -> CaptionFile:
-    """All of a dataset's photos, which the ids in its own files find too."""
-    found = as_references(dataset.by_id().values(), dataset.root)
-    found.ids, found.counted = dict(dataset.ids), dataset.counted
-    found.tables, found.notes = dataset.tables, dataset.notes
     return found
 
 

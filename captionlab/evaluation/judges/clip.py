@@ -26,10 +26,6 @@ PREFIX = "A photo depicts "
 RETRY_SECONDS = 24 * 3600
 
 
-class NoClip(NoJudge):
-    """CLIP's weights are not to be had."""
-
-
 def find_weights(download: bool = False, insist: bool = False) -> Path:
     """`CAPTIONLAB_CLIP`, the hub's local cache, or the hub.
 
@@ -37,13 +33,13 @@ def find_weights(download: bool = False, insist: bool = False) -> Path:
     """
     if given := os.environ.get("CAPTIONLAB_CLIP"):
         if not Path(given).expanduser().is_file():
-            raise NoClip(f"CAPTIONLAB_CLIP names {given}, which is not a file.")
+            raise NoJudge(f"CAPTIONLAB_CLIP names {given}, which is not a file.")
         return Path(given).expanduser()
     if found := cached_file(REPOSITORY, FILE):
         return Path(found)
     advice = f"set CAPTIONLAB_CLIP to a copy of {FILE} from huggingface.co/{REPOSITORY}"
     if not download:
-        raise NoClip(f"CLIP has not been downloaded: {advice}.")
+        raise NoJudge(f"CLIP has not been downloaded: {advice}.")
     failure = cache_home() / "clip-download-failed"
     if insist or not failure.exists() or time.time() - failure.stat().st_mtime > RETRY_SECONDS:
         with suppress(OSError):
@@ -51,7 +47,7 @@ def find_weights(download: bool = False, insist: bool = False) -> Path:
         with suppress(OSError):
             failure.parent.mkdir(parents=True, exist_ok=True)
             failure.touch()
-    raise NoClip(f"CLIP could not be downloaded: retry with --judge clip, or {advice}.")
+    raise NoJudge(f"CLIP could not be downloaded: retry with --judge clip, or {advice}.")
 
 
 class ClipJudge(Judge):
@@ -81,7 +77,9 @@ class ClipJudge(Judge):
         try:
             return ClipJudge(weights)
         except Exception as error:  # Each file format fails in its own way.
-            raise NoClip(f"{weights} is damaged, or is not CLIP ViT-B/32 for open_clip.") from error
+            raise NoJudge(
+                f"{weights} is damaged, or is not CLIP ViT-B/32 for open_clip."
+            ) from error
 
     @torch.inference_mode()
     def embed_photos(self, photos: Sequence[Image.Image]) -> np.ndarray:

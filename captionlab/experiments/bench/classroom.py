@@ -14,7 +14,8 @@ import httpx
 import numpy as np
 from gradio_client import Client
 
-from captionlab.evaluation.judges.clip import NoClip, find_weights
+from captionlab.evaluation.judges.clip import find_weights
+from captionlab.evaluation.judges.judge import NoJudge
 from captionlab.experiments.bench import gallery
 from captionlab.experiments.bench.app import TEMPLATE
 from captionlab.experiments.bench.server import Server, running_app
@@ -135,7 +136,7 @@ def _keep_sweeping(server: Server, done: threading.Event) -> int:
     points, judge = 0, "auto"
     try:
         find_weights()
-    except NoClip:
+    except NoJudge:
         judge = "matcher"  # A benchmark downloads nothing.
     while not done.is_set():
         sweep = client.predict(photos=SWEEP_PHOTOS, judge=judge, api_name="/start_sweep")
