@@ -15,14 +15,12 @@ import torch
 from PIL import Image
 
 from captionlab.data.cache import cache_home
-from captionlab.data.dataset import Sample
 from captionlab.data.hub import cached_file, hub_file
-from captionlab.evaluation.judges.judge import Judge, NoJudge, VectorCache
+from captionlab.evaluation.judges.judge import CachedJudge, NoJudge
 from captionlab.hardware import best_device, to_device
 
 ARCHITECTURE = "ViT-B-32-quickgelu"
 REPOSITORY, FILE = "timm/vit_base_patch32_clip_224.openai", "open_clip_model.safetensors"
-PREFIX = "A photo depicts "
 RETRY_SECONDS = 24 * 3600
 
 
@@ -50,8 +48,8 @@ def find_weights(download: bool = False, insist: bool = False) -> Path:
     raise NoJudge(f"CLIP could not be downloaded: retry with --judge clip, or {advice}.")
 
 
-class ClipJudge(Judge):
-    name, scale, texts_at_once = "clip", 2.5, 32
+class ClipJudge(CachedJudge):
+    name, scale, prefix = "clip", 2.5, "A photo depicts "
 
     def __init__(self, weights: Path) -> None:
         import open_clip
@@ -69,7 +67,7 @@ class ClipJudge(Judge):
         self._tokenize = open_clip.get_tokenizer(ARCHITECTURE)
         stat = weights.stat()
         producer = f"{ARCHITECTURE}|{weights.absolute()}|{stat.st_size}|{stat.st_mtime_ns}"
-        self._cache = VectorCache("clip", producer, self._model.visual.output_dim)
+        super().__init__(producer, self._model.visual.output_dim)
 
     @staticmethod
     @lru_cache(maxsize=1)
@@ -85,12 +83,6 @@ class ClipJudge(Judge):
     def embed_photos(self, photos: Sequence[Image.Image]) -> np.ndarray:
         pixels = torch.stack([self._preprocess(photo) for photo in photos]).to(best_device())
         return np.asarray(self._model.encode_image(pixels, normalize=True).cpu())
-
-    def embed_samples(self, samples: Sequence[Sample]) -> np.ndarray:
-        return self._cache.of_samples(samples, self.embed_photos)
-
-    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
-        return self._cache.of_texts([PREFIX + text for text in texts], self._read)
 
     @torch.inference_mode()
     def _read(self, texts: Sequence[str]) -> np.ndarray:

@@ -92,27 +92,30 @@ class Judge(ABC):
         return np.asarray(guarded(f"judge {self.name}", embed, _check_vectors)(items))
 
 
-class VectorCache:
-    """A slow judge's embeddings, kept on disk so that each photo and caption is read once.
+class CachedJudge(Judge):
+    """A slow judge, whose embeddings are kept on disk so that each photo and text is read once.
 
     They have `size` numbers. `producer` must name the weights that make them.
     """
 
-    def __init__(self, name: str, producer: str, size: int) -> None:
-        self._cache = Cache(name, producer, np.dtype([("vector", "f4", (size,))]))
+    prefix = ""  # It is put before each caption.
 
-    def of_samples(
-        self, samples: Sequence[Sample], embed: Callable[[Sequence[Image.Image]], np.ndarray]
-    ) -> np.ndarray:
+    def __init__(self, producer: str, size: int) -> None:
+        self._cache = Cache(self.name, producer, np.dtype([("vector", "f4", (size,))]))
+
+    @abstractmethod
+    def _read(self, texts: Sequence[str]) -> np.ndarray:
+        """The embeddings of texts that the cache lacks."""
+
+    def embed_samples(self, samples: Sequence[Sample]) -> np.ndarray:
         def compute(batch: Sequence[Sample]) -> np.ndarray:
-            return self._records(embed([sample.load() for sample in batch]))
+            return self._records(self.embed_photos([sample.load() for sample in batch]))
 
         return self._cache.get(samples, compute)[:]["vector"]
 
-    def of_texts(
-        self, texts: Sequence[str], embed: Callable[[Sequence[str]], np.ndarray]
-    ) -> np.ndarray:
-        return self._cache.get_texts(texts, lambda batch: self._records(embed(batch)))[:]["vector"]
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        texts = [self.prefix + text for text in texts]
+        return self._cache.get_texts(texts, lambda b: self._records(self._read(b)))[:]["vector"]
 
     def _records(self, vectors: np.ndarray) -> np.ndarray:
         records = np.empty(len(vectors), self._cache.dtype)

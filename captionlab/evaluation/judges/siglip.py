@@ -13,15 +13,14 @@ from PIL import Image
 from torch import Tensor
 
 from captionlab.data.cache import cache_home
-from captionlab.data.dataset import Sample
-from captionlab.evaluation.judges.judge import Judge, NoJudge, VectorCache
+from captionlab.evaluation.judges.judge import CachedJudge, NoJudge
 from captionlab.hardware import best_device, has_fast_bf16, to_device
 
 NAME = "google/siglip-base-patch16-224"
 TOKENS = 64  # It was trained on texts padded to this length, and reads its last position.
 
 
-class SiglipJudge(Judge):
+class SiglipJudge(CachedJudge):
     """Photos and captions are both cached, since each takes about a tenth of a second."""
 
     name, scale, texts_at_once = "siglip", 1.0, 16
@@ -33,19 +32,13 @@ class SiglipJudge(Judge):
         self._processor = processor
         versions = [path.stat().st_mtime_ns for path in sorted(Path(source).glob("*.safetensors"))]
         size = model.config.vision_config.hidden_size
-        self._cache = VectorCache("siglip", f"{source}|{versions}|{dtype}", size)
+        super().__init__(f"{source}|{versions}|{dtype}", size)
 
     @torch.inference_mode()
     def embed_photos(self, photos: Sequence[Image.Image]) -> np.ndarray:
         pixels = self._processor.image_processor(list(photos), return_tensors="pt").pixel_values
         pixels = pixels.to(self._model.device, self._model.dtype)
         return _unit(self._model.vision_model(pixel_values=pixels).pooler_output)
-
-    def embed_samples(self, samples: Sequence[Sample]) -> np.ndarray:
-        return self._cache.of_samples(samples, self.embed_photos)
-
-    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
-        return self._cache.of_texts(texts, self._read)
 
     @torch.inference_mode()
     def _read(self, texts: Sequence[str]) -> np.ndarray:
