@@ -25,8 +25,16 @@ from captionlab.evaluation.sweeps.curves import (
 )
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.models.guidance import RULES
-from captionlab.plotting import COLOURS, MUTED, styled
-from captionlab.plotting.labels import FONT_SIZE, MARKER_SIZE, Range, padded, place_labels
+from captionlab.plotting import (
+    COLOURS,
+    FONT_SIZE,
+    MARKER_SIZE,
+    MUTED,
+    Range,
+    padded,
+    place_labels,
+    styled,
+)
 
 INTERVALS, BASELINES, FRONT = LAYERS = ("95% intervals", "Baselines", "Pareto front")
 # Shapes repeat what the colours say, for print and for colour-blind readers.

@@ -15,8 +15,7 @@ from captionlab.evaluation.metrics.names import JUDGE_METRICS, METRICS
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.table import ENDS
 from captionlab.experiments.race import race_metrics
-from captionlab.plotting import MUTED, styled
-from captionlab.plotting.labels import FONT_SIZE, MARKER_SIZE, Range, padded, place_labels
+from captionlab.plotting import FONT_SIZE, MARKER_SIZE, MUTED, Range, padded, place_labels, styled
 from captionlab.ui.compare.board import model_colours
 
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "star")

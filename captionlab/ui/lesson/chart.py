@@ -14,7 +14,7 @@ from captionlab.evaluation.sweeps import published
 from captionlab.evaluation.sweeps.curves import Curve, CurvePoint, in_words
 from captionlab.evaluation.sweeps.figure import PAIRED, Look, bars_note, look_of
 from captionlab.experiments.reproduce.claim import Conclusion
-from captionlab.plotting.labels import PLACES, Range, padded, place_labels
+from captionlab.plotting import PLACES, Range, padded, place_labels
 from captionlab.ui.tradeoff.selection import Choices, Selection
 from captionlab.ui.tradeoff.shelf import shelf
 
