@@ -32,9 +32,9 @@ def test_the_table_is_of_the_models_own_captions_and_resumes(tmp_path, capsys):
     assert main([*command.split(), "--steps", "3"]) == 0
     printed, kept = capsys.readouterr().out, (out / "departures.jsonl").read_bytes()
     assert printed == (out / "departures.md").read_text("utf-8")
-    printed = unpadded(printed)
-    assert "| | BLEU-4 | Facts | Right claims | Colour F1 | Repeats | Passes |" in printed
-    assert all(f"| {name} |" in printed for name in ("Best constant caption", "One person"))
+    table = unpadded(printed)
+    assert "| | BLEU-4 | Facts | Right claims | Colour F1 | Repeats | Passes |" in table
+    assert all(f"| {name} |" in table for name in ("Best constant caption", "One person"))
 
     sweep, ours = Sweep.read(out / "departures.jsonl"), captionlab.load("mc-diffusion")
     photos = [load_dataset(data).by_id()[key] for key in sweep.header["photos"]]
@@ -43,7 +43,7 @@ def test_the_table_is_of_the_models_own_captions_and_resumes(tmp_path, capsys):
     )
     assert sweep.whole(sweep.points[-1])["captions"] == [result.caption for result in results]
     scores, gains = (
-        line.split("|")[2] for line in printed.splitlines() if line.startswith("| + composed")
+        line.split("|")[2] for line in table.splitlines() if line.startswith("| + composed")
     )
     before, after = (point["bleu4"] for point in sweep.points[-2:])
     shown = [float(cell.split()[0]) for cell in (scores, gains)]
