@@ -130,7 +130,7 @@ def upgraded_line(stored: Line) -> Line:
         lacking = {"label": _BASELINE_LABELS.get(stored["name"], stored["name"])}
     line = stored | {key: value for key, value in lacking.items() if key not in stored}
     if isinstance(settings := line.get("settings"), dict) and settings:
-        line["settings"] = _FIRST_SETTINGS | settings
+        line["settings"] = settings | (_FIRST_SETTINGS | settings)  # Its keys keep their order.
     return line
 
 
