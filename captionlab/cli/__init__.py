@@ -125,7 +125,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def _module_of(command: str) -> ModuleType:
     """The commands are imported only once one is named, which keeps `captionlab --help` quick."""
-    from captionlab.cli import (
+    from captionlab.cli import (  # noqa: F401
         ablate,
         app,
         bench,
@@ -143,11 +143,7 @@ def _module_of(command: str) -> ModuleType:
         train,
     )
 
-    modules = (
-        *(app, caption, site, check, train, prepare, doctor, score, evaluate),
-        *(sweep, race, reproduce, ablate, study, bench),
-    )
-    return next(module for module in modules if module.__name__ == f"{__name__}.{command}")
+    return sys.modules[f"{__name__}.{command}"]
 
 
 def _grouped_commands() -> str:
