@@ -8,8 +8,8 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from captionlab.cli.options import ModelNames
 from captionlab.data.proxy import reach_directly, require_usable_proxies
+from captionlab.data.store import own_first
 from captionlab.errors import UserError
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--model",
-        action=ModelNames,
+        type=own_first,
         metavar="NAME_OR_FOLDER",
         help="Explore's model for every photo (default: the one that fits each)",
     )

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="the photos are cut to their subject: encode them whole",
     )
-    add_sampling_arguments(parser, model="")
+    add_sampling_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:

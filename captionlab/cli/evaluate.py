@@ -14,7 +14,8 @@ from captionlab.cli.measuring import (
     chosen_photos,
     require_apart,
 )
-from captionlab.cli.options import ModelNames, add_sampling_arguments, sampling_changes
+from captionlab.cli.options import add_sampling_arguments, sampling_changes
+from captionlab.data.store import own_first
 
 if TYPE_CHECKING:
     from captionlab.evaluation.report import Named
@@ -29,14 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_argument(parser)
     add(
         "--compare",
-        action=ModelNames,
+        type=own_first,
         metavar="FILE_OR_MODEL",
         help="a paired test against saved captions, or against a model at its own defaults",
     )
     add("--no-baselines", action="store_true", help="skip the baselines, while tuning")
     add("--time", action="store_true", help="also time one caption, from the photo to the text")
     add("--json", action="store_true", help="print one JSON object")
-    add_sampling_arguments(parser, model="")
+    add_sampling_arguments(parser)
     add_prompt_argument(parser)
     add_metric_arguments(parser)
 

@@ -23,23 +23,13 @@ if TYPE_CHECKING:
 OPTION = "sampler_option_"  # keeps samplers' options apart from a command's own arguments
 
 
-class ModelNames(argparse.Action):
-    """A name that is typed may mean the person's own folder. A default is always a shipped one."""
-
-    def __call__(
-        self, parser: Any, namespace: argparse.Namespace, names: Any, flag: str | None = None
-    ) -> None:
-        found = own_first(names) if isinstance(names, str) else list(map(own_first, names))
-        setattr(namespace, self.dest, found)
-
-
-def add_sampling_arguments(parser: argparse.ArgumentParser, model: str = "mc-diffusion") -> None:
-    """A setting that is left out keeps the model's own default. `model` is the default model."""
-    usual = model or "the one that fits the photos"
+def add_sampling_arguments(
+    parser: argparse.ArgumentParser, usual: str = "the one that fits the photos"
+) -> None:
+    """A setting that is left out keeps the model's own default. `usual` is the default model."""
     parser.add_argument(
         "--model",
-        action=ModelNames,
-        default=model or None,
+        type=own_first,  # argparse would apply it to a default too, so there is none.
         metavar="NAME_OR_FOLDER",
         help=f"a shipped model (default: {usual}), a folder, a zip or a Hub id",
     )

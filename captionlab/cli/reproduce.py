@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from captionlab.cli.measuring import add_metric_arguments, add_photo_arguments, chosen_photos
-from captionlab.cli.options import ModelNames
+from captionlab.data.store import own_first
 from captionlab.errors import UserError
 from captionlab.evaluation.sweeps import published
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gammas", type=float, metavar="G", help="default: 1 1.5 2 3 4")
     add("--twin-gammas", type=float, metavar="G", help="default: those of --gammas")
     add("--mask-rates", type=float, metavar="R", help="default: 0.1 0.5 0.9")
-    add = partial(add, action=ModelNames, metavar="NAME")
+    add = partial(add, type=own_first, metavar="NAME")
     add("--model", help="masked-condition, one a seed; default: thesis-small")
     add("--twin", help="classifier-free, one a seed; default: thesis-small-cfg")
     add("--others", nargs="*", help="for Table 5.1; default: the subject's models")

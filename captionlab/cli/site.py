@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, values in {"--gammas": GAMMAS, "--mask-rates": MASK_RATES}.items():
         told = f"the precomputed slider's stops (default: {' '.join(map(str, values))})"
         add(flag, nargs="+", type=float, default=values, metavar="X", help=told)
-    add_sampling_arguments(parser, model="")
+    add_sampling_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:

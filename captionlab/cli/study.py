@@ -10,6 +10,7 @@ from captionlab.cli.options import add_reading_arguments, add_sampling_arguments
 from captionlab.errors import UserError
 
 STUDIES = ("locator", "sliders", "masks", "paint", "regions", "pointing")
+MODEL = "mc-diffusion"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--limit", type=int, metavar="N", help="photos, spread over all species")
     parser.add_argument("--judge", default="auto", metavar="NAME", help="for sliders")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    add_sampling_arguments(parser)
+    add_sampling_arguments(parser, MODEL)
     add_reading_arguments(parser)
 
 
@@ -29,18 +30,18 @@ def run(args: argparse.Namespace) -> int:
         raise UserError(f"--limit should be at least 1, not {args.limit}.")
     require_judge(args.judge)
 
-    from captionlab.api import load
     from captionlab.data.dataset import spread
     from captionlab.evaluation.table import figure_list
     from captionlab.evaluation.testbed import Testbed
     from captionlab.experiments import study as studies
+    from captionlab.models.captioner import load_captioner
     from captionlab.progress import Progress
 
     dataset = read_dataset(args)
     samples = spread(getattr(dataset, args.split), args.limit)
     if not samples:
         raise UserError(f"{args.data} has no {args.split} photos. Choose another --split.")
-    model = load(args.model)
+    model = load_captioner(args.model or MODEL)
     model = replace(model, defaults=model.defaults.replace(**changes))
     testbed = Testbed(dataset, args.split, samples, Progress())
     study = studies.Study(model, testbed, args.seed, args.judge)

@@ -62,7 +62,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     either: dict[str, Any] = {"nargs": "?", "const": WITHOUT_FILE, "metavar": "FILE"}
     add("--show", **either, help="print it as Markdown, beside the thesis's tables")
     add("--rescore", **either, help="score its captions again into --out, without sampling")
-    add_sampling_arguments(parser, model="")
+    add_sampling_arguments(parser)
     add_prompt_argument(parser)
     add_metric_arguments(parser)
 

@@ -1,8 +1,8 @@
 """A model that is handed on: as a zip, or through the Hub."""
 
 import shutil
-from argparse import ArgumentParser
 from pathlib import Path
+from unittest.mock import Mock
 
 import huggingface_hub
 import pytest
@@ -10,10 +10,11 @@ import torch
 
 import captionlab
 from captionlab import UserError
-from captionlab.cli.options import add_sampling_arguments
+from captionlab.cli import main
 from captionlab.data.store import bundled, find_checkpoint
 from captionlab.ui.admin.workspace import Workspace
 from captionlab.vision.encoder import Encoded
+from tests.made_up import make_cub
 
 RUN = Path(__file__).parents[1] / "fixtures" / "run-format-1"
 
@@ -73,15 +74,18 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_typed_name_means_ones_own_folder_and_a_default_never_does(desk):
+def test_a_typed_name_means_ones_own_folder_and_a_default_never_does(desk, monkeypatch):
     for name in ("mc-diffusion", "tokenizer"):
         shutil.copytree(RUN, desk / name)
     own = captionlab.load(RUN).parameter_count
     assert (
         captionlab.load("mc-diffusion").parameter_count == own != captionlab.load().parameter_count
     )
-    add_sampling_arguments(parser := ArgumentParser())
-    typed, default = (parser.parse_args(words).model for words in (["--model=mc-diffusion"], []))
+    find = Mock(side_effect=UserError("It has been chosen."))
+    monkeypatch.setattr("captionlab.models.captioner.find_checkpoint", find)
+    study = ["study", "masks", f"--data={make_cub(desk / 'cub')}"]
+    assert main([*study, "--model=mc-diffusion"]) == main(study) == 1
+    typed, default = (call.args[0] for call in find.call_args_list)
     assert find_checkpoint(typed).resolve().parent == desk / "mc-diffusion"
     assert find_checkpoint(default) == bundled("checkpoints") / "mc-diffusion"
 
