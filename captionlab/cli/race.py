@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from captionlab.cli.measuring import add_table_argument, read_dataset, require_apart, require_judge
+from captionlab.cli.measuring import add_table_argument, chosen_photos, require_apart
 from captionlab.cli.options import add_reading_arguments
-from captionlab.data.store import own_first
+from captionlab.data.store import find_checkpoint, own_first
 
 KINDS = 3  # A subject's first models are its diffusion, autoregressive and CaptionANT ones.
 
@@ -38,25 +38,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_table_argument(parser)
     add_reading_arguments(parser)
+    parser.set_defaults(ignore_boxes=False)
 
 
 def run(args: argparse.Namespace) -> int:
-    from captionlab.data.store import find_checkpoint
     from captionlab.evaluation.sweeps.file import sweep_output
-    from captionlab.evaluation.sweeps.run import dataset_to_resume
     from captionlab.evaluation.table import TableFile, render
-    from captionlab.evaluation.testbed import Testbed
     from captionlab.experiments.race import race_frame, run_race
 
     require_apart(args, "out", "table")
     sweep_output(args.out)
     table = args.table and TableFile(args.table)
-    require_judge(args.judge)
     for name in args.model or ():
         find_checkpoint(name)  # A mistyped last name should not wait for the others' measuring.
-    testbed = Testbed.choose(
-        dataset_to_resume(args.out, read_dataset(args)), args.split, args.limit
-    )
+    testbed = chosen_photos(args, args.out)
     models = args.model or testbed.fitting_models[:KINDS]
     scores = race_frame(run_race(testbed, models, args.out, args.retime, args.judge))
     print(render(scores))
