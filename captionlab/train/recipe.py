@@ -22,6 +22,12 @@ FORMAT = 1
 DEEPEST = 8  # tables within tables
 AUTO = "auto"  # as `init`: the shipped model that fits the photos
 STAND_IN = "pixel-tokenizer"  # for the thesis's VQGAN, which does not ship
+# The keys whose value is a file or a folder, unless it is one of these words or a shipped name.
+PATH_KEYS = {
+    "init": ("", AUTO),
+    "data.tokenizer": ("", "vqgan"),
+    **dict.fromkeys(("data.vqgan_weights", "data.vqgan_table", "data.teacher"), ("",)),
+}
 # Each pattern matches shares of one whole, which may sum to at most 1.
 WHOLES = (r"data\.(consensus|detailed)", r"masking\.(blocks|masks\..+)")
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -29,21 +35,14 @@ Beta = Annotated[float, Field(ge=0, lt=1)]
 Rate = Annotated[float, Field(ge=0, le=100)]
 
 
-class Location:
-    """Marks a key whose value is a file or a folder, unless it is empty or one of `words`."""
-
-    def __init__(self, *words: str) -> None:
-        self.words = ("", *words)
-
-
 class Data(Schema):
     """Which photos and words a model learns from."""
 
     limit: int = Field(0, ge=0)  # training photos; 0 is all of them
     val_limit: int = Field(0, ge=0)
-    tokenizer: Annotated[str, Location("vqgan")] = "tokenizer"  # or another shipped one
-    vqgan_weights: Annotated[str, Location()] = ""
-    vqgan_table: Annotated[str, Location()] = ""
+    tokenizer: str = "tokenizer"  # or another shipped one
+    vqgan_weights: str = ""
+    vqgan_table: str = ""
     subject: str = ""  # an entry of `SUBJECTS`; if empty, the photos decide
     birds: bool | None = None  # true is the subject "birds", and false is any other
     folder_styles: bool = False  # the captions of each top folder of photos are a style
@@ -57,7 +56,7 @@ class Data(Schema):
     captions: int = Field(5, ge=1, le=1024)  # drawn for each photo of a batch
     consensus: float = Field(0.0, ge=0, le=1)  # the share of them drawn in the consensus style
     detailed: float = Field(0.0, ge=0, le=1)  # and in the detailed style, if the subject has one
-    teacher: Annotated[str, Location()] = ""  # a model whose captions replace people's
+    teacher: str = ""  # a model whose captions replace people's
     flip: bool = False  # mirror half of the code maps
     jitter: float = Field(0.0, ge=0, le=0.5)  # stretch and shift each by up to this share of a side
 
@@ -135,7 +134,7 @@ class Recipe(Schema):
     format: int = FORMAT
     kind: str
     description: str = ""
-    init: Annotated[str, Location(AUTO)] = ""  # a model to start from
+    init: str = ""  # a model to start from
     data: Data = Data()
     masking: Masking = Masking()
     train: Train = Train()
@@ -177,8 +176,8 @@ class Recipe(Schema):
 
     def paths(self) -> dict[str, str]:
         """The files and folders that it names, by key. A shipped model's name is none."""
-        named = dict(_locations(self))
-        return {key: value for key, value in named.items() if value not in shipped_names()}
+        values, shipped = self.flat(), shipped_names()
+        return {k: values[k] for k in PATH_KEYS if values[k] not in (*PATH_KEYS[k], *shipped)}
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
@@ -186,15 +185,6 @@ class Recipe(Schema):
     def flat(self) -> dict[str, Any]:
         """Every value under the key that an override gives it, such as `train.steps`."""
         return dict(leaves(self.model_dump(mode="json")))
-
-
-def _locations(table: Schema, prefix: str = "") -> Iterator[tuple[str, str]]:
-    for name, field in type(table).model_fields.items():
-        value = getattr(table, name)
-        if isinstance(value, Schema):
-            yield from _locations(value, f"{prefix}{name}.")
-        elif any(isinstance(m, Location) and value not in m.words for m in field.metadata):
-            yield prefix + name, value
 
 
 def recipe_names() -> list[str]:
