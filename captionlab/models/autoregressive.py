@@ -12,7 +12,7 @@ from captionlab.models.code_reader import CodeReader, Condition, build_reader, d
 from captionlab.models.drawing import RepeatPenalty, doubts, draw, truncate
 from captionlab.models.guidance import Guider
 from captionlab.models.layers import Past, TextTransformer, TransformerConfig
-from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
+from captionlab.models.network import Batch, Decoded, Frames, Network
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
 from captionlab.progress import between_steps
@@ -230,14 +230,4 @@ class AutoregressiveNetwork(Network):
         """Frame f shows the first f words of the winning caption. `odds` is (L, V)."""
         ended = self._shifted(tokens) == PAD
         odds = torch.where(ended[:, None], F.one_hot(tokens, odds.shape[1]), odds)
-        frame = torch.arange(passes + 1, device=tokens.device)[:, None]
-        due = (~ended).cumsum(0)  # the frame in which each position is settled
-        shown = frame >= due
-        best = odds.topk(min(ALTERNATIVES, odds.shape[1]))
-        return Frames(
-            tokens=tokens.where(shown, self.vocabulary.mask_id),
-            confidence=odds.gather(1, tokens[:, None])[:, 0] * shown,
-            alternatives=best.indices * shown[..., None],
-            probabilities=best.values * shown[..., None],
-            image_mask=masked & (frame > 0),
-        )
+        return Frames.revealing(tokens, odds, (~ended).cumsum(0), passes, masked)

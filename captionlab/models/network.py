@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -66,6 +67,24 @@ class Frames:
     alternatives: Tensor  # (F, L, ALTERNATIVES): the likeliest ids in the step to this frame
     probabilities: Tensor  # (F, L, ALTERNATIVES)
     image_mask: Tensor  # (F, N) bool: the codes hidden from the masked branch in that step
+
+    @staticmethod
+    def revealing(
+        tokens: Tensor, odds: Tensor, due: Tensor, passes: int, masked: Tensor
+    ) -> "Frames":
+        """For (L,) `tokens` that were each written once, from (L, V) `odds`, in the pass `due`.
+
+        `masked` is (N,): the one image mask of all the passes.
+        """
+        frame, mask_id = torch.arange(passes + 1, device=tokens.device)[:, None], odds.shape[1]
+        shown, best = frame >= due, odds.topk(min(ALTERNATIVES, mask_id))
+        return Frames(
+            tokens=tokens.where(shown, mask_id),
+            confidence=odds.gather(1, tokens[:, None])[:, 0] * shown,
+            alternatives=best.indices * shown[..., None],
+            probabilities=best.values * shown[..., None],
+            image_mask=masked & (frame > 0),
+        )
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from captionlab.models.captionant.mapper import Mapper
 from captionlab.models.captionant.pulls import KnownPhrases, nearest_phrases
 from captionlab.models.captionant.warm_start import NoiseEncoder, Wordings
 from captionlab.models.code_reader import CodeReader
-from captionlab.models.network import ALTERNATIVES, Batch, Decoded, Frames, Network
+from captionlab.models.network import Batch, Decoded, Frames, Network
 from captionlab.models.noise import Noise
 from captionlab.models.settings import Settings
 
@@ -146,9 +146,12 @@ class CaptionAntNetwork(Network):
         logits[:, 0, PAD] = -torch.inf  # no empty captions
         tokens = logits.max(-1).indices
         tokens = tokens * (tokens != PAD).cumprod(-1)  # The first padding (id 0) ends a caption.
+        if not record:
+            return [Decoded(row, 1) for row in tokens]
+        at_once, unmasked = torch.ones_like(tokens[0]), torch.zeros_like(codes[0], dtype=torch.bool)
         return [
-            Decoded(row, 1, self._frames(row, logits[index], codes[index]) if record else None)
-            for index, row in enumerate(tokens)
+            Decoded(row, 1, Frames.revealing(row, odds, at_once, 1, unmasked))
+            for row, odds in zip(tokens, logits.softmax(-1), strict=True)
         ]
 
     @property
@@ -244,19 +247,3 @@ class CaptionAntNetwork(Network):
             return s.new_zeros(())
         hint = self.hint(s, glimpse)
         return reconstruction(real, self.generator(s + hint), hint, self.config.lambda_s)
-
-    def _frames(self, tokens: Tensor, logits: Tensor, codes: Tensor) -> Frames:
-        """The blank start, then everything at once."""
-        odds = logits.softmax(-1)
-        best = odds.topk(min(ALTERNATIVES, odds.shape[1]))
-
-        def after_blank(shown: Tensor, blank: int = 0) -> Tensor:
-            return torch.stack([torch.full_like(shown, blank), shown])
-
-        return Frames(
-            tokens=after_blank(tokens, self.vocabulary.mask_id),
-            confidence=after_blank(odds.gather(1, tokens[:, None])[:, 0]),
-            alternatives=after_blank(best.indices),
-            probabilities=after_blank(best.values),
-            image_mask=after_blank(torch.zeros_like(codes, dtype=torch.bool)),
-        )
