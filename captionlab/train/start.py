@@ -19,7 +19,8 @@ def require_fit(recipe: Recipe) -> None:
     with torch.random.fork_rng(devices=[]):
         start = load_captioner(recipe.init)
         config, name = inherited_config(recipe, start), recipe.data.tokenizer
-        own = name in ("tokenizer", "vqgan")  # A VQGAN's codes are not known until it has run.
+        # A VQGAN's codes are not known until it has run.
+        own = name == "tokenizer" or recipe.data.uses_vqgan
         tokenizer = start.encoder.tokenizer if own else load_tokenizer(name)
         build = network_class(recipe.kind)
         network = build_to_train(

@@ -101,6 +101,8 @@ def test_the_best_is_the_later_of_equals_and_never_from_a_preparing_phase(
     changes = ["train.validate_every=2", "model.reading_steps=4", f"train.keep={keep}"]
     run = quick(shapes, tmp_path, *changes)
     assert run.kept() == {"best": best, "last": 12}
+    # The reading steps come first, and leave the denoising loss out.
+    assert ["kl" in record for record in run.metrics()] == [False] * 4 + [True] * 8
 
 
 def test_a_run_records_its_plugins(shapes, tmp_path, own_tables):

@@ -12,11 +12,13 @@ from captionlab.data.text import ClipVocabulary
 from captionlab.models.captioner import network_class
 from captionlab.train.loop import train
 from captionlab.train.plan import describe
-from captionlab.train.recipe import load_recipe
+from captionlab.train.recipe import STAND_IN, load_recipe
 from captionlab.train.report import Reporter
 from captionlab.train.run import RunFolder
+from captionlab.train.start import require_fit
+from captionlab.train.tasks import resolve
+from captionlab.vision.tokenizer import load_tokenizer
 from tests.made_up import make_dataset
-from tests.tiny import QUICK
 from tests.vision.seeded_vqgan import write_seeded_vqgan
 
 
@@ -61,6 +63,9 @@ def test_a_narrow_copy_takes_steps_and_captions(tmp_path, capsys):
     frames = captioner.generate([photo], trace=True)[0].trace.frames
     assert (photo.grid, len(captioner.encoder.tokenizer.vectors)) == (32, 2886)
     assert frames.image_mask.shape[-1] == 32 * 32 and frames.tokens.shape[-1] == 30
+    # Another run may start from it, though the recipe's stand-in tokenizer has other code vectors.
+    assert captioner.encoder.tokenizer.vectors.shape[1] != load_tokenizer(STAND_IN).vectors.shape[1]
+    require_fit(resolve(load_recipe("thesis", [*overrides, f"init={tmp_path / 'run'}"])))
 
 
 def test_the_small_twins_differ_only_in_what_is_hidden_and_how_it_guides():
@@ -68,13 +73,6 @@ def test_the_small_twins_differ_only_in_what_is_hidden_and_how_it_guides():
     different = {key for key in masked if masked[key] != free[key]}
     assert different == {"description", "masking.share", "masking.null", "sampling.guidance"}
     assert captionlab.load("thesis-small").config == captionlab.load("thesis-small-cfg").config
-
-
-def test_reading_steps_come_first_and_leave_the_denoising_loss_out(tmp_path):
-    recipe = load_recipe("smoke", [*QUICK, "model.reading_steps=5"])
-    assert train(recipe, make_dataset(tmp_path / "shapes", photos=6), tmp_path / "run")
-    denoising = ["kl" in record for record in RunFolder(tmp_path / "run").metrics()]
-    assert denoising == [False] * 5 + [True] * 7
 
 
 @pytest.mark.parametrize(("every", "attending"), [(1, [0, 1, 2]), (3, [1])])
