@@ -25,7 +25,7 @@ def reader(convolutions=(4, 6, 8), grid=8):
 
 @pytest.fixture(scope="module")
 def shapes(tmp_path_factory):
-    return make_dataset(tmp_path_factory.mktemp("shapes"))
+    return make_dataset(tmp_path_factory.mktemp("shapes"), photos=8)
 
 
 def batch(shapes, *changes):

@@ -22,7 +22,7 @@ from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe
 from captionlab.train.tasks import task_class
 from captionlab.train.trainer import Trainer
-from tests.made_up import add_part_points, describe_as_birds, make_cub, make_dataset
+from tests.made_up import add_part_points, describe_as_birds, make_cub
 from tests.tiny import QUICK
 
 AGREED = "a small yellow bird with a red crown, black wings, a white belly and a long orange beak"
@@ -89,6 +89,11 @@ def marked(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def unmarked(tmp_path_factory):
+    return make_cub(tmp_path_factory.mktemp("cub"))
+
+
 def test_a_painted_photo_s_targets_leave_out_the_painted_parts(marked):
     recipe = load_recipe("mc-diffusion", [*SHORT, "masking.paint=1"])
     task = task_class("diffusion")(recipe, captionlab.load_dataset(marked))
@@ -105,11 +110,13 @@ def test_a_painted_photo_s_targets_leave_out_the_painted_parts(marked):
 
 
 @pytest.mark.parametrize("recipe", ["mc-diffusion", "autoregressive"])
-def test_a_shipped_recipe_trains_with_or_without_points_and_birds(recipe, marked, tmp_path):
+def test_a_shipped_recipe_trains_with_or_without_points_and_birds(
+    recipe, marked, unmarked, shapes, tmp_path
+):
     cases = [
         (marked, [], True, "detailed"),
-        (make_cub(tmp_path / "plain"), [], False, "detailed"),
-        (make_dataset(tmp_path / "shapes"), ["data.birds=false"], False, "consensus"),
+        (unmarked, [], False, "detailed"),
+        (shapes, ["data.birds=false"], False, "consensus"),
     ]
     for number, (data, changes, parts, style) in enumerate(cases):
         assert train(load_recipe(recipe, SHORT + changes), data, tmp_path / str(number))
@@ -117,16 +124,18 @@ def test_a_shipped_recipe_trains_with_or_without_points_and_birds(recipe, marked
         assert (model.config.parts, model.defaults.style) == (parts, style)
 
 
-def test_a_fine_tune_resumes_after_the_model_that_it_began_from_has_changed(tmp_path, monkeypatch):
-    start, data = tmp_path / "start", make_dataset(tmp_path / "shapes")
+def test_a_fine_tune_resumes_after_the_model_that_it_began_from_has_changed(
+    shapes, tmp_path, monkeypatch
+):
+    start = tmp_path / "start"
     shutil.copytree(Path(__file__).parents[1] / "fixtures" / "run-format-1" / "last", start)
     changes = [f"init={start}", "data.birds=false", "train.steps=4", "train.save_every=2"]
     recipe, advance = load_recipe("finetune", [*changes, "train.batch_size=4"]), Trainer.advance
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Trainer, "advance", lambda self: advance(self) if self.step < 2 else 1 / 0)
-        train(recipe, data, tmp_path / "run")
+        train(recipe, shapes, tmp_path / "run")
     config = captionlab.load(start).config
     shutil.rmtree(start)
     captionlab.load("mc-diffusion").save(str(start))
-    assert train(recipe, data, tmp_path / "run")
+    assert train(recipe, shapes, tmp_path / "run")
     assert captionlab.load(tmp_path / "run").config.width == config.width

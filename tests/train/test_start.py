@@ -18,15 +18,15 @@ from captionlab.train.run import RunFolder
 from captionlab.train.tasks import resolve
 from captionlab.train.tasks.captioner import CaptionerTask
 from captionlab.vision.tokenizer import load_tokenizer
-from tests.made_up import make_cub
+from tests.made_up import make_cub, make_dataset
 from tests.quick_runs import break_at, quick
 from tests.tiny import QUICK
 
 
-def test_finetuning_keeps_the_old_weights_and_all_of_peoples_words(shapes, tmp_path):
-    data = shutil.copytree(shapes, tmp_path / "data")
+def test_finetuning_keeps_the_old_weights_and_all_of_peoples_words(tmp_path):
+    data = make_dataset(tmp_path / "data", photos=8)
     long = "Fjell 0.75 l flask, बोतल" + " and more" * 5
-    rows = (f'shape-{number}.jpg,"{long} no{number}"\n' for number in range(24))
+    rows = (f'shape-{number}.jpg,"{long} no{number}"\n' for number in range(8))
     (data / "metadata.csv").write_text("file_name,caption\n" + "".join(rows), "utf-8")
     start = Path(__file__).parents[1] / "fixtures" / "run-format-1" / "last"
     changes = [f"init={start}", "data.birds=false", "train.steps=1", "train.learning_rate=1e-9"]
