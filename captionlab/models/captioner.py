@@ -225,7 +225,7 @@ class Captioner:
                 f"it has {' and '.join(self.styles)}."
             )
         if self.kind != "diffusion" and (settings.template or settings.pins or settings.start):
-            raise UserError(f"{self.name} cannot fill in around given words; mc-diffusion can.")
+            raise UserError(f"{self.name} cannot fill in around given words; diffusion models can.")
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write a checkpoint folder with its card. Other weights there need `overwrite`."""
@@ -278,23 +278,18 @@ class Captioner:
         return reader.pick(captions, summary, self.vocabulary, settings.style)
 
 
-def read_captioner_config(folder: Path) -> dict[str, Any]:
-    """A captioner's config.json, in today's format."""
-    stored = read_config(folder)
-    return upgraded(stored) if stored["format"] == 1 and stored.get("kind") in NETWORKS else stored
-
-
 @torch.inference_mode(False)  # Weights made in that mode could not be trained or edited.
 def load_captioner(name: str | Path) -> Captioner:
     """Load a shipped model by name, a checkpoint or run folder, a zip, or a Hub id."""
     folder = find_checkpoint(name, NETWORKS)
-    stored = read_captioner_config(folder)
+    stored = read_config(folder)
     kind = str(stored.get("kind"))
     if kind not in NETWORKS:
         raise UserError(
             f"{name} holds a {kind} model, not a captioner. "
             "If a plugin adds that kind, load it with --plugin FILE."
         )
+    stored = upgraded(stored) if stored["format"] == 1 else stored
     if missing := {"model", "defaults", "tokenizer", "subject", "vocabulary"} - stored.keys():
         raise UserError(f"The config.json of {name} lacks {', '.join(sorted(missing))}.")
     tokenizer = _paired_tokenizer(folder, stored["tokenizer"])

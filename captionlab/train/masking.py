@@ -13,11 +13,7 @@ from captionlab.train.recipe import Masking
 
 
 def draw_masks(
-    noise: Noise,
-    grid: int,
-    config: Masking,
-    codes: Tensor | None = None,
-    salience: Callable[[Tensor], Tensor] = torch.zeros_like,
+    noise: Noise, grid: int, config: Masking, codes: Tensor, salience: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """(B, grid²) bool: nothing, an entry of `MASKS`, a rectangle, all but one, or everything.
 
@@ -26,7 +22,6 @@ def draw_masks(
     null, masked, rate, kind, inverted, shape, left, top = noise.uniform(8, 1).unbind(1)
     rate = config.min_rate + rate * (config.max_rate - config.min_rate)
     uniform = noise.uniform(grid * grid)
-    codes = torch.zeros_like(uniform, dtype=torch.long) if codes is None else codes
     hidden = uniform < rate
 
     # `kind` picks rectangles from 0 upwards, and the recipe's named masks from 1 downwards.

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from captionlab.data.cache import Cache, Records
+from captionlab.data.cache import Cache, Records, cache_home
 from captionlab.data.dataset import Sample
 from captionlab.data.hub import hub_file
 from captionlab.data.store import WEIGHTS
@@ -77,15 +77,12 @@ def describe(photos: Sequence[Image.Image]) -> np.ndarray:
 
 
 @cache
-def _feature_cache(home: str | None) -> Cache:
+def _feature_cache(home: Path) -> Cache:
+    """The store of `RECORD`s, 200 kB a photo. It is kept, since its index is slow to read."""
     return Cache("features", f"{NAME}|{SIDE}|bicubic", RECORD)
-
-
-def feature_cache() -> Cache:
-    """The store of `RECORD`s: 200 kB a photo."""
-    return _feature_cache(os.environ.get("CAPTIONLAB_CACHE"))
 
 
 def cached_features(samples: Sequence[Sample]) -> Records:
     """`describe` for dataset photos, computed once."""
-    return feature_cache().get(samples, lambda batch: describe([s.load() for s in batch]))
+    store = _feature_cache(cache_home())
+    return store.get(samples, lambda batch: describe([sample.load() for sample in batch]))

@@ -6,8 +6,8 @@ import pytest
 
 import captionlab
 from captionlab.cli import main
-from captionlab.data.store import bundled, shipped_names
-from captionlab.models.captioner import NETWORKS, read_captioner_config
+from captionlab.data.store import bundled, read_config, shipped_names
+from captionlab.models.captioner import NETWORKS
 from captionlab.models.settings import FAST, Settings
 from captionlab.train.loop import train
 from captionlab.train.recipe import load_recipe
@@ -68,7 +68,7 @@ def test_a_model_s_settings_show_only_what_acts():
 
 @pytest.mark.parametrize("name", shipped_names(NETWORKS))
 def test_a_shipped_model_has_the_settings_of_its_recipe(name):
-    stored, recipe = read_captioner_config(bundled("checkpoints") / name), load_recipe(name)
+    stored, recipe = read_config(bundled("checkpoints") / name), load_recipe(name)
     defaults = Settings.parse(stored["defaults"])
     # Where a recipe names no style, training takes one of those that the dataset has.
     assert defaults == Settings.parse({"style": defaults.style} | recipe.sampling)

@@ -94,7 +94,8 @@ def test_the_command_scores_each_seeds_own_run_and_resumes(tmp_path, monkeypatch
         "slides-1",
     ]
 
-    model, photo = captionlab.load(tmp_path / "slides-1/last"), drawn.read().test[:1]
+    model = captionlab.load(tmp_path / "slides-1/last")
+    photo = captionlab.load_dataset("drawn-birds").test[:1]
     loose = model.defaults.replace(truncation=10)
     (result,) = model.generate(model.encoder.encode_samples(photo, True), loose, 1)
     assert scores.query("name == 'no-truncation' and seed == 1").example.item() == result.caption

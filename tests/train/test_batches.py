@@ -21,7 +21,8 @@ from tests.tiny import tiny_network
 
 
 def hidden_shares(config):
-    return draw_masks(Noise((i,) for i in range(3000)), 16, config).float().mean(1)
+    noise, codes = Noise((i,) for i in range(3000)), torch.zeros(3000, 256).long()
+    return draw_masks(noise, 16, config, codes, salience=None).float().mean(1)
 
 
 def test_the_thesis_hides_a_tenth_of_a_tenth_of_the_photos():

@@ -30,20 +30,14 @@ class _DataOnly(pickle.Unpickler):
 
 
 def read_cub(path: Path, encoding: str) -> Dataset | None:
-    """CUB-200-2011 with its captions."""
-    if not recognises(path):
-        return None
-    return replace(read(path.resolve(), encoding), subject="birds")
+    """CUB-200-2011 with its captions.
 
-
-def recognises(root: Path) -> bool:
-    """Whether `root` holds CUB's photos or its split files."""
+    Every tenth training species, in name order from the fifth, is held out for validation.
+    """
     marks = ("CUB_200_2011", "train/filenames.pickle", "test/filenames.pickle")
-    return any((root / mark).exists() for mark in marks)
-
-
-def read(root: Path, encoding: str = "") -> Dataset:
-    """Every tenth training species, in name order from the fifth, is held out for validation."""
+    if not any((path / mark).exists() for mark in marks):
+        return None
+    root = path.resolve()
     home = _home(root)
     texts = next((root / name for name in TEXT_FOLDERS if (root / name).is_dir()), None)
     if home is None or texts is None:
@@ -70,7 +64,8 @@ def read(root: Path, encoding: str = "") -> Dataset:
     notes = describe(sources, root)
     if unlisted := present.difference(*listed):
         notes.append(f"Photos in no split file: {len(unlisted):,} (left out), as {min(unlisted)}")
-    dataset = Dataset(root, "cub", train, [], test, cropped=not boxes, notes=tuple(notes))
+    cropped = not boxes
+    dataset = Dataset(root, "cub", train, [], test, cropped, tuple(notes), subject="birds")
     held_out = set(sorted({sample.group for sample in train})[4::10])
     if not held_out or not held_out.isdisjoint(sample.group for sample in test):
         # Too few species, or a split by photo, where no species is new at test time.

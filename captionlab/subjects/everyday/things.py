@@ -11,7 +11,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import torch
 from scipy import ndimage
 
 from captionlab.data.layouts import load_dataset
@@ -53,10 +52,8 @@ def people_codes() -> tuple[DinoTokenizer, np.ndarray]:
     return tokenizer, np.isin(range(len(tokenizer.vectors)), own)
 
 
-@cache
 def _tokenizer() -> DinoTokenizer:
-    with torch.random.fork_rng(devices=[]):  # Whether it is cached must not change a seeded run.
-        tokenizer = load_tokenizer("everyday-tokenizer")
+    tokenizer = load_tokenizer("everyday-tokenizer")
     assert isinstance(tokenizer, DinoTokenizer)
     return tokenizer
 

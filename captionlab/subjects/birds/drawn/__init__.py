@@ -28,16 +28,12 @@ def folder() -> Path:
     return (cache_home() / f"drawn-{VERSION}" / NAME).expanduser().resolve()
 
 
-def is_named(path: str | Path) -> bool:
-    """Whether `path` means this dataset. A person's own folder of the same name comes first."""
-    if str(path) == NAME:
-        return not Path(NAME).exists()
-    return Path(path).expanduser().resolve() == folder()
-
-
-def read() -> Dataset:
-    """The dataset, with any missing picture drawn first."""
+def read_drawn(path: Path, encoding: str) -> Dataset | None:
+    """The built-in drawings. Any that are missing are drawn first."""
     root = folder()
+    is_named = str(path) == NAME and not path.exists()  # A person's own folder comes first.
+    if not is_named and path.expanduser().resolve() != root:
+        return None
     train, val, test = ([_sample(root, n) for n in split] for split in (TRAIN, VAL, TEST))
     try:
         if not all(sample.path.exists() for sample in (*train, *val, *test)):
@@ -48,11 +44,6 @@ def read() -> Dataset:
             "Set CAPTIONLAB_CACHE to another folder."
         ) from error
     return Dataset(root, NAME, train, val, test, cropped=True, subject=NAME)
-
-
-def read_drawn(path: Path, encoding: str) -> Dataset | None:
-    """The built-in drawings."""
-    return read() if is_named(path) else None
 
 
 def picture_of(number: int) -> Image.Image:
