@@ -109,9 +109,7 @@ def test_a_sweep_varies_any_setting_and_the_model(model, data):
         captionlab.compare(alone, captionlab.evaluate(model, data, limit=2, **HOW))
 
 
-@pytest.mark.parametrize(
-    ("suffix", "mark"), [("html", b"<html"), ("svg", b"<svg"), ("pdf", b"%PDF")]
-)
+@pytest.mark.parametrize(("suffix", "mark"), [("html", b"<html"), ("svg", b"<svg")])
 def test_a_sweep_s_figure_is_written(suffix, mark, tmp_path):
     if suffix != "html":
         pytest.importorskip("kaleido", reason="needs kaleido")
@@ -120,6 +118,16 @@ def test_a_sweep_s_figure_is_written(suffix, mark, tmp_path):
     path = tmp_path / f"curves.{suffix}"
     assert main(["sweep", "--show", str(DEFAULT_SWEEP), "--plot", str(path)]) == 0
     assert mark in path.read_bytes()[:200]
+
+
+@pytest.mark.parametrize("suffix", ["pdf", "png"])
+def test_kaleido_is_asked_for_the_format_of_the_file(suffix, tmp_path, monkeypatch):
+    """Each real picture starts Chromium, so only the SVG above is drawn."""
+    pytest.importorskip("kaleido", reason="needs kaleido")
+    monkeypatch.setattr("plotly.graph_objects.Figure.to_image", lambda _, kind, **__: kind.encode())
+    path = tmp_path / f"curves.{suffix}"
+    assert main(["sweep", "--show", str(DEFAULT_SWEEP), "--plot", str(path)]) == 0
+    assert path.read_text() == suffix
 
 
 def test_an_array_is_captioned_as_its_picture_is(model):
