@@ -129,7 +129,8 @@ def upgraded_line(stored: Line) -> Line:
     elif stored["kind"] == "baseline":
         lacking = {"label": _BASELINE_LABELS.get(stored["name"], stored["name"])}
     line = stored | {key: value for key, value in lacking.items() if key not in stored}
-    if isinstance(settings := line.get("settings"), dict) and settings:
+    # The first line of a race or an ablation names no model, and so has no settings.
+    if isinstance(settings := line.get("settings"), dict) and (settings or line.get("model")):
         line["settings"] = settings | (_FIRST_SETTINGS | settings)  # Its keys keep their order.
     return line
 
