@@ -13,9 +13,9 @@ from captionlab.models.code_reader import CodeReader
 from captionlab.models.network import ALTERNATIVES, Decoded, Frames, Network, NetworkConfig
 from captionlab.subject import Subject
 from captionlab.train.run import RunFolder
-from captionlab.ui.compare.tab import Comparisons
-from captionlab.ui.explore.requests import Ask
+from captionlab.ui.compare.comparisons import Comparisons
 from captionlab.ui.explore.service import Explorer
+from captionlab.ui.inquiry import Ask
 from captionlab.ui.shared import Shared
 from tests.made_up import make_dataset
 
@@ -75,9 +75,10 @@ def test_a_new_captioner_trains_is_scored_and_plays(own_tables, tmp_path, capsys
     name, photo = shared.add_model(run), next(iter(shared.photos.examples.values()))
     caption = captionlab.load(run).caption(photo.load())
     explorer = Explorer(shared)
-    played = explorer.run(explorer.inquiry(Ask(photo=photo.id, model=name, scene=True)))
+    played = explorer.run(shared.inquiry(Ask(photo=photo.id, model=name, scene=True)))
     assert caption and played["recording"]["caption"] == caption
-    assert f">{caption}</td>" in Comparisons(shared).run("", photo.id, [name], 10, "greedy", 1.0, 0)
+    board, _ = Comparisons(shared).update("", photo.id, [name], 10, "greedy", 1.0, 0, 1)
+    assert f">{caption}</td>" in board
 
 
 class LongestReader(CodeReader):
@@ -122,5 +123,5 @@ def test_the_example_subject_trains_by_its_own_metric_and_opens_in_the_app(own_t
     shared = Shared()
     flags = [photo for photo in shared.photos.examples.values() if photo.subject == "flags"]
     explorer, name = Explorer(shared), shared.add_model(run)
-    played = explorer.run(explorer.inquiry(Ask(photo=flags[0].id, model=name, scene=True)))
+    played = explorer.run(shared.inquiry(Ask(photo=flags[0].id, model=name, scene=True)))
     assert len(flags) == 9 and played["recording"]["caption"].startswith("a flag of")

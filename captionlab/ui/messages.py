@@ -8,10 +8,16 @@ from typing import Any
 import gradio as gr
 
 from captionlab.errors import UserError
+from captionlab.evaluation.metrics.flaws import flaws_of
 
 
 def note(text: str) -> str:
     return f'<p class="note">{escape(text)}</p>' if text else ""
+
+
+def badges(caption: str) -> str:
+    """One for each flaw that a few rules catch."""
+    return "".join(f"<mark>{flaw}</mark>" for flaw in flaws_of(caption))
 
 
 @contextmanager

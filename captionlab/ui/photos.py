@@ -8,11 +8,13 @@ from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from PIL import Image
 
 from captionlab.data.dataset import Dataset, Sample, spread
-from captionlab.data.photos import load_photo
+from captionlab.data.photos import Box, crop, load_photo
 from captionlab.errors import UserError
+from captionlab.evaluation.judges import Judge
 from captionlab.models.captioner import Captioner
 from captionlab.subject import Subject, model_for, subject_named, subjects
 from captionlab.ui.lru import Lru
@@ -33,7 +35,7 @@ class Expired(UserError):
 
 @dataclass(eq=False)
 class Photo:
-    """A photo, with what has been worked out from it: codes, foregrounds and its fitting model."""
+    """A photo, with what has been worked out from it, such as its codes and its model."""
 
     id: str
     name: str
@@ -45,6 +47,7 @@ class Photo:
     _model: str = ""
     _encodings: dict[object, Encoded] = field(default_factory=dict)
     _foregrounds: WeakKeyDictionary[Captioner, list[int]] = field(default_factory=WeakKeyDictionary)
+    _embeddings: dict[tuple[str, Box], np.ndarray] = field(default_factory=dict)
 
     def encoded(self, encoder: Encoder) -> Encoded:
         known = self._encodings.get(encoder.key)
@@ -64,6 +67,12 @@ class Photo:
             encoded = self.encoded(captioner.encoder)
             self._foregrounds[captioner] = captioner.subject.foreground(captioner, encoded)
         return self._foregrounds[captioner]
+
+    def seen_by(self, judge: Judge, box: Box) -> np.ndarray:
+        """A judge's (1, D) embedding of this part of it."""
+        if (judge.name, box) not in self._embeddings:
+            self._embeddings[judge.name, box] = judge.embed_photos([crop(self.load(), box)])
+        return self._embeddings[judge.name, box]
 
     @property
     def known_model(self) -> str:

@@ -17,29 +17,16 @@ from starlette.routing import BaseRoute
 from captionlab.data.dataset import Dataset
 from captionlab.data.store import CONFIG, bundled, find_checkpoint
 from captionlab.errors import UserError
-from captionlab.models.captioner import Captioner, load_captioner
+from captionlab.models.captioner import Captioner, Result, load_captioner
 from captionlab.models.settings import DEFAULT_SEED, Settings
 from captionlab.subject import Subject, subjects
 from captionlab.ui.gate import Gate
+from captionlab.ui.inquiry import Ask, Inquiry, check_cost, fast_settings
 from captionlab.ui.lru import Lru
 from captionlab.ui.photos import Photo, Photos
-from captionlab.vision.encoder import Encoded
 
 LOADED_MODELS = 6
-
-
-@dataclass(frozen=True)
-class View:
-    """What one visitor's explorer shows."""
-
-    photo: Photo
-    model: str
-    settings: Settings
-    seed: int
-
-    def encoded(self, captioner: Captioner) -> Encoded:
-        """The photo as `captioner` sees it. Only a new tokenizer computes anything."""
-        return self.photo.encoded(captioner.encoder)
+KEPT_RUNS, RUN_SECONDS = 96, 3600
 
 
 @dataclass(eq=False)
@@ -70,6 +57,7 @@ class Shared:
         self.default_model = self.default_model or next(iter(self._sources))
         self._models: Lru[Captioner] = Lru(LOADED_MODELS)
         self._loading = threading.Lock()
+        self._kept_runs: Lru[Result] = Lru(KEPT_RUNS, RUN_SECONDS)
 
     def model_names(self) -> list[str]:
         """The subjects' models, then those that were added."""
@@ -94,6 +82,11 @@ class Shared:
     def faithful_model(self, subject: Subject) -> str | None:
         """The name here of a subject's model of the thesis's method. `--model` leaves no choice."""
         return self._names.get(subject.faithful_model) if self.picks_by_photo else None
+
+    def methods(self, photo: Photo) -> dict[str, str | None]:
+        """The two models that the switch offers for a photo. Its subject may lack the thesis's."""
+        ours = self.model_for(photo)
+        return {"ours": ours, "thesis": self.faithful_model(self.model(ours).subject)}
 
     def models_of(self, subject: Subject) -> list[str]:
         """The names here of a subject's models."""
@@ -138,16 +131,26 @@ class Shared:
         """Where a model of `model_names` is stored."""
         return find_checkpoint(self._sources[name or self.default_model])
 
-    def current(self, view: str | None) -> View:
+    def inquiry(self, ask: Ask, photo: Photo | None = None) -> Inquiry:
+        """With no photo given or named, it is the first example of the model's subject."""
+        if photo is None:
+            subject = "" if ask.photo else self.model(ask.model).subject.name
+            photo = self.photos.get(ask.photo, subject)
+        faithful = self.methods(photo)["thesis"] if ask.faithful else None
+        model = self.model_for(photo, ask.model or faithful)
+        captioner = self.model(model)
+        fast = fast_settings(captioner) if ask.fast else {}
+        settings = Settings.parse(captioner.defaults.model_dump() | ask.settings | fast | ask.over)
+        check_cost(settings)
+        return Inquiry(ask, photo, model, captioner, settings, self._kept_runs)
+
+    def current(self, view: str | None) -> Inquiry:
         """Read the value of `self.view`. It is the first example until the explorer has drawn."""
         try:
             given = json.loads(view or "{}")
-            photo = self.photos.get(given.get("photo"))
-            model = self.model_for(photo, given.get("model"))
-            settings = self.model(model).defaults.replace(**given.get("settings", {}))
-        except (ValueError, AttributeError, TypeError):
+        except (ValueError, TypeError):
             raise UserError("The explorer's state could not be read. Reload the page.") from None
-        return View(photo, model, settings, given.get("seed", DEFAULT_SEED))
+        return self.inquiry(Ask.parse(given))
 
     def to_explorer(
         self,

@@ -16,8 +16,8 @@ from captionlab.models.guidance import RULES
 from captionlab.subject import Experiment, Subject, subject_named
 from captionlab.ui.explore.about import about, card_summary, idle_sliders, is_guided
 from captionlab.ui.explore.experiments import trials
-from captionlab.ui.explore.requests import Ask
 from captionlab.ui.explore.service import Explorer, experiment
+from captionlab.ui.inquiry import Ask
 from captionlab.ui.shared import Shared
 from tests.ui.explorer_page import expect, spelled
 
@@ -91,11 +91,9 @@ def test_every_shipped_model_is_introduced_and_no_experiment_compares_a_run_with
         model = shared.model(name)
         assert all(0 < len(text) <= 140 for text in card_summary(model.card)), name
         for trial in (trial for trial in trials(model).values() if not trial.lacking):
-            one, other = (
-                model.defaults.replace(**s) for s in (trial.experiment.settings, trial.against)
-            )
-            assert one != other or trial.experiment.hide
-            if trial.experiment.name == "No guidance":
+            one, other = (model.defaults.replace(**s) for s in (trial.settings, trial.against))
+            assert one != other or trial.hide
+            if trial.name == "No guidance":
                 assert is_guided(model, other), name
         assert ("guidance" in about(model)["lacks"]) == (model.kind == "captionant")
     twin = shared.model("thesis-small-cfg")
@@ -135,7 +133,7 @@ def test_a_cards_opening_is_read_as_plain_text():
 def test_paint_that_finds_nothing_is_not_claimed(shared, monkeypatch):
     monkeypatch.setattr(Captioner, "region", lambda self, photo, name: [])
     with pytest.raises(UserError, match="No head was found in this photo"):
-        experiment(Explorer(shared).inquiry(Ask(text="Hide the head")))
+        experiment(shared.inquiry(Ask(text="Hide the head")))
 
 
 def test_a_subject_from_outside_shows_its_gallery_model_and_experiments(own_tables, tmp_path):
@@ -153,5 +151,5 @@ def test_a_subject_from_outside_shows_its_gallery_model_and_experiments(own_tabl
     explorer = Explorer(Shared())
     shelves = {one["title"]: one["examples"] for one in explorer.start()["galleries"]}
     assert list(shelves) == ["Birds", "Everyday", "shoes"]
-    inquiry = explorer.inquiry(Ask(photo=shelves["shoes"][0]["id"], text="Two steps"))
+    inquiry = explorer.shared.inquiry(Ask(photo=shelves["shoes"][0]["id"], text="Two steps"))
     assert inquiry.model == "cobbler" and experiment(inquiry)["settings"] == {"steps": 2}

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from html import escape
 from typing import NamedTuple
 
-from captionlab.evaluation.metrics.flaws import flaws_of
+from captionlab.data.pictures import to_url
 from captionlab.plotting import COLOURS
 from captionlab.subject import subjects
 from captionlab.ui.compare.lanes import Lane
-from captionlab.ui.messages import note
+from captionlab.ui.messages import badges, note
 from captionlab.ui.own_photo import NO_JUDGE
 from captionlab.ui.photos import Photo
+
+PHOTO_SIDE = 420
 
 
 def model_colours(names: list[str]) -> dict[str, str]:
@@ -36,10 +38,7 @@ class Scores(NamedTuple):
     by_lane: Mapping[str, float]
 
 
-def board(
-    photo: Photo, source: str, notice: str, lanes: Mapping[str, Lane], scores: Scores | None
-) -> str:
-    """`source` is the photo's data URL."""
+def board(photo: Photo, notice: str, lanes: Mapping[str, Lane], scores: Scores | None) -> str:
     colours = model_colours(list(lanes))
     total = max(lane.latency_ms for lane in lanes.values())
     tracks = "".join(_lane(name, lane, colours[name], total) for name, lane in lanes.items())
@@ -50,7 +49,7 @@ def board(
     return f"""{note(_reach_of_noise(lanes))}
 <div class="board" data-total="{total}">
   <figure>
-    <img src="{source}" alt="{escape(photo.name)}">
+    <img src="{to_url(photo.load(), PHOTO_SIDE)}" alt="{escape(photo.name)}">
     <figcaption>{escape(photo.name)}<small>{escape(photo.credit)}</small></figcaption>
   </figure>
   <div class="timeline">
@@ -76,17 +75,13 @@ def _reach_of_noise(lanes: Mapping[str, Lane]) -> str:
     )
 
 
-def _badges(caption: str) -> str:
-    return "".join(f"<mark>{flaw}</mark>" for flaw in flaws_of(caption))
-
-
 def _lane(name: str, lane: Lane, colour: str, total: float) -> str:
     """Only the whole is timed, so the drafts are spread evenly over it."""
     last = len(lane.drafts) - 1
     drafts = []
     for index, draft in enumerate(lane.drafts):
         words = "".join(map(_word, draft, lane.drafts[-1])).lstrip()
-        words += _badges(lane.caption) * (index == last)
+        words += badges(lane.caption) * (index == last)
         at = lane.latency_ms * (index / last) if last else 0
         drafts.append(f'<p data-at="{at}"{" hidden" * (index < last)}>{words}</p>')
     shape = f"--colour:{colour};--share:{lane.latency_ms / total:.4f};--passes:{lane.passes}"
@@ -108,7 +103,7 @@ def _cells(name: str, lane: Lane, scores: Scores | None) -> dict[str, str]:
     """Its row's HTML, by column."""
     cells = {"Caption": escape(lane.caption)}
     if scores:  # A high score must not hide a flaw.
-        cells[scores.label] = f"{scores.by_lane[name]:.1f}{_badges(lane.caption)}"
+        cells[scores.label] = f"{scores.by_lane[name]:.1f}{badges(lane.caption)}"
     size = f"{lane.parameters / 1e6:.2f} M"
     costs = {
         "Forward passes": str(lane.passes),

@@ -1,15 +1,13 @@
 """Caption one photo with several models, and time them together."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
 
 from captionlab.data.text import PAD
 from captionlab.experiments.latency import in_turns
-from captionlab.models.captioner import Captioner, Trace
+from captionlab.models.captioner import Trace
 from captionlab.models.settings import Settings
-from captionlab.vision.encoder import Encoded
+from captionlab.ui.inquiry import Inquiry
 
 ROUNDS, ENOUGH_MS = 5, 300  # Slow lanes vary little, and a person is waiting for them.
 
@@ -29,35 +27,22 @@ class Lane:
     random: bool = False  # whether new noise can change it
 
 
-class LaneSetup(NamedTuple):
-    """What a lane runs."""
-
-    captioner: Captioner
-    encoded: Encoded
-    settings: Settings
-    seed: int
-
-
-def run_lanes(setups: Mapping[str, LaneSetup]) -> dict[str, Lane]:
-    """The lanes take turns to be timed, so that a busy machine slows them all alike."""
-    calls = {
-        name: partial(one.captioner.generate, [one.encoded], one.settings, one.seed)
-        for name, one in setups.items()
-    }
-    # These first runs are not timed: they warm up, and recording a trace takes time too.
-    results = {name: call(trace=True)[0] for name, call in calls.items()}
-    times = dict(zip(calls, in_turns(list(calls.values()), ROUNDS, ENOUGH_MS), strict=True))
+def run_lanes(inquiries: Sequence[Inquiry]) -> dict[str, Lane]:
+    """By model. The lanes take turns to be timed, so that a busy machine slows them all alike."""
+    # The traced runs are not timed, since recording takes time too.
+    results = [inquiry.result() for inquiry in inquiries]
+    times = in_turns([inquiry.caption for inquiry in inquiries], ROUNDS, ENOUGH_MS)
     lanes = {}
-    for name, (captioner, _, settings, seed) in setups.items():
-        result, random = results[name], "seed" in settings.acting(captioner.kind)
-        assert result.trace is not None
-        lanes[name] = Lane(
-            manner=_manner(captioner.kind, settings) + (f", noise {seed}" if random else ""),
+    for inquiry, result, time in zip(inquiries, results, times, strict=True):
+        kind, settings = inquiry.captioner.kind, inquiry.settings
+        random = "seed" in settings.acting(kind)
+        lanes[inquiry.model] = Lane(
+            manner=_manner(kind, settings) + (f", noise {inquiry.ask.seed}" if random else ""),
             caption=result.caption,
-            drafts=drafts(result.trace),
+            drafts=drafts(inquiry.trace()),
             passes=result.passes,
-            latency_ms=times[name],
-            parameters=captioner.parameter_count,
+            latency_ms=time,
+            parameters=inquiry.captioner.parameter_count,
             random=random,
         )
     return lanes

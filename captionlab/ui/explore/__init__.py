@@ -13,7 +13,7 @@ import gradio as gr
 from captionlab.data.photos import load_photo, require_light
 from captionlab.errors import UserError
 from captionlab.models.settings import DEFAULT_SEED, checked_seed
-from captionlab.ui.explore.requests import check_cost, is_long
+from captionlab.ui.inquiry import Ask
 from captionlab.ui.messages import shown_errors
 from captionlab.ui.photos import Photo
 from captionlab.ui.shared import Shared
@@ -74,17 +74,14 @@ def build(shared: Shared) -> None:
                 raise UserError("No photo was given.")
             require_light(Path(photo))  # A refusal does not wait in line.
             seed = checked_seed(DEFAULT_SEED if seed is None else seed)
-            given = Photo("", "", cache(partial(load_photo, photo)))
-            model = shared.model_for(given, model)
-            captioner = shared.model(model)
-            settings = captioner.defaults.replace(
-                guidance=guidance, gamma=gamma, mask_rate=mask_rate, steps=steps, template=template
-            )
-            check_cost(settings)
-            with shared.gate.request(long=is_long(settings, captioner.defaults)):
-                encoded = given.encoded(captioner.encoder)
-                text = captioner.generate([encoded], settings, seed)[0].caption
-            return json.dumps({"caption": text, "model": model} if with_model else text)
+            given = {"guidance": guidance, "gamma": gamma, "mask_rate": mask_rate}
+            given |= {"steps": steps, "template": template}
+            settings = {key: value for key, value in given.items() if value is not None}
+            ask = Ask.parse({"model": model, "settings": settings, "seed": seed})
+            inquiry = shared.inquiry(ask, Photo("", "", cache(partial(load_photo, photo))))
+            with shared.gate.request(long=inquiry.is_long):
+                text = inquiry.caption()
+            return json.dumps({"caption": text, "model": inquiry.model} if with_model else text)
 
     # gr.File hands over the bytes untouched, and only those of a file that was uploaded.
     kinds = (gr.File, gr.Textbox, gr.Textbox, *[gr.Number] * 4, gr.Textbox, gr.Checkbox)

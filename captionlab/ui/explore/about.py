@@ -6,6 +6,7 @@ from typing import Any
 from captionlab.models.captioner import Captioner
 from captionlab.models.settings import Settings
 from captionlab.subject import Subject, overrides
+from captionlab.ui.inquiry import fast_settings
 
 QUALITY = "Quality:"
 MOST_CHARACTERS = 300  # of a paragraph; a card from the Hub may open with a long one
@@ -56,11 +57,6 @@ def lacks(captioner: Captioner) -> dict[str, str]:
             f"No “Hide the {subject.noun}”: nothing here finds it in a photo. Paint it out by hand."
         )
     return reasons
-
-
-def fast_settings(captioner: Captioner) -> dict[str, Any]:
-    """Only a diffusion model can trade passes for quality."""
-    return dict(captioner.fast) if captioner.kind == "diffusion" else {}
 
 
 def is_guided(captioner: Captioner, settings: Settings) -> bool:

@@ -19,7 +19,6 @@ from captionlab.data.text import words
 from captionlab.errors import UserError
 from captionlab.ui.background import Job
 from captionlab.ui.gate import Gate
-from captionlab.ui.lru import Lru
 from captionlab.vision.encoder import Encoder
 
 PHOTOS, PATCHES, WORDS = 1000, 8, 6
@@ -53,25 +52,14 @@ class Index:
                 self.entries.append(entry := _entry(sample, encoder, cropped))
                 self.totals.update(entry.shares)
 
-
-class Codebooks:
-    """An index for each tokenizer, begun when a visitor first asks."""
-
-    def __init__(self, dataset: Dataset | None, gate: Gate) -> None:
-        self._dataset, self._gate = dataset, gate
-        self._indexes: Lru[Index] = Lru(3)
-
-    def describe(self, encoder: Encoder, code: int) -> dict[str, Any]:
-        if (dataset := self._dataset) is None:
-            raise UserError("Start the app with --data DIR to see a code in other photos.")
-        index = self._indexes.get_or_make(encoder.key, lambda: Index(dataset, encoder, self._gate))
-        found = [entry for entry in index.entries if (entry.codes == code).any()]
+    def describe(self, code: int) -> dict[str, Any]:
+        found = [entry for entry in self.entries if (entry.codes == code).any()]
         return {
-            "searched": len(index.entries),
-            "finished": not index.job.running,
+            "searched": len(self.entries),
+            "finished": not self.job.running,
             "found": len(found),
             "patches": [_patch(entry, code) for entry in found[:PATCHES]],
-            "words": telling_words(found, index.totals, len(index.entries)),
+            "words": telling_words(found, self.totals, len(self.entries)),
         }
 
 

@@ -1,7 +1,7 @@
 """A model's experiments: those on guidance, and its subject's own."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from captionlab.errors import UserError
@@ -16,10 +16,9 @@ CAREFUL_RULES = ("plausible", "once")
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(Experiment):
     """An experiment, and the run that it is shown against. Both lie over the model's defaults."""
 
-    experiment: Experiment
     lacking: str = ""  # why this model cannot do it
     label: str = "With the usual settings"
     against: Mapping[str, Any] = field(default_factory=dict)
@@ -27,30 +26,33 @@ class Trial:
 
 def trials(captioner: Captioner) -> dict[str, Trial]:
     """By name, in the order of their buttons."""
-    own = [Trial(one, _why_not(captioner, one)) for one in captioner.subject.experiments]
-    return {trial.experiment.name: trial for trial in (*_on_guidance(captioner), *own)}
+    own = [
+        Trial(one.name, one.says, dict(one.settings), one.hide, _why_not(captioner, one))
+        for one in captioner.subject.experiments
+    ]
+    return {trial.name: trial for trial in (*_on_guidance(captioner), *own)}
 
 
 def _on_guidance(captioner: Captioner) -> list[Trial]:
     usual, lacking = captioner.defaults, lacks(captioner).get("guidance", "")
     careful = {"guidance": "plausible", "mask": "salient", "mask_rate": 0.9}
     strong = {"gamma": 5} | ({} if usual.guidance in CAREFUL_RULES else careful)
-    none = Experiment("No guidance", "With no guidance it follows its own guesses.", UNGUIDED)
-    specific = Experiment(
-        "More specific", "At γ 5 it favours the words that need the masked codes.", strong
+    none = Trial("No guidance", "With no guidance it follows its own guesses.", UNGUIDED)
+    if not is_guided(captioner, usual):
+        none = replace(none, label="With classifier-free guidance at γ 3", against=CLASSIFIER_FREE)
+    specific = Trial(
+        "More specific",
+        "At γ 5 it favours the words that need the masked codes.",
+        strong,
+        label="With no guidance",
+        against=UNGUIDED,
     )
-    too_much = Experiment(
+    too_much = Trial(
         "Too much guidance",
         "At γ 10, with no check that a word is likely, the grammar can give way.",
         CLASSIFIER_FREE | {"gamma": 10},
     )
-    return [
-        Trial(none, lacking)
-        if is_guided(captioner, usual)
-        else Trial(none, lacking, "With classifier-free guidance at γ 3", CLASSIFIER_FREE),
-        Trial(specific, lacking, "With no guidance", UNGUIDED),
-        Trial(too_much, lacking),
-    ]
+    return [replace(trial, lacking=lacking) for trial in (none, specific, too_much)]
 
 
 def _why_not(captioner: Captioner, experiment: Experiment) -> str:

@@ -20,10 +20,10 @@ from captionlab.data.photos import MAX_BYTES, load_photo, require_light
 from captionlab.data.textfile import json_values, read_text
 from captionlab.errors import UserError
 from captionlab.ui.assets import bundle
-from captionlab.ui.explore.requests import Ask, NotFound, is_long
-from captionlab.ui.explore.service import Answer, Explorer
+from captionlab.ui.explore.service import Answer, Explorer, NotFound
 from captionlab.ui.gate import Superseded
 from captionlab.ui.gif import render_gif
+from captionlab.ui.inquiry import Ask
 from captionlab.ui.lesson import lesson_html
 from captionlab.ui.notebook import player_page
 from captionlab.ui.photos import Expired
@@ -42,7 +42,7 @@ class Busy(UserError):
 
 class Routes:
     def __init__(self, explorer: Explorer) -> None:
-        self.explorer = explorer
+        self.explorer, self.shared = explorer, explorer.shared
         self._waiters = CapacityLimiter(2 * MOST_WAITING)
         # Every thread that calls torch keeps a thread pool and a heap of its own. Long requests
         # have one thread between them, since they keep it while they give way.
@@ -62,8 +62,8 @@ class Routes:
         """Load the models and caption the first example, so that no visitor waits for either."""
         # Loading is done there too: with a second pool of threads, OpenMP's would sleep between
         # the denoiser's many small operations.
-        explorer, first = self.explorer, Ask(scene=True)
-        self._workers[False].submit(lambda: explorer.run(explorer.inquiry(first))).result()
+        first = Ask(scene=True)
+        self._workers[False].submit(lambda: self.explorer.run(self.shared.inquiry(first))).result()
 
     def script(self, request: Request) -> Response:
         headers = {"Cache-Control": "no-cache"}
@@ -74,16 +74,15 @@ class Routes:
 
     async def act(self, action: str, request: Request) -> Response:
         ask = Ask.parse(await _json(request, ASK_BYTES))
-        inquiry = await to_thread.run_sync(self.explorer.inquiry, ask, limiter=self._waiters)
+        inquiry = await to_thread.run_sync(self.shared.inquiry, ask, limiter=self._waiters)
         work = partial(self.explorer.actions[action], inquiry)
-        long = is_long(inquiry.settings, inquiry.captioner.defaults)
-        return JSONResponse(await self._in_turn(request, work, ask.channel, ask.number, long))
+        answer = await self._in_turn(request, work, ask.channel, ask.number, inquiry.is_long)
+        return JSONResponse(answer)
 
     async def upload(self, request: Request) -> Response:
         def add(path: Path, name: str, replaces: str) -> Answer:
-            shared = self.explorer.shared
-            photo = shared.photos.add(load_photo(path), name, replaces)
-            shared.model_for(photo)  # It is found now, on the thread that runs the networks.
+            photo = self.shared.photos.add(load_photo(path), name, replaces)
+            self.shared.model_for(photo)  # It is found now, on the thread that runs the networks.
             return {"photo": photo.id}
 
         return await self._take_file(request, MAX_BYTES, add, check=require_light)
@@ -142,7 +141,7 @@ class Routes:
         long: bool = False,
     ) -> T:
         """The request's body must have been read. If its client leaves, the work is dropped."""
-        gate, left = self.explorer.shared.gate, threading.Event()
+        gate, left = self.shared.gate, threading.Event()
         if gate.waiting >= MOST_WAITING:
             raise Busy("The server is busy. Try again in a moment.")
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -12,7 +12,6 @@ from captionlab.data.photos import Box
 from captionlab.data.pictures import from_url, to_url
 from captionlab.data.text import PAD, UNKNOWN, words
 from captionlab.errors import UserError
-from captionlab.models.captioner import Captioner, Result, Trace
 from captionlab.models.diffusion import explain
 from captionlab.models.diffusion.orders import ORDERS
 from captionlab.models.diffusion.samplers import SAMPLERS
@@ -22,10 +21,10 @@ from captionlab.models.masks import MASKS
 from captionlab.models.settings import Settings
 from captionlab.subject import subject_named, subjects
 from captionlab.tables import Table
-from captionlab.ui.explore.about import about, fast_settings, idle_sliders
-from captionlab.ui.explore.codebook import Codebooks
+from captionlab.ui.explore.about import about, idle_sliders
+from captionlab.ui.explore.codebook import Index
 from captionlab.ui.explore.experiments import trials
-from captionlab.ui.explore.requests import Ask, NotFound, check_cost
+from captionlab.ui.inquiry import Ask, Inquiry
 from captionlab.ui.lru import Lru
 from captionlab.ui.photos import Photo
 from captionlab.ui.recording import Recording, percent, record, record_scene, relative, remark
@@ -33,7 +32,7 @@ from captionlab.ui.shared import Shared
 from captionlab.vision.encoder import Encoded
 
 THUMBNAIL_SIDE = 112
-KEPT_RUNS, RUN_SECONDS = 96, 3600
+KEPT_INDEXES = 3  # of the codebook, one for each tokenizer
 SMALL_DROP = 0.02  # A word that no region moves by this much is not lit in full.
 
 WHOLE_SUBJECT = 0.9  # With this share of its subject painted out, a caption is a guess.
@@ -48,41 +47,8 @@ TABLES: dict[str, Table[Any]] = {
 Answer = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Inquiry:
-    """An `Ask` with its photo, model and settings looked up."""
-
-    ask: Ask
-    photo: Photo
-    model: str
-    captioner: Captioner
-    settings: Settings
-    runs: Lru[Result]
-
-    @property
-    def encoded(self) -> Encoded:
-        return self.photo.encoded(self.captioner.encoder)
-
-    def result(self) -> Result:
-        """The traced run. Questions about it follow, so it is kept, without the pixels."""
-
-        def generate() -> Result:
-            encoded = replace(self.encoded, photo=None)
-            return self.captioner.generate([encoded], self.settings, self.ask.seed, trace=True)[0]
-
-        key = (self.photo.id, self.captioner, self.settings, self.ask.seed)
-        return self.runs.get_or_make(key, generate)
-
-    def trace(self) -> Trace:
-        trace = self.result().trace
-        assert trace is not None
-        return trace
-
-    def recording(self) -> Answer:
-        """The run without its scene."""
-        result = self.result()
-        recording = record(self.trace(), result.others, result.passes)
-        return recording | {"model": self.model, "remark": _remark_on_paint(self)}
+class NotFound(UserError):
+    """What was to be painted out was not found in the photo. The page offers its brush."""
 
 
 class Explorer:
@@ -90,8 +56,7 @@ class Explorer:
 
     def __init__(self, shared: Shared) -> None:
         self.shared = shared
-        self._runs: Lru[Result] = Lru(KEPT_RUNS, RUN_SECONDS)
-        self._codebooks = Codebooks(shared.dataset, shared.gate)
+        self._indexes: Lru[Index] = Lru(KEPT_INDEXES)
         self._galleries = galleries(shared.photos.examples.values())
         self._made_up = {
             gallery["subject"]: gallery["examples"]
@@ -100,7 +65,7 @@ class Explorer:
         self.actions: dict[str, Callable[[Inquiry], Answer]] = {
             "run": self.run,
             "experiment": experiment,
-            "caption": caption,
+            "caption": lambda inquiry: {"caption": inquiry.caption()},
             "regions": regions,
             "candidates": candidates,
             "foreground": foreground,
@@ -121,21 +86,8 @@ class Explorer:
             "dataset": self.shared.dataset is not None,
         }
 
-    def inquiry(self, ask: Ask) -> Inquiry:
-        """With no photo named, it is the first example of the model's subject."""
-        shared = self.shared
-        subject = "" if ask.photo else shared.model(ask.model).subject.name
-        photo = shared.photos.get(ask.photo, subject)
-        faithful = self._methods(photo)["thesis"] if ask.faithful else None
-        model = shared.model_for(photo, ask.model or faithful)
-        captioner = shared.model(model)
-        fast = fast_settings(captioner) if ask.fast else {}
-        settings = Settings.parse(captioner.defaults.model_dump() | ask.settings | fast | ask.over)
-        check_cost(settings)
-        return Inquiry(ask, photo, model, captioner, settings, self._runs)
-
     def run(self, inquiry: Inquiry) -> Answer:
-        recording, photo = inquiry.recording(), inquiry.photo
+        recording, photo = _recording(inquiry), inquiry.photo
         if inquiry.ask.scene:
             encoder = inquiry.captioner.encoder
             recording["scene"] = record_scene(inquiry.encoded, encoder, photo.name, photo.credit)
@@ -161,19 +113,19 @@ class Explorer:
             )
             ask = Ask(photo=photo.id, model=model, settings=changes, seed=recording.seed)
             try:
-                live = self.inquiry(ask).trace().frames.tokens.tolist() == recording.tokens
+                live = shared.inquiry(ask).trace().frames.tokens.tolist() == recording.tokens
             except UserError:  # Its pinned words belong to another vocabulary.
                 live = False
         answer = self._answer(recording.model_dump(), photo, model, recording.settings)
         return answer | {"settings": changes, "live": live}
 
     def codebook(self, inquiry: Inquiry) -> Answer:
-        return self._codebooks.describe(inquiry.captioner.encoder, inquiry.ask.code)
-
-    def _methods(self, photo: Photo) -> dict[str, str | None]:
-        """The two models that the switch offers for a photo. Its subject may lack the thesis's."""
-        ours = self.shared.model_for(photo)
-        return {"ours": ours, "thesis": self.shared.faithful_model(self.shared.model(ours).subject)}
+        """A tokenizer's index is begun when a visitor first asks."""
+        encoder, gate = inquiry.captioner.encoder, self.shared.gate
+        if (dataset := self.shared.dataset) is None:
+            raise UserError("Start the app with --data DIR to see a code in other photos.")
+        index = self._indexes.get_or_make(encoder.key, lambda: Index(dataset, encoder, gate))
+        return index.describe(inquiry.ask.code)
 
     def _answer(self, recording: Answer, photo: Photo, model: str, settings: Settings) -> Answer:
         """A run, with what the page tells and offers of its model."""
@@ -193,7 +145,7 @@ class Explorer:
             "photo": photo.id,
             "about": about(captioner) | offers,
             "idle": idle_sliders(captioner, settings),
-            "methods": self._methods(photo),
+            "methods": self.shared.methods(photo),
             "models": self.shared.model_names(),
         }
 
@@ -219,21 +171,16 @@ def experiment(inquiry: Inquiry) -> Answer:
         raise UserError(f"“{name:.60}” has ended: it is not an experiment of {inquiry.model}.")
     if trial.lacking:
         raise UserError(trial.lacking)
-    settings = dict(trial.experiment.settings)
-    if region := trial.experiment.hide:
+    settings = dict(trial.settings)
+    if region := trial.hide:
         settings["hidden"] = _find(inquiry, region)
     against = replace(inquiry, settings=captioner.defaults.replace(**trial.against))
     return {
         "settings": settings,
-        "says": trial.experiment.says,
+        "says": trial.says,
         "label": trial.label,
-        "against": against.recording(),
+        "against": _recording(against),
     }
-
-
-def caption(inquiry: Inquiry) -> Answer:
-    result = inquiry.captioner.generate([inquiry.encoded], inquiry.settings, inquiry.ask.seed)[0]
-    return {"caption": result.caption}
 
 
 def regions(inquiry: Inquiry) -> Answer:
@@ -277,6 +224,13 @@ def forward(inquiry: Inquiry) -> Answer:
         "masses": torch.stack(masses, 1).double().round(decimals=4).tolist(),
         "cut": len(typed) > int((tokens[0] != PAD).sum()),
     }
+
+
+def _recording(inquiry: Inquiry) -> Answer:
+    """The run without its scene."""
+    result = inquiry.result()
+    recording = record(inquiry.trace(), result.others, result.passes)
+    return recording | {"model": inquiry.model, "remark": _remark_on_paint(inquiry)}
 
 
 def _find(inquiry: Inquiry, region: str) -> list[int]:

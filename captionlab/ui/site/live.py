@@ -17,8 +17,8 @@ from captionlab.subject import ANY_PHOTO, Subject, subject_named, subjects
 from captionlab.subjects.birds.subject import Birds
 from captionlab.subjects.everyday.subject import Everyday
 from captionlab.ui.assets import STATIC, bundle
-from captionlab.ui.explore.requests import MOST_STEPS
 from captionlab.ui.explore.service import TABLES, galleries, menus
+from captionlab.ui.inquiry import MOST_STEPS
 from captionlab.ui.lesson import lesson_html
 from captionlab.ui.photos import Photo, Photos
 from captionlab.ui.recording import FORMAT, KIND, PREVIEW_SIDE

@@ -58,19 +58,12 @@ def model_offer(captioner: Captioner, choices: Choices) -> dict[str, Any]:
         wanted = captioner.defaults.replace(**changes)
         return not replaced(wanted, live_settings(wanted, choices))
 
-    experiments = [
-        {
-            "name": name,
-            "lacking": trial.lacking
-            or ("" if can_follow(trial.experiment.settings) else f"No “{name}” on this page."),
-            "settings": dict(trial.experiment.settings),
-            "hide": trial.experiment.hide,
-            "says": trial.experiment.says,
-            "label": trial.label,
-            "against": dict(trial.against),
-        }
-        for name, trial in trials(captioner).items()
-    ]
+    experiments = []
+    for name, trial in trials(captioner).items():
+        lacking = trial.lacking or (
+            "" if can_follow(trial.settings) else f"No “{name}” on this page."
+        )
+        experiments.append(vars(trial) | {"lacking": lacking})
     fast = told["fast"] if told["fast"] and can_follow(told["fast"]) else None
     offers = {"name": captioner.name, "fast": fast, "experiments": experiments, "examples": []}
     tokenizer = captioner.encoder.tokenizer

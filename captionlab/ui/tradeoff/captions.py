@@ -7,11 +7,10 @@ from html import escape
 from typing import Any, NamedTuple, TypeVar
 
 from captionlab.errors import UserError
-from captionlab.evaluation.metrics.flaws import flaws_of
 from captionlab.evaluation.sweeps.grid import Point
 from captionlab.models.guidance import RULES
 from captionlab.ui.lru import Lru
-from captionlab.ui.messages import note
+from captionlab.ui.messages import badges, note
 from captionlab.ui.photos import OF_DATASET, Photo
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.panels import thumbnail
@@ -88,9 +87,8 @@ def list_item(one: CaptionedPhoto, origin: Origin | None) -> str:
     if origin and one.photo and picture:
         run = escape(json.dumps(origin._asdict() | {"photo": one.photo.id}))
         button = f'<button data-run="{run}">Try it in Explore</button>'
-    flaws = "".join(f"<mark>{flaw}</mark>" for flaw in flaws_of(one.caption))
     return (
-        f"<li>{picture}<div><p><span>{escape(one.caption)}</span>{flaws}</p>"
+        f"<li>{picture}<div><p><span>{escape(one.caption)}</span>{badges(one.caption)}</p>"
         f"<small>{button}{escape(one.name)}</small></div></li>"
     )
 

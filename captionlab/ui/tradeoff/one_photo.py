@@ -8,21 +8,19 @@ import numpy as np
 import pandas as pd
 
 from captionlab.data.dataset import spread
-from captionlab.data.photos import crop
 from captionlab.errors import UserError
 from captionlab.evaluation.metrics.names import JUDGE_METRICS, OF_THE_SET
 from captionlab.evaluation.metrics.references import References
 from captionlab.evaluation.scorer import Scorer
 from captionlab.evaluation.table import render
 from captionlab.experiments.reproduce.claim import FREE
-from captionlab.models.captioner import Captioner
 from captionlab.models.guidance import RULES
 from captionlab.progress import Progress
-from captionlab.ui.explore.requests import is_long
+from captionlab.ui.inquiry import Inquiry
 from captionlab.ui.messages import note, on
 from captionlab.ui.own_photo import NO_JUDGE, judge_of, upload_button, with_fresh_view
 from captionlab.ui.photos import OF_DATASET, Photo
-from captionlab.ui.shared import Shared, View
+from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.figures import photo_figure
 from captionlab.ui.tradeoff.panels import heading, panel, thumbnail
 from captionlab.ui.tradeoff.runner import ignores_gamma
@@ -102,18 +100,17 @@ class OnePhoto:
         if len(references) > MOST_REFERENCES or len(typed or "") > MOST_CHARACTERS:
             raise UserError(f"Give at most {MOST_REFERENCES} references, of a sentence or two.")
         view = self.shared.current(explored)
-        captioner = self.shared.model(view.model)
-        rule = view.settings.guidance if RULES[view.settings.guidance].uses_gamma else FREE
+        captioner, settings = view.captioner, view.settings
+        rule = settings.guidance if RULES[settings.guidance].uses_gamma else FREE
         rows: list[dict[str, Any]] = []
         unguided = ignores_gamma(captioner)
-        for gamma in [1.0] if unguided else sorted({*GAMMAS, view.settings.gamma}):
-            settings = view.settings.replace(guidance=rule, gamma=gamma, samples=1)
+        for gamma in [1.0] if unguided else sorted({*GAMMAS, settings.gamma}):
+            point = view.changed(guidance=rule, gamma=gamma, samples=1)
             # One turn a caption, so that others get theirs.
-            with self.shared.gate.request(long=is_long(settings, captioner.defaults)):
-                result = captioner.generate([view.encoded(captioner)], settings, view.seed)[0]
-            rows.append({"gamma": gamma, "caption": result.caption})
+            with self.shared.gate.request(long=point.is_long):
+                rows.append({"gamma": gamma, "caption": point.caption()})
         with self.shared.gate.request():
-            remarks = self._score(rows, view, captioner, references)
+            remarks = self._score(rows, view, references)
 
         choices, judged = Choices.read(chosen), [keys[0] for keys in JUDGE_METRICS.values()]
         wanted = dict.fromkeys((choices.y, *judged, choices.x, "bleu4", "cider", "length"))
@@ -128,7 +125,9 @@ class OnePhoto:
         source += f"{settings.steps} steps, " * (captioner.kind == "diffusion")
         labels = {"gamma": "γ", "caption": "Caption"}
         table = render(pd.DataFrame(rows), "html", [*labels, *keys], labels=labels)
-        told = note(unguided or f"{source}seed {view.seed}.") + f'<div class="wide">{table}</div>'
+        told = (
+            note(unguided or f"{source}seed {view.ask.seed}.") + f'<div class="wide">{table}</div>'
+        )
         return (
             _title(view.photo),
             gr.Row(visible=True),
@@ -136,13 +135,10 @@ class OnePhoto:
             photo_figure(rule, rows, keys[:2]),
         )
 
-    def _score(
-        self, rows: list[dict[str, Any]], view: View, captioner: Captioner, references: list[str]
-    ) -> list[str]:
+    def _score(self, rows: list[dict[str, Any]], view: Inquiry, references: list[str]) -> list[str]:
         """Add each caption's scores to its row, and say what to bear in mind."""
-        judge, photo, scorer = judge_of(captioner.subject), np.empty(0), None
-        if judge:
-            photo = judge.embed_photos([crop(view.photo.load(), view.encoded(captioner).box)])
+        judge, scorer = judge_of(view.captioner.subject), None
+        photo = view.photo.seen_by(judge, view.encoded.box) if judge else np.empty(0)
         if references:
             scorer = Scorer(References([references], self._corpus), judge=judge, photos=photo)
         for row in rows:
