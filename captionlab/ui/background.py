@@ -30,8 +30,7 @@ class Job(Progress):
         self._gate = gate
         self._cancelled = threading.Event()
         # Python waits for this thread as it exits, since a job also computes between its batches.
-        self._thread = threading.Thread(target=self._carry_out, args=(work,), daemon=False)
-        self._thread.start()
+        threading.Thread(target=self._carry_out, args=(work,), daemon=False).start()
 
     @property
     def running(self) -> bool:
@@ -39,11 +38,6 @@ class Job(Progress):
 
     def cancel(self) -> None:
         self._cancelled.set()
-
-    def wait(self, seconds: float | None = None) -> State:
-        """The state once the job has ended, or after `seconds`."""
-        self._thread.join(seconds)
-        return self.state
 
     def run(self, stage: str, done: float, work: Callable[[], R]) -> R:
         if self._cancelled.is_set():

@@ -11,7 +11,7 @@ from PIL.ImageColor import getrgb
 from captionlab.data.photos import Box
 from captionlab.data.pictures import from_url
 from captionlab.data.text import PAD
-from captionlab.ui.recording import Recording
+from captionlab.ui.recording import Recording, code_map
 
 PANEL, GAP, TOP, LINE = 256, 20, 40, 40
 WIDTH = 4 * PANEL + 5 * GAP
@@ -132,16 +132,9 @@ def _photo(recording: Recording) -> Image.Image:
 
 
 def _code_map(recording: Recording, masked: np.ndarray) -> Image.Image:
-    scene, hidden = recording.scene, set(recording.settings.hidden)
-    canvas, side = Image.new("RGB", (PANEL, PANEL), HIDDEN), PANEL / scene.grid
-    draw = ImageDraw.Draw(canvas)
-    for position, colour in enumerate(scene.colours):
-        y, x = (side * index for index in divmod(position, scene.grid))
-        if position not in hidden:
-            draw.rectangle(
-                (x, y, x + side - 1, y + side - 1), BLANK if masked[position] else colour
-            )
-    return canvas
+    colours = np.where(masked, BLANK, recording.scene.colours)
+    colours[list(recording.settings.hidden)] = HIDDEN
+    return code_map(colours.tolist(), PANEL)
 
 
 def _caption(

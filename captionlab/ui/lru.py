@@ -2,7 +2,6 @@
 
 import math
 import threading
-import time
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
@@ -14,10 +13,8 @@ T = TypeVar("T")
 class Lru(Generic[T]):
     """Keeps the `size` most recently used values, each for at most `seconds` after its last use."""
 
-    def __init__(
-        self, size: int, seconds: float = math.inf, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._items: TTLCache[Hashable, T] = TTLCache(size, seconds, clock)
+    def __init__(self, size: int, seconds: float = math.inf) -> None:
+        self._items: TTLCache[Hashable, T] = TTLCache(size, seconds)
         self._lock = threading.Lock()
 
     def get(self, key: Hashable) -> T | None:

@@ -12,7 +12,7 @@ import gradio as gr
 from captionlab.errors import UserError
 from captionlab.evaluation.judges import Judge, choose_judge
 from captionlab.subject import Subject
-from captionlab.ui.messages import shown_errors
+from captionlab.ui.messages import on
 
 NO_JUDGE = "CLIP is not on this server, so no judge scored these captions."
 # After a reload, a tab may ask before the explorer's script has arrived.
@@ -41,12 +41,11 @@ def upload_button() -> Any:
         elem_classes="upload-button",
     )
 
-    @shown_errors()
     def report(event: gr.EventData) -> None:
         if event.fault:
             raise UserError(str(event.fault))
 
-    return button.upload(report, api_visibility="private", show_progress="hidden").success
+    return on(button.upload, report, [], []).success
 
 
 def with_fresh_view(inputs: Sequence[Any]) -> dict[str, Any]:

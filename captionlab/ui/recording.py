@@ -3,11 +3,12 @@
 import base64
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from math import isqrt
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageColor
 from pydantic import Field, model_validator
 from torch import Tensor
 
@@ -163,6 +164,13 @@ def code_colours(tokenizer: Tokenizer) -> list[str]:
     luma_blue_red = (np.array([150, 128, 128]) + spread * [75, 60, 45]).astype(np.uint8)
     strip = Image.frombytes("YCbCr", (len(vectors), 1), luma_blue_red.tobytes()).convert("RGB")
     return [f"#{pixel.tobytes().hex()}" for pixel in np.asarray(strip)[0]]
+
+
+def code_map(colours: Sequence[str], side: int) -> Image.Image:
+    """A picture `side` pixels wide, with a square of each position's colour."""
+    pixels, grid = np.array(list(map(ImageColor.getrgb, colours)), np.uint8), isqrt(len(colours))
+    picture = Image.fromarray(pixels.reshape(grid, grid, 3))
+    return picture.resize((side, side), Image.Resampling.NEAREST)
 
 
 def record(trace: Trace, others: tuple[str, ...] = (), passes: int = 0) -> dict[str, Any]:

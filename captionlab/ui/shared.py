@@ -127,9 +127,9 @@ class Shared:
                 del self._sources[name]
                 self._models.drop(name)
 
-    def model_folder(self, name: str | None = None) -> Path:
+    def model_folder(self, name: str) -> Path:
         """Where a model of `model_names` is stored."""
-        return find_checkpoint(self._sources[name or self.default_model])
+        return find_checkpoint(self._sources[name])
 
     def inquiry(self, ask: Ask, photo: Photo | None = None) -> Inquiry:
         """With no photo given or named, it is the first example of the model's subject."""

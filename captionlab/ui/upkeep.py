@@ -16,7 +16,7 @@ MOST_BYTES, UPLOAD_SECONDS = 1_000_000_000, 600
 RELEASE_SECONDS = 10
 
 
-def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
+def trim(folder: Path) -> None:
     """Keep the newest uploads that fit. Each is a folder named by its hash."""
     uploads = []
     for upload in folder.glob("*"):
@@ -27,7 +27,7 @@ def trim(folder: Path, most_bytes: int = MOST_BYTES) -> None:
     total = 0
     for changed, size, upload in sorted(uploads, reverse=True):
         total += size
-        if total > most_bytes or time.time() - changed > UPLOAD_SECONDS:
+        if total > MOST_BYTES or time.time() - changed > UPLOAD_SECONDS:
             shutil.rmtree(upload, ignore_errors=True)
 
 

@@ -10,6 +10,7 @@ import psutil
 
 import captionlab
 from captionlab.ui.admin.jobs import TrainingJob
+from captionlab.ui.shared import Shared
 from tests.made_up import make_dataset
 from tests.ui.explorer_page import Explorer, expect
 
@@ -179,7 +180,8 @@ def test_train_smoke_reload_halfway_and_caption_with_the_result(visit, app, tmp_
     page.once("dialog", lambda dialog: dialog.accept())
     button(page, "Remove").click()
     expect(status).not_to_contain_text(job.name)
-    expect(visit("Compare").locator("#compare-board .lane")).to_have_count(3, timeout=SLOW)
+    offered = page.request.post(f"{app.url}/explorer/run", data="{}").json()["models"]
+    assert offered == Shared().model_names()
 
 
 def test_runs_are_compared_and_a_refusal_shows_its_cause_as_text(visit, app):

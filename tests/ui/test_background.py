@@ -7,6 +7,12 @@ from captionlab.errors import UserError
 from captionlab.progress import between_steps
 from captionlab.ui.background import Job
 from captionlab.ui.gate import Gate, Superseded
+from tests.ui.test_services import until
+
+
+def final_state(job):
+    until(lambda: not job.running)
+    return job.state
 
 
 def test_a_job_waits_for_requests_and_can_be_cancelled():
@@ -16,7 +22,7 @@ def test_a_job_waits_for_requests_and_can_be_cancelled():
         waited = not worked.wait(0.2)
     was_counting = worked.wait(30) and job.running and job.stage == "Counting"
     job.cancel()
-    assert waited and was_counting and job.wait(30) == "cancelled"
+    assert waited and was_counting and final_state(job) == "cancelled"
 
 
 @pytest.mark.parametrize("first", ["job", "request"])
@@ -45,7 +51,7 @@ def test_closing_the_gate_ends_all_work_before_it_returns(first):
         visitor.start()
     gate.close()
     assert was_computing and not computing.is_set()
-    assert job.wait(30) == "cancelled"
+    assert final_state(job) == "cancelled"
     with pytest.raises(Superseded), gate.request():
         pass
 
@@ -56,9 +62,9 @@ def test_a_job_tells_a_users_fault_and_keeps_any_other_for_the_log(caplog):
             raise error
 
         job = Job(Gate(), work)
-        return job.wait(30), job.cause
+        return final_state(job), job.cause
 
     assert ending(UserError("No photos.")) == ("failed", "No photos.")
     assert ending(KeyError("/a/private/path")) == ("failed", "The server's log says why.")
     assert "/a/private/path" in caplog.text
-    assert Job(Gate(), lambda job: None).wait(30) == "finished"
+    assert final_state(Job(Gate(), lambda job: None)) == "finished"

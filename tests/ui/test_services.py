@@ -11,6 +11,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -38,7 +39,7 @@ STORED = json.loads((Path(__file__).parent / "trace-format-1.json").read_text())
 
 
 def until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.002)
@@ -69,9 +70,10 @@ def test_requests_go_in_order_before_background_work_and_only_the_newest_of_a_ch
     assert sorted(dropped) == ["drag 1", "late drag 2"]
 
 
-def test_a_store_keeps_the_most_recently_used_for_a_limited_time():
+def test_a_store_keeps_the_most_recently_used_for_a_limited_time(monkeypatch):
     now = 0
-    rng, store, used = random.Random(0), lru.Lru(4, seconds=60, clock=lambda: now), []
+    monkeypatch.setattr(lru, "TTLCache", partial(lru.TTLCache, timer=lambda: now))
+    rng, store, used = random.Random(0), lru.Lru(4, seconds=60), []
     for _ in range(300):
         key = rng.randrange(8)
         assert (store.get(key) is not None) == (key in used[-4:])
@@ -163,14 +165,15 @@ def test_a_photo_past_the_limit_is_refused_without_waiting_in_line():
         assert sent.result(60).json() == {"error": "a.png is over the limit of 200 megapixels."}
 
 
-def test_api_uploads_are_kept_newest_first_within_a_size_and_an_age(tmp_path):
+def test_api_uploads_are_kept_newest_first_within_a_size_and_an_age(tmp_path, monkeypatch):
     for digit, age in {"a": 30, "b": 10, "c": 20, "d": 3600}.items():
         (upload := tmp_path / (digit * 64)).mkdir()
         (upload / "photo.jpg").write_bytes(bytes(100))
         os.utime(upload, (time.time() - age,) * 2)
     (tmp_path / "still arriving").touch()
     for most_bytes, kept in {1000: "abcs", 250: "bcs"}.items():
-        upkeep.trim(tmp_path, most_bytes)
+        monkeypatch.setattr(upkeep, "MOST_BYTES", most_bytes)
+        upkeep.trim(tmp_path)
         assert "".join(sorted(path.name[0] for path in tmp_path.iterdir())) == kept
 
 

@@ -22,7 +22,8 @@ from captionlab.ui.tradeoff.selection import Choices, Selection
 from captionlab.ui.tradeoff.shelf import Shipped, shelf
 from captionlab.ui.tradeoff.viewer import Viewer
 from tests.made_up_sweeps import row
-from tests.ui.explorer_page import OPENING, Explorer, expect
+from tests.ui.explorer_page import OPENING, Explorer, as_file, expect
+from tests.ui.test_background import final_state
 
 LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 390, "height": 800}
 
@@ -74,8 +75,14 @@ def test_a_laptop_opens_on_the_twins_and_a_caption_opens_in_explore_without_a_lo
     last.get_by_role("button", name="Try it in Explore").click()
     expect(page.get_by_label("Finished caption")).to_have_text(caption)
     expect(page.locator(".caption .tokens")).to_be_in_viewport()
-    explorer = Explorer(page)
-    assert "bird" in explorer.rerun(lambda: explorer.upload(OPENING))["caption"]
+    explorer, name = Explorer(page), "<i>${1+1}{{value}}`.jpg"
+    upload = as_file(name, OPENING.read_bytes())
+    assert "bird" in explorer.rerun(lambda: explorer.upload(upload))["caption"]
+
+    # The other tabs get that photo, and Gradio does not run its name as a template.
+    for tab, part in {"Trade-off": "#photo-title", "Compare": "#compare-board figcaption"}.items():
+        page.get_by_role("tab", name=tab).click()
+        expect(page.locator(part)).to_contain_text(name, timeout=120_000)
 
 
 @pytest.mark.parametrize("key", shelf())
@@ -246,7 +253,7 @@ def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_
         sweep_id = runner.start_sweep(2, "1", "0.5", ["none"], "2 6", judge="matcher")
         with pytest.raises(UserError, match="already running"):
             runner.start_sweep()
-    assert runner.get(sweep_id).job.wait(60) == "finished"
+    assert final_state(runner.get(sweep_id).job) == "finished"
     selection = Selection.of(runner.sweep(sweep_id), Choices())
     assert selection.x == "passes"
     assert [point["steps"] for point in selection.curve.points] == [2, 6]
@@ -254,8 +261,13 @@ def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_
     assert "is lost" in found[restarted.headline]
 
     sweep_id = runner.start_sweep(photos=2, judge="matcher", model="captionant")
-    runner.get(sweep_id).job.wait(60)
+    final_state(runner.get(sweep_id).job)
     assert "with 1 point. captionant writes without guidance" in status_line(runner, sweep_id)
+
+
+@pytest.fixture(scope="module")
+def idle_runner(tiny_dataset):
+    return Runner(Shared(load_dataset(tiny_dataset)))
 
 
 @pytest.mark.parametrize(
@@ -273,20 +285,10 @@ def test_several_steps_give_quality_against_passes_and_only_one_sweep_runs(tiny_
         ({"model": "../model"}, "no model"),
     ],
 )
-def test_a_sweep_out_of_range_is_refused_in_the_forms_words(tiny_dataset, arguments, words):
+def test_a_sweep_out_of_range_is_refused_in_the_forms_words(idle_runner, arguments, words):
     with pytest.raises(UserError, match=words):
-        Runner(Shared(load_dataset(tiny_dataset))).start_sweep(**arguments)
+        idle_runner.start_sweep(**arguments)
 
 
 def test_a_photos_name_and_caption_stay_text():
     assert list_item(CaptionedPhoto("<i>", "<i>${name}"), None).count("&lt;i&gt;") == 2
-
-
-def test_gradio_does_not_run_an_uploads_name_as_a_template(visit, free_birds):
-    name, page = "<i>${1+1}{{value}}`.jpg", visit()
-    explorer = Explorer(page)
-    upload = {"name": name, "mimeType": "image/jpeg", "buffer": free_birds[0].read_bytes()}
-    explorer.rerun(lambda: explorer.upload(upload))
-    for tab, part in {"Trade-off": "#photo-title", "Compare": "#compare-board figcaption"}.items():
-        page.get_by_role("tab", name=tab).click()
-        expect(page.locator(part)).to_contain_text(name)

@@ -79,7 +79,14 @@ def build(shared: Shared) -> None:
     everything = [*frame, *form.outputs, *form.previews, *monitor.outputs]
     guard.on([ticket.change], welcome, [form.seen], everything, js=RECALL_FORM_JS, **locked)
     looks = [timer.tick, monitor.runs.input, monitor.others.input, monitor.metric.input]
-    guard.on(looks, monitor.refresh, monitor.inputs, [*frame, *monitor.outputs], **locked)
+    guard.on(
+        [*looks, monitor.shown.change],
+        monitor.refresh,
+        monitor.inputs,
+        [*frame, *monitor.outputs],
+        trigger_mode="always_last",
+        **locked,
+    )
     after = [*form.outputs, form.refusal, form.command, *monitor.outputs]
     waiting: dict[str, Any] = {"show_progress": "full", "show_progress_on": form.command}
     started = guard.on([form.start_button.click], start, form.inputs, after, **waiting)

@@ -14,7 +14,7 @@ from captionlab.data.store import shipped_names
 from captionlab.errors import UserError
 from captionlab.models.captioner import NETWORKS
 from captionlab.subject import subjects
-from captionlab.train.recipe import AUTO, Recipe, load_recipe, recipe_names
+from captionlab.train.recipe import AUTO, recipe_names
 from captionlab.ui.admin import views
 from captionlab.ui.admin.access import Guard
 from captionlab.ui.admin.changes import Changes
@@ -22,7 +22,7 @@ from captionlab.ui.admin.datasets import Datasets
 from captionlab.ui.admin.jobs import TrainingJob
 from captionlab.ui.admin.process import shell_command
 from captionlab.ui.admin.words import LABELS, OTHER_SETTINGS, fields_asked_for, in_page_words
-from captionlab.ui.admin.workspace import RunRequest, Workspace
+from captionlab.ui.admin.workspace import RunRequest, Workspace, shipped_recipe
 from captionlab.ui.messages import note
 from captionlab.vision.tokenizer import TOKENIZERS
 
@@ -127,7 +127,7 @@ class Form:
 
     def defaults(self, name: str, filled: str | None = None) -> dict[Any, Any]:
         """The recipe's own values, unless the settings have been filled from it already."""
-        recipe, menus = _shipped(name), self._starts()
+        recipe, menus = shipped_recipe(name), self._starts()
         values = {
             field: menus.get(field, {}) | gr.update(value=recipe.flat()[key])
             for key, field in self.settings.items()
@@ -237,7 +237,7 @@ class Form:
     def _read(self, *values: Any) -> RunRequest:
         """Only what differs from the recipe becomes an override."""
         given = dict(zip(self.inputs, values, strict=True))
-        defaults = _shipped(given[self.recipe]).flat()
+        defaults = shipped_recipe(given[self.recipe]).flat()
         overrides = [
             f"{key}={json.dumps(given[field], ensure_ascii=False)}"
             for key, field in self.settings.items()
@@ -266,12 +266,6 @@ class Form:
 
     def _menu(self, key: str, **options: Any) -> None:
         self.settings[key] = gr.Dropdown(label=LABELS[key], interactive=True, **options)
-
-
-def _shipped(name: object) -> Recipe:
-    if name not in recipe_names():
-        raise UserError(f"There is no recipe named {name!r:.80}.")
-    return load_recipe(str(name))
 
 
 def _check_depends_on(request: RunRequest) -> str:

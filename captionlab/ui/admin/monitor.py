@@ -77,14 +77,6 @@ class Monitor:
         guard.on([self.resume_button.click], self.resume, self.inputs, self.outputs)
         self.samples.input(None, None, [self.shown], js=f"() => {SLIDER}", api_visibility="private")
         guard.on(
-            [self.shown.change],
-            self.hand_over,
-            [self.runs, self.shown],
-            [self.open_button, self.download],
-            trigger_mode="always_last",
-            refused=gr.skip,
-        )
-        guard.on(
             [self.open_button.click],
             self.open,
             [self.runs, self.shown, guard.ticket],
@@ -140,10 +132,6 @@ class Monitor:
         updates = self.refresh(name, [], "score", "", "")
         updates[self.runs]["value"] = self.workspace.job(name).name
         return updates
-
-    def hand_over(self, name: object, shown: object) -> Any:
-        chosen = [job for job in self.workspace.jobs() if job.name == name]
-        return self._hand_over(chosen[0], shown) if chosen else gr.skip()
 
     def stop(self, name: object) -> None:
         self.workspace.job(name).stop()

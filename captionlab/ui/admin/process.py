@@ -28,7 +28,7 @@ MARK = "CAPTIONLAB_JOB"  # in the environment of a job's every process
 PASSWORD = "CAPTIONLAB_ADMIN_PASSWORD"
 GRACE_SECONDS = 60  # to finish the step in hand and save
 NICENESS = 5  # so that the app answers first
-_TAIL_BYTES = 64_000
+_TAIL_BYTES, _LOG_LINES = 64_000, 200
 
 
 def shell_command(arguments: Sequence[str]) -> str:
@@ -126,9 +126,9 @@ class Process:
                 process.kill()
         _wait(list(left), 10)
 
-    def log(self, lines: int = 200) -> str:
+    def log(self) -> str:
         """The end of the log, with each progress bar in its latest state."""
-        rows = tail(self._log).rstrip().split("\n")[-lines:]
+        rows = tail(self._log).rstrip().split("\n")[-_LOG_LINES:]
         return "\n".join(row.rstrip("\r").rpartition("\r")[2] for row in rows)
 
 

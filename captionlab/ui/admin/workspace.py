@@ -51,6 +51,13 @@ def built_in_datasets() -> dict[str, Path]:
     return {k: v for subject in subjects() for k, v in subject.built_in_datasets().items()}
 
 
+def shipped_recipe(name: object) -> Recipe:
+    """A page's text is never used as the path of a recipe."""
+    if name not in recipe_names():
+        raise UserError(f"There is no recipe named {name!r:.80}.")
+    return load_recipe(str(name))
+
+
 @dataclass
 class Workspace:
     """Runs are the folders in `runs`. Datasets lie under `roots`, or were uploaded."""
@@ -173,12 +180,11 @@ class Workspace:
 
     def recipe(self, name: str, overrides: Sequence[str]) -> Recipe:
         """A shipped recipe with these settings, resolved. Any path in them is an allowed one."""
-        if name not in recipe_names():
-            raise UserError(f"There is no recipe named {name!r:.80}.")
+        shipped = shipped_recipe(name).flat()
         for override in overrides:
             if not re.fullmatch(r"[a-z_][\w.]*\s*=[^\0\n\r]*", override):
                 raise UserError(f"A setting looks like train.steps=500, not {override!r:.80}.")
-        shipped, recipe = load_recipe(name).flat(), load_recipe(name, overrides)
+        recipe = load_recipe(name, overrides)
         paths = recipe.paths()
         for key, value in recipe.flat().items():
             if value != shipped.get(key) and (key in paths or _looks_like_path(key, value)):

@@ -1,20 +1,17 @@
 """The lesson's one photo, taken through each stage by the shipped bird models."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageColor
 from torch import Tensor
 
 from captionlab.data.pictures import to_url
 from captionlab.data.text import PAD
 from captionlab.models.captioner import Captioner, Trace, load_captioner
-from captionlab.models.diffusion.explain import Candidates, candidates, forward_process
+from captionlab.models.diffusion.explain import candidates, forward_process
 from captionlab.models.settings import DEFAULT_SEED
-from captionlab.ui.photos import Photo, gallery_of
-from captionlab.ui.recording import code_colours
+from captionlab.ui.photos import gallery_of
+from captionlab.ui.recording import code_colours, code_map
 from captionlab.vision.encoder import Encoded
 
 OURS, THESIS = "mc-diffusion", "thesis-small"
@@ -35,23 +32,8 @@ class Moment(NamedTuple):
     tokens: list[Token]
 
 
-@dataclass(frozen=True)
-class Example:
-    ours: Captioner
-    thesis: Captioner
-    photo: Photo
-    pictures: dict[str, str]  # data URLs of the photo, its codes and what they decode to
-    masked_codes: list[int]  # the positions that the masked view lacks
-    noising: list[Moment]
-    denoising_by_thesis: list[Moment]
-    denoising_by_ours: list[Moment]
-    blank: Trace  # the run that fills in `TEMPLATE`
-    rivals: Candidates  # for its blank
-    captions_by_gamma: dict[int, str]
-
-
-def worked_example() -> Example:
-    """The first bird of the gallery, on which the explorer opens too."""
+def worked_example() -> dict[str, Any]:
+    """What `lesson.html` shows of the gallery's first bird, on which the explorer opens too."""
     ours, thesis = load_captioner(OURS), load_captioner(THESIS)
     photo = gallery_of(ours.subject)[0]
 
@@ -66,22 +48,22 @@ def worked_example() -> Example:
     blank = run(ours, template=TEMPLATE, guidance=RULE, gamma=TEMPLATE_GAMMA)
     position = TEMPLATE.split().index("___")
     written_at = int((blank.frames.tokens[:, position] != ours.vocabulary.mask_id).int().argmax())
-    return Example(
-        ours,
-        thesis,
-        photo,
-        _pictures(ours, usual.encoded),
-        blank.frames.image_mask[written_at].nonzero().flatten().tolist(),
-        [
+    return {
+        "ours": ours,
+        "thesis": thesis,
+        "photo": photo,
+        "pictures": _pictures(ours, usual.encoded),
+        "masked_codes": blank.frames.image_mask[written_at].nonzero().flatten().tolist(),
+        "noising": [
             Moment(f"t = {index / (MOMENTS - 1):g}", _tokens(ours, row, noised[0]))
             for index, row in enumerate(noised)
         ],
-        _moments(run(thesis)),
-        _moments(usual),
-        blank,
-        candidates(blank, written_at, position, count=5),
-        {gamma: run(ours, guidance=RULE, gamma=gamma).caption for gamma in GAMMAS},
-    )
+        "denoising_by_thesis": _moments(run(thesis)),
+        "denoising_by_ours": _moments(usual),
+        "blank": blank,  # the run that fills in `TEMPLATE`
+        "rivals": candidates(blank, written_at, position, count=5),  # for its blank
+        "captions_by_gamma": {g: run(ours, guidance=RULE, gamma=g).caption for g in GAMMAS},
+    }
 
 
 def _moments(trace: Trace) -> list[Moment]:
@@ -105,19 +87,14 @@ def _tokens(captioner: Captioner, row: Tensor, clean: Tensor) -> list[Token]:
 
 
 def _pictures(captioner: Captioner, encoded: Encoded) -> dict[str, str]:
+    """Data URLs of the photo, its codes and what they decode to."""
     tokenizer = captioner.encoder.tokenizer
     assert encoded.photo is not None
     edges = np.multiply(encoded.box, 2 * encoded.photo.size)
-    size = (PICTURE_SIDE, PICTURE_SIDE)
+    colours = code_colours(tokenizer)
     pictures = {
-        "photo": encoded.photo.resize(size, box=tuple(edges)),
-        "codes": _code_map(encoded, code_colours(tokenizer)).resize(size, Image.Resampling.NEAREST),
+        "photo": encoded.photo.resize((PICTURE_SIDE, PICTURE_SIDE), box=tuple(edges)),
+        "codes": code_map([colours[code] for code in encoded.codes], PICTURE_SIDE),
         "decoded": tokenizer.decode(encoded.codes),
     }
     return {name: to_url(picture, PICTURE_SIDE) for name, picture in pictures.items()}
-
-
-def _code_map(encoded: Encoded, colours: Sequence[str]) -> Image.Image:
-    """A pixel for each code."""
-    pixels = np.array([ImageColor.getrgb(colours[code]) for code in encoded.codes], np.uint8)
-    return Image.fromarray(pixels.reshape(encoded.grid, encoded.grid, 3))

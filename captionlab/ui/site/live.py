@@ -2,10 +2,16 @@
 
 import hashlib
 import json
+import os
+import shutil
+import subprocess
+import tarfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from captionlab.data.cache import cache_home
+from captionlab.data.download import Archive, fetch
 from captionlab.errors import UserError
 from captionlab.models.captioner import Captioner, load_captioner
 from captionlab.models.diffusion.network import DiffusionNetwork
@@ -25,7 +31,6 @@ from captionlab.ui.recording import FORMAT, KIND, PREVIEW_SIDE
 from captionlab.ui.site import offers, photo_graphs
 from captionlab.ui.site.graphs import NotExportable
 from captionlab.ui.site.model_graphs import ModelGraphs
-from captionlab.ui.site.runtime import runtime
 from captionlab.vision.dino_vq import DinoTokenizer
 
 LARGEST_FILE = 50_000_000  # GitHub warns of larger ones.
@@ -33,6 +38,12 @@ NEEDS_THE_APP = (
     "Only the app has attention and occlusion maps, the codebook, several samples, a tolerance, "
     "other orders and schedules, and GIF and HTML files."
 )
+# ONNX Runtime Web, as npm has it.
+VERSION = "1.31.1"
+SHA256 = "bdccdb9fbb9ab537247c0c734e9b1d2b1b338b4f2a09faa58f0dc1cfa27c312c"
+PUBLIC_REGISTRY = "https://registry.npmjs.org"
+# The plain WebAssembly build, which on one thread needs no special headers.
+SCRIPT, WASM = "ort.wasm.bundle.min.mjs", "ort-wasm-simd-threaded.wasm"
 
 
 @dataclass
@@ -69,7 +80,7 @@ def live_files(
     `models` has one for each subject. If it `picks_by_photo`, their models of the thesis's method
     join them.
     """
-    files, (script, wasm) = Files(), runtime()
+    files, (script, wasm) = Files(), _runtime()
     faithful = [one.subject.faithful_model for one, _ in models if picks_by_photo]
     others = [load_captioner(name) for name in faithful if name]
     exported, left_out = _export([*models, *((one, one.defaults) for one in others)])
@@ -206,3 +217,23 @@ def _for_uploads(files: Files, models: Sequence[Mapping[str, Any]]) -> dict[str,
         told["birds"] = files.add_graphs("birds", photo_graphs.bird_graphs())
         told["bird_limits"] = photo_graphs.BIRD_LIMITS
     return told
+
+
+def _runtime() -> tuple[bytes, bytes]:
+    """The runtime's script and WebAssembly. They are downloaded once, and checked at every use."""
+    name, folder = f"onnxruntime-web-{VERSION}.tgz", cache_home() / "downloads"
+    folder.mkdir(parents=True, exist_ok=True)
+    archive = Archive(name, f"{_registry()}/onnxruntime-web/-/{name}", sha256=SHA256)
+    with tarfile.open(fetch(archive, folder)) as package:
+        script, wasm = (package.extractfile(f"package/dist/{file}") for file in (SCRIPT, WASM))
+        assert script and wasm
+        return script.read(), wasm.read()
+
+
+def _registry() -> str:
+    """The one that npm would use. Without npm, only its environment variable is read."""
+    named = os.environ.get("npm_config_registry") or os.environ.get("NPM_CONFIG_REGISTRY")  # noqa: SIM112
+    if not named and (npm := shutil.which("npm")):
+        asked = subprocess.run([npm, "config", "get", "registry"], capture_output=True, text=True)
+        named = asked.stdout.strip()
+    return (named or PUBLIC_REGISTRY).rstrip("/")

@@ -60,9 +60,42 @@ class Runner:
         judge: str = AUTO,
         model: str = "",
         mask: str = "",
+        resumes: str = "",
     ) -> str:
-        """Start a sweep on the server's dataset, and return its id. No `mask` is the model's."""
-        return self.start("", photos, gammas, mask_rates, modes, steps, split, judge, model, mask)
+        """Start a sweep on the server's dataset, and return its id. No `mask` is the model's.
+
+        If the server still has the sweep whose id it `resumes`, that one goes on.
+        """
+        if (dataset := self.shared.dataset) is None:
+            raise UserError(NO_DATASET)
+        limit = _whole(photos, "Photos", MOST_PHOTOS)
+        counts = [_whole(count, "Steps", MOST_STEPS) for count in _numbers(steps, "Steps")]
+        if split not in list(SPLITS) or judge not in [AUTO, *JUDGES]:
+            raise UserError(f"Split is val or test, and Judge is {' or '.join([AUTO, *JUDGES])}.")
+        points = _points(GUIDANCE_MODES if modes is None else modes, gammas, mask_rates, counts)
+        captioner = self.shared.model(model)
+        settings = captioner.defaults.replace(steps=counts[0], samples=1, mask=mask or None)
+        if remark := ignores_gamma(captioner):
+            points = Grid(["none"]).points()
+
+        with self._starting:
+            if any(own.job.running for own in self._sweeps.values()):
+                raise UserError("A sweep is already running on this server. Try again after it.")
+            sweep_id = resumes if self._sweeps.pop(str(resumes), None) else secrets.token_hex(16)
+            while len(self._sweeps) >= KEPT:
+                self._sweeps.pop(next(iter(self._sweeps))).path.unlink(missing_ok=True)
+            path = Path(self._folder.name) / f"{sweep_id}.jsonl"
+
+            def work(job: Job) -> None:
+                testbed = Testbed.choose(dataset, split, limit, progress=job)
+                scorer = testbed.scorer(judge, java=False)
+                models = {"": (captioner, settings)}
+                run_sweep(path, models, points, testbed, scorer, skip_baselines=SLOW_BASELINES)
+
+            self._sweeps[sweep_id] = OwnSweep(
+                path, Job(self.shared.gate, work), len(points), remark
+            )
+        return sweep_id
 
     def sweep_status(self, sweep_id: str) -> dict[str, Any]:
         """The state (running, finished, cancelled or failed), the stage, and the points so far."""
@@ -87,51 +120,6 @@ class Runner:
         """What it has measured so far."""
         own = self.get(sweep_id)
         return Sweep.read(own.path) if own and own.path.exists() else None
-
-    def start(
-        self,
-        resumes: str,
-        photos: Any,
-        gammas: str,
-        mask_rates: str,
-        modes: list[str] | None,
-        steps: int | str,
-        split: str,
-        judge: str,
-        model: str,
-        mask: str,
-    ) -> str:
-        """`start_sweep`. If the server still has the sweep that it `resumes`, that one goes on."""
-        if (dataset := self.shared.dataset) is None:
-            raise UserError(NO_DATASET)
-        limit = _whole(photos, "Photos", MOST_PHOTOS)
-        counts = [_whole(count, "Steps", MOST_STEPS) for count in _numbers(steps, "Steps")]
-        if split not in list(SPLITS) or judge not in [AUTO, *JUDGES]:
-            raise UserError(f"Split is val or test, and Judge is {' or '.join([AUTO, *JUDGES])}.")
-        points = _points(GUIDANCE_MODES if modes is None else modes, gammas, mask_rates, counts)
-        captioner = self.shared.model(model)
-        settings = captioner.defaults.replace(steps=counts[0], samples=1, mask=mask or None)
-        if remark := ignores_gamma(captioner):
-            points = Grid(["none"]).points()
-
-        with self._starting:
-            if any(own.job.running for own in self._sweeps.values()):
-                raise UserError("A sweep is already running on this server. Try again after it.")
-            sweep_id = resumes if self._sweeps.pop(resumes, None) else secrets.token_hex(16)
-            while len(self._sweeps) >= KEPT:
-                self._sweeps.pop(next(iter(self._sweeps))).path.unlink(missing_ok=True)
-            path = Path(self._folder.name) / f"{sweep_id}.jsonl"
-
-            def work(job: Job) -> None:
-                testbed = Testbed.choose(dataset, split, limit, progress=job)
-                scorer = testbed.scorer(judge, java=False)
-                models = {"": (captioner, settings)}
-                run_sweep(path, models, points, testbed, scorer, skip_baselines=SLOW_BASELINES)
-
-            self._sweeps[sweep_id] = OwnSweep(
-                path, Job(self.shared.gate, work), len(points), remark
-            )
-        return sweep_id
 
 
 def ignores_gamma(captioner: Captioner) -> str:
