@@ -2,7 +2,7 @@
 
 import secrets
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -43,6 +43,7 @@ class Photo:
     credit: str = ""
     cropped: bool = False
     subject: str = ""  # known only for a subject's own examples
+    references: Sequence[str] = ()  # a dataset's captions of it
     is_allowed: Callable[[], bool] = lambda: True  # asked each time that it is looked up
     _model: str = ""
     _encodings: dict[object, Encoded] = field(default_factory=dict)
@@ -187,4 +188,5 @@ def _of_sample(dataset: Dataset, split: str, sample: Sample) -> Photo:
         sample.load,
         f"A {split} photo of {dataset.root.name}",
         dataset.cropped or sample.box is not None,
+        references=sample.captions,
     )

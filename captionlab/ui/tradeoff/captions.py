@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from html import escape
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from captionlab.errors import UserError
 from captionlab.evaluation.sweeps.grid import Point
 from captionlab.models.guidance import RULES
+from captionlab.ui.inquiry import Ask
 from captionlab.ui.lru import Lru
 from captionlab.ui.messages import badges, note
 from captionlab.ui.photos import OF_DATASET, Photo
@@ -29,14 +30,6 @@ class CaptionedPhoto(NamedTuple):
     caption: str
     name: str  # the photo's
     photo: Photo | None = None
-
-
-class Origin(NamedTuple):
-    """What wrote a point's captions. The names are those of `Shared.to_explorer`."""
-
-    model: str
-    seed: int
-    settings: dict[str, Any]
 
 
 class PointCaptions:
@@ -68,24 +61,21 @@ class PointCaptions:
         items = "".join(list_item(one, origin if is_installed else None) for one in captioned)
         return f'{note(f"Captions of {remark}.")}<ul class="captions">{items}</ul>'
 
-    def _write(self, origin: Origin, photos: Sequence[Photo]) -> list[CaptionedPhoto]:
-        captioner = self.shared.model(origin.model)
-        settings = captioner.defaults.replace(**origin.settings)
+    def _write(self, origin: Ask, photos: Sequence[Photo]) -> list[CaptionedPhoto]:
         with self.shared.gate.request():
-            encoded = [photo.encoded(captioner.encoder) for photo in photos]
-            results = captioner.generate(encoded, settings, origin.seed)
+            captions = [self.shared.inquiry(origin, photo).caption() for photo in photos]
         return [
-            CaptionedPhoto(result.caption, f"{photo.name}. {photo.credit}", photo)
-            for photo, result in zip(photos, results, strict=True)
+            CaptionedPhoto(caption, f"{photo.name}. {photo.credit}", photo)
+            for photo, caption in zip(photos, captions, strict=True)
         ]
 
 
-def list_item(one: CaptionedPhoto, origin: Origin | None) -> str:
+def list_item(one: CaptionedPhoto, origin: Ask | None) -> str:
     picture = button = ""
     with suppress(UserError):  # A dataset may list a photo that cannot be read.
         picture = thumbnail(one.photo.load()) if one.photo else ""
     if origin and one.photo and picture:
-        run = escape(json.dumps(origin._asdict() | {"photo": one.photo.id}))
+        run = escape(json.dumps(origin.model_dump(exclude_unset=True) | {"photo": one.photo.id}))
         button = f'<button data-run="{run}">Try it in Explore</button>'
     return (
         f"<li>{picture}<div><p><span>{escape(one.caption)}</span>{badges(one.caption)}</p>"
@@ -93,7 +83,7 @@ def list_item(one: CaptionedPhoto, origin: Origin | None) -> str:
     )
 
 
-def _stored(selection: Selection) -> tuple[Origin, dict[str, str]]:
+def _stored(selection: Selection) -> tuple[Ask, dict[str, str]]:
     """The chosen point's first seed: what wrote it, and its captions by their photos' ids."""
     header, row = selection.sweep.header, selection.sweep.whole(selection.point.seeds[0])
     point = Point.of(row)
@@ -101,7 +91,7 @@ def _stored(selection: Selection) -> tuple[Origin, dict[str, str]]:
     settings |= {"guidance": point.guidance, "gamma": point.gamma}
     if RULES[point.guidance].mask_rate is None:
         settings["mask_rate"] = point.mask_rate
-    origin = Origin(point.other_model or header["model"], point.seed, settings)
+    origin = Ask(model=point.other_model or header["model"], seed=point.seed, settings=settings)
     return origin, dict(zip(header["photos"], row["captions"], strict=False))
 
 

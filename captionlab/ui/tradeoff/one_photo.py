@@ -19,7 +19,7 @@ from captionlab.progress import Progress
 from captionlab.ui.inquiry import Inquiry
 from captionlab.ui.messages import note, on
 from captionlab.ui.own_photo import NO_JUDGE, judge_of, upload_button, with_fresh_view
-from captionlab.ui.photos import OF_DATASET, Photo
+from captionlab.ui.photos import Photo
 from captionlab.ui.shared import Shared
 from captionlab.ui.tradeoff.figures import photo_figure
 from captionlab.ui.tradeoff.panels import heading, panel, thumbnail
@@ -41,7 +41,6 @@ class OnePhoto:
 
     def __init__(self, shared: Shared, choices: gr.HTML) -> None:
         self.shared = shared
-        self.samples = shared.dataset.by_id() if shared.dataset else {}
         memory = gr.BrowserState({}, storage_key="captionlab-one-photo", secret="captionlab")
         shown = gr.State("")  # `_key` of the photo
         with gr.Row(elem_id="one-photo"):
@@ -90,8 +89,7 @@ class OnePhoto:
             photo = self.shared.current(explored).photo
         except UserError as error:
             return "", heading(TITLE, str(error)), gr.skip(), hidden
-        sample = self.samples.get(photo.id.removeprefix(OF_DATASET))
-        lines = [" ".join(text.split()) for text in sample.captions] if sample else []
+        lines = [" ".join(text.split()) for text in photo.references]
         typed = memory.get("references", {}).get(_key(photo), "\n".join(lines[:MOST_REFERENCES]))
         return _key(photo), _title(photo), typed, hidden
 
