@@ -70,7 +70,7 @@ def written_at(page, thousandths):
     return page.locator("#compare-board").evaluate(script, thousandths)
 
 
-def test_the_three_models_race_on_one_clock(page, caption):
+def test_the_three_models_race_on_one_clock_above_a_plot_of_every_different_run(page, caption):
     for name in SHIPPED:
         expect(cell(page, name, "Caption")).to_have_text(caption(name))
     expect(cell(page, "captionant", "Forward passes")).to_have_text("1")
@@ -86,6 +86,15 @@ def test_the_three_models_race_on_one_clock(page, caption):
     halfway = written_at(page, round(500 * times[1] / max(times)))[1]
     assert halfway[0] and not halfway[-1] and halfway == sorted(halfway, reverse=True)
     assert all(map(all, written_at(page, 1000)))
+
+    runs = {(p["other_model"], str(p["resamples"])): p for p in shipped_race(SHIPPED).points}
+    points = runs.values()
+    expect(page.locator("#compare-plot .scatterlayer .point")).to_have_count(len(points))
+    page.get_by_role("radio", name="Colour F1").last.check()
+    expect(page.locator("#compare-plot .ytitle")).to_have_text("Colour F1 (higher is better)")
+    plot = page.locator("#compare-plot .js-plotly-plot")
+    drawn = plot.evaluate("plot => plot.data.flatMap(line => line.y)")
+    assert sorted(drawn) == sorted(point["colour_f1"] for point in points)
 
 
 def test_new_noise_redraws_the_lanes_that_it_names(page, caption):
@@ -107,16 +116,7 @@ def test_new_noise_redraws_the_lanes_that_it_names(page, caption):
     expect(board).to_contain_text("It leaves autoregressive and captionant alone")
 
 
-def test_diffusion_races_with_the_draws_that_its_lane_names(page, caption):
-    page.get_by_label("number input for Diffusion steps").fill("4")
-    expect(page.locator("#compare-board .lane").first).to_contain_text("4 steps, one draw")
-    page.get_by_role("radio", name="Best of 5").check()
-    expect(page.locator("#compare-board .lane").first).to_contain_text("4 steps, best of 5")
-    best = caption("mc-diffusion", steps=4, samples=5)
-    expect(cell(page, "mc-diffusion", "Caption")).to_have_text(best)
-
-
-def test_mistyped_steps_get_a_message_and_leave_the_board(page, caption):
+def test_mistyped_steps_leave_the_board_and_a_lane_has_the_draws_that_it_names(page, caption):
     box = page.get_by_label("number input for Diffusion steps")
     for typed in ("2.5", "500", ""):
         box.fill("3")
@@ -126,6 +126,13 @@ def test_mistyped_steps_get_a_message_and_leave_the_board(page, caption):
         expect(page.locator("#compare-notice")).to_contain_text("a whole number from 1 to 100")
         expect(page.locator("#compare-board .lane").first).to_contain_text("3 steps")
         expect(page.locator(".toast-body")).to_have_count(0)
+
+    box.fill("4")
+    expect(page.locator("#compare-board .lane").first).to_contain_text("4 steps, one draw")
+    page.get_by_role("radio", name="Best of 5").check()
+    expect(page.locator("#compare-board .lane").first).to_contain_text("4 steps, best of 5")
+    best = caption("mc-diffusion", steps=4, samples=5)
+    expect(cell(page, "mc-diffusion", "Caption")).to_have_text(best)
 
 
 def test_on_a_phone_no_text_of_the_plot_covers_another(visit):
@@ -143,17 +150,6 @@ def test_on_a_phone_no_text_of_the_plot_covers_another(visit):
         assert {"1 step", "one pass"} <= {text for text, _ in boxes}
         for (one, a), (other, b) in combinations(boxes, 2):
             assert not (a[0] < b[2] and b[0] < a[2] and a[1] < b[3] and b[1] < a[3]), (one, other)
-
-
-def test_the_plot_shows_every_different_run(page):
-    runs = {(p["other_model"], str(p["resamples"])): p for p in shipped_race(SHIPPED).points}
-    points = runs.values()
-    expect(page.locator("#compare-plot .scatterlayer .point")).to_have_count(len(points))
-    page.get_by_role("radio", name="Colour F1").last.check()
-    expect(page.locator("#compare-plot .ytitle")).to_have_text("Colour F1 (higher is better)")
-    plot = page.locator("#compare-plot .js-plotly-plot")
-    drawn = plot.evaluate("plot => plot.data.flatMap(line => line.y)")
-    assert sorted(drawn) == sorted(point["colour_f1"] for point in points)
 
 
 def test_the_first_view_ranks_no_flawed_run_best_and_draws_equal_runs_once():
@@ -197,7 +193,7 @@ def test_every_board_times_all_its_lanes_in_turn(monkeypatch):
     monkeypatch.setattr(latency, "perf_counter", partial(next, count(0, 0.1)))
     comparisons, names = Comparisons(Shared()), ["autoregressive", "captionant"]
     for truncation in (1.0, 0.5):  # The second board changes only one of the lanes.
-        comparisons.run("", "explored", names, 10, "greedy", truncation, 0)
+        comparisons.update("", "explored", names, 10, "greedy", truncation, 0, 1)
     assert timed == names * 4
 
 
@@ -206,7 +202,7 @@ def test_a_run_can_join_and_a_fault_is_shown():
     name = shared.add_model(find_checkpoint("captionant"))
 
     def compared(names, truncation=1.0, photo="explored"):
-        return Comparisons(shared).run("", photo, names, 10, "greedy", truncation, 0)
+        return str(Comparisons(shared).update("", photo, names, 10, "greedy", truncation, 0, 1))
 
     shown = compared(["captionant", name])
     assert re.findall('<th scope="row">(.*?)</th>', shown) == ["captionant", name]
@@ -220,12 +216,12 @@ def test_names_and_words_stay_text():
     evil = '"><script>'
     lane = Lane(evil, evil, ((None,), (evil,)), 1, 1.0, 1)
     photo = Photo("id", evil, lambda: Image.new("RGB", (1, 1)), evil)
-    shown = board(photo, "data:,", evil, {evil: lane}, None)
+    shown = board(photo, evil, {evil: lane}, None)
     assert "<script" not in shown and "&lt;script" in shown
 
 
 def test_a_comma_follows_its_word_without_a_space():
     lane = Lane("", "red, small", ((None, None, "small"), ("red", ",", "small")), 1, 1.0, 1)
     photo = Photo("id", "name", lambda: Image.new("RGB", (1, 1)), "")
-    drafts = re.findall("<p data-at.*?</p>", board(photo, "data:,", "", {"m": lane}, None))
+    drafts = re.findall("<p data-at.*?</p>", board(photo, "", {"m": lane}, None))
     assert [re.sub("<.*?>", "", draft) for draft in drafts] == ["red, small"] * 2
