@@ -66,7 +66,9 @@ def begin(runner: Runner, memory: Memory, *form: Any) -> tuple[Memory, str]:
     """The new memory, and choices that show the sweep. The same values again resume it."""
     sweeps = memory.get("sweeps", [])
     same = (sweep["id"] for sweep in sweeps if sweep["form"] == list(form))
-    sweep_id = runner.start_sweep(*form, resumes=next(filter(runner.get, same), ""))
+    resumes = next(filter(runner.get, same), "")
+    arguments: list[Any] = [*form, resumes]
+    sweep_id = runner.start_sweep(*arguments)
     if sweep_id not in titles(memory):
         number = max((sweep["number"] for sweep in sweeps), default=0) + 1
         label = f"Yours {number}: {form[MODEL_FIELD]}, {form[0]:g} photos"
