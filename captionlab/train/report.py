@@ -60,7 +60,7 @@ class Reporter:
                 tell(f"  {sample['caption']}")
 
     def _tell_of_room(self) -> None:
-        passes = self.trainer.passes()
+        passes = self.trainer.passes(self.trainer.room.photos)
         if len(passes) > self._passes:
             self._passes = len(passes)
             tell(

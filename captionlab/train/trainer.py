@@ -3,13 +3,14 @@
 import copy
 import math
 from collections import defaultdict
-from functools import lru_cache
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils.memory import clear_device_cache, should_reduce_batch_size
+from accelerate.utils.memory import find_executable_batch_size, should_reduce_batch_size
 from torch import Tensor, nn
 
 from captionlab.errors import UserError
@@ -19,6 +20,8 @@ from captionlab.models.noise import Noise
 from captionlab.train.blend import Blend
 from captionlab.train.optimise import build_optimisers, learning_rate, update_average
 from captionlab.train.task import Task
+
+T = TypeVar("T")
 
 
 def batch_indices(step: int, size: int, photos: int, seed: int) -> np.ndarray:
@@ -30,6 +33,40 @@ def batch_indices(step: int, size: int, photos: int, seed: int) -> np.ndarray:
 @lru_cache(maxsize=2)
 def _shuffle(seed: int, epoch: int, photos: int) -> np.ndarray:
     return np.random.default_rng([seed, epoch]).permutation(photos)
+
+
+class Room:
+    """How many `photos` a pass may hold. They become fewer whenever memory runs out."""
+
+    def __init__(self, photos: int) -> None:
+        self.photos = photos
+
+    def fit(self, work: Callable[[int], T]) -> T:
+        """`work(photos)`, begun again with fewer until it ends without running out of memory."""
+        try:
+            return self._attempt(self.photos, work)
+        except RuntimeError as error:
+            if not should_reduce_batch_size(error):
+                raise
+        # Accelerate's helper starts by collecting garbage, which is too slow for every step.
+        result: T = find_executable_batch_size(self._attempt, self.photos - 1)(work)
+        return result
+
+    def _attempt(self, photos: int, work: Callable[[int], T]) -> T:
+        self.photos = photos
+        try:
+            return work(photos)
+        except (RuntimeError, UserError) as error:
+            # In a plugin's code, the error has been put down to that plugin.
+            cause = error.__cause__ if isinstance(error, UserError) else error
+            if not should_reduce_batch_size(cause):
+                raise
+            if photos > 1:
+                raise RuntimeError(str(cause)) from None
+            raise UserError(
+                "The device's memory does not hold a training pass of even one photo. Close other "
+                "programs that use it, or lower data.captions or the sizes in [model]."
+            ) from error
 
 
 class Trainer:
@@ -55,7 +92,7 @@ class Trainer:
         slots = np.array_split(np.arange(self.config.batch_size), parts)
         # This process's places in a batch, for each of the passes that the recipe asks for.
         self._parts = slots[accelerator.process_index :: accelerator.num_processes]
-        self._photos_a_pass = len(self._parts[0])  # They become fewer whenever memory runs out.
+        self.room = Room(len(self._parts[0]))
         self.step = 0
         keep_freed_memory()
 
@@ -86,9 +123,8 @@ class Trainer:
         self.step += 1
         return {"loss": record.pop("loss"), "lr": rate, **record}
 
-    def passes(self) -> list[np.ndarray]:
-        """This process's places in a batch, in passes that fit in its memory."""
-        photos = self._photos_a_pass
+    def passes(self, photos: int) -> list[np.ndarray]:
+        """This process's places in a batch, in passes of at most so many photos."""
         split = (np.array_split(part, math.ceil(len(part) / photos)) for part in self._parts)
         return [slots for passes in split for slots in passes]
 
@@ -125,7 +161,7 @@ class Trainer:
         """Leave the whole batch's gradient on the phase's parameters, and return its losses."""
         parameters = [p for p in self.groups[phase] if p.requires_grad]
         # No process waits for another in here, so each may take as many passes as it needs.
-        sums = self._own_share_within_memory(phase, turn, parameters)
+        sums = self.room.fit(partial(self._own_share, phase, turn, parameters))
         # DistributedDataParallel would expect every parameter in every phase.
         if self.accelerator.num_processes > 1:
             gradients = [p.grad for p in parameters if p.grad is not None]
@@ -136,31 +172,10 @@ class Trainer:
                 g.copy_(summed.view_as(g))
         return dict(zip(sums, self.total(torch.stack(list(sums.values()))).tolist(), strict=True))
 
-    def _own_share_within_memory(
-        self, phase: str, turn: int, parameters: list[nn.Parameter]
-    ) -> dict[str, Tensor]:
-        """`_own_share`, begun again in smaller passes until memory does not run out."""
-        while True:
-            try:
-                return self._own_share(phase, turn, parameters)
-            except (RuntimeError, UserError) as error:
-                # In a plugin's code, the error has been put down to that plugin.
-                if not any(map(should_reduce_batch_size, (error, error.__cause__))):
-                    raise
-                if self._photos_a_pass == 1:
-                    raise UserError(
-                        "The device's memory does not hold a training pass of even one photo. "
-                        "Close other programs that use it, or lower data.captions or the sizes in "
-                        "[model]."
-                    ) from error
-            # Only out here is the error gone, and with it the tensors of the pass that failed.
-            clear_device_cache(garbage_collection=True)
-            self._photos_a_pass = int(0.9 * self._photos_a_pass)
-
     def _own_share(
-        self, phase: str, turn: int, parameters: list[nn.Parameter]
+        self, phase: str, turn: int, parameters: list[nn.Parameter], photos: int
     ) -> dict[str, Tensor]:
-        """This process's share of the gradient and of the losses."""
+        """This process's share of the gradient and of the losses, `photos` at a time."""
         config, device, epoch = self.config, self.accelerator.device, self.task.epoch
         indices = epoch[batch_indices(self.step, config.batch_size, len(epoch), config.seed)]
         losses_of = guarded(
@@ -168,7 +183,7 @@ class Trainer:
         )
         self.model.zero_grad()  # An attempt that ran out of memory may have left some.
         sums: dict[str, Any] = defaultdict(float)
-        for slots in self.passes():
+        for slots in self.passes(photos):
             noise = Noise(((config.seed, self.step, turn, slot) for slot in slots), device)
             with torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
                 losses = losses_of(indices[slots], noise, phase)
