@@ -12,8 +12,12 @@ data=$1 whole=${2:-$1} runs=${3:-runs/rebuild} everyday=${4:-}
 
 captionlab train locator --data "$whole" --out "$runs/locator"
 for name in tokenizer pixel-tokenizer matcher \
-  mc-diffusion autoregressive captionant thesis-small thesis-small-cfg; do
+  mc-diffusion autoregressive captionant thesis-small-start; do
   captionlab train "$name" --data "$data" --out "$runs/$name"
+done
+for name in thesis-small thesis-small-cfg; do
+  captionlab train "$name" --data "$data" --out "$runs/$name" \
+    --set init="$runs/thesis-small-start/last"
 done
 if [ -n "$everyday" ]; then
   for name in everyday-tokenizer everyday everyday-autoregressive; do

@@ -8,6 +8,7 @@ import captionlab
 from captionlab.cli import main
 from captionlab.data.store import find_checkpoint
 from captionlab.evaluation.models import weights_digest
+from captionlab.evaluation.sweeps import published
 from captionlab.evaluation.sweeps.curves import curves_of, point_rows
 from captionlab.evaluation.sweeps.file import Sweep
 from captionlab.evaluation.sweeps.grid import Grid, Point
@@ -129,6 +130,6 @@ def test_the_shipped_experiment_is_of_the_shipped_twins():
     twin = "thesis-small-cfg"
     free = {row["weights"] for row in sweep.points if row.get("other_model") == twin}
     assert free == {weights_digest(captionlab.load(twin))}
-    wanted = Grid(["masked"], [1, 2, 3, 4], [0.1]).points()
-    wanted += Grid(["classifier-free"], [1, 2, 3, 4], models=[twin]).points()
+    wanted = Grid(["masked"], published.GAMMAS, [0.1]).points()
+    wanted += Grid(["classifier-free"], published.GAMMAS, models=[twin]).points()
     assert set(wanted) <= set(map(Point.of, sweep.points))
