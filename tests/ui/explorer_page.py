@@ -77,9 +77,11 @@ class Explorer:
 
     def answer(self, action, act):
         """Do `act`, and return the answer to the request for `action` that it causes."""
-        with self.page.expect_response(f"**/explorer/{action}") as caught:
+        # An earlier request that `act` cancels may get a response, but it never finishes.
+        route = f"/explorer/{action}"
+        with self.page.expect_request_finished(lambda sent: sent.url.endswith(route)) as caught:
             act()
-        answer = caught.value.json()
+        answer = caught.value.response().json()
         self.settle()
         return answer
 

@@ -61,8 +61,9 @@ def job(app):
     (folder / "best").mkdir(parents=True, exist_ok=True)
     for name in ("train.log", "best/config.json"):
         (folder / name).write_text(SECRET)
-    sleeper = [sys.executable, "-c", "import time; time.sleep(300)"]
-    with subprocess.Popen(sleeper, env=os.environ | {MARK: "private"}) as process:
+    code = "import os, time\nwhile not os.path.exists('stop'): time.sleep(0.1)\nexit(130)"
+    waiter, marked = [sys.executable, "-c", code], os.environ | {MARK: "private"}
+    with subprocess.Popen(waiter, cwd=folder, env=marked) as process:
         record = {"format": 1, "pid": process.pid, "born": 0, "mark": "private"}
         (folder / "job.json").write_text(json.dumps(record))
         yield process
@@ -103,7 +104,7 @@ def test_without_a_ticket_no_handler_acts_or_tells(app, client, job, forged):
 def test_with_a_ticket_the_same_requests_work(client, job, ticket):
     assert SECRET in json.dumps(client.call("refresh", ticket, "private-run"))
     assert "error" not in client.call("stop", ticket, "private-run")
-    assert job.wait(30) != 0
+    assert job.wait(30) == 130
 
 
 def test_no_file_is_served_and_the_page_gives_nothing_away(app, client, job, ticket):
