@@ -1,4 +1,7 @@
-"""Picks one of several drawn captions, without any reference, unless a subject has its own way."""
+"""Picks one of several drawn captions, without any reference, unless a subject has its own way.
+
+Colours count for every subject, and must go on doing so: stored models pick their captions by them.
+"""
 
 import math
 from collections import Counter
