@@ -16,7 +16,7 @@ REACHED = ("data", "train", "vision", "models", "subjects", "tables.py", "subjec
 NEEDS_A_SHELL = re.compile(
     r"(?<![\w-])--[a-z]{2}|`captionlab |same command|dataset\.toml\b|[Ss]et CAPTIONLAB_|\[model\]"
 )
-NEVER_ON_THE_PAGE = ("data/dataframes.py", "train/keeper.py")  # for Python, and a model's card
+NEVER_ON_THE_PAGE = ("train/keeper.py",)  # It writes a model's card.
 
 
 def messages(path):

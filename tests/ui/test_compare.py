@@ -135,9 +135,10 @@ def test_mistyped_steps_leave_the_board_and_a_lane_has_the_draws_that_it_names(p
     expect(cell(page, "mc-diffusion", "Caption")).to_have_text(best)
 
 
-def test_on_a_phone_no_text_of_the_plot_covers_another(visit):
+def test_on_a_phone_the_race_comes_first_and_no_text_of_the_plot_covers_another(visit):
     page = visit("Compare", viewport={"width": 375, "height": 740}, has_touch=True)
     expect(page.locator("#compare-board .lane")).to_have_count(3, timeout=120_000)
+    expect(page.locator("#compare-board .lane").last).to_be_in_viewport(ratio=1)
     titles = ("Facts (higher", "CIDEr (higher", "Flawed share (lower")
     for title in titles:
         page.get_by_role("radio", name=title.partition(" (")[0]).last.check()
