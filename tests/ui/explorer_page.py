@@ -77,11 +77,14 @@ class Explorer:
 
     def answer(self, action, act):
         """Do `act`, and return the answer to the request for `action` that it causes."""
-        # An earlier request that `act` cancels may get a response, but it never finishes.
-        route = f"/explorer/{action}"
-        with self.page.expect_request_finished(lambda sent: sent.url.endswith(route)) as caught:
+
+        def answers(response):
+            """The server gives an empty 204 to a request that a newer one has overtaken."""
+            return response.url.endswith(f"/explorer/{action}") and response.status != 204
+
+        with self.page.expect_response(answers) as caught:
             act()
-        answer = caught.value.response().json()
+        answer = caught.value.json()
         self.settle()
         return answer
 
